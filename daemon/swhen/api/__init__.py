@@ -1,0 +1,1 @@
+"""The generated gRPC code, and its conversion to and from the plain types."""

@@ -1,0 +1,1 @@
+"""The Python client of the daemon. Imports none of the model stack."""

@@ -1,0 +1,1 @@
+"""Readers of job logs, and the SQLite store that keeps what they read."""

@@ -1,0 +1,1 @@
+"""Backtests, the scheduler simulator and synthetic workloads."""

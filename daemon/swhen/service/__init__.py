@@ -1,0 +1,1 @@
+"""The daemon: its configuration, sockets and worker processes."""

@@ -1,0 +1,1 @@
+"""Wait models, their training and their calibration."""
