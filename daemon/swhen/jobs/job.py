@@ -1,0 +1,113 @@
+"""A job: what was asked for, and what became of it.
+
+Times are Unix seconds and durations are seconds. A number that is not known is None, and a name
+that is not known is empty.
+"""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class State(StrEnum):
+    """Slurm's job states, and UNKNOWN for a job that is over with no record of how."""
+
+    PENDING = "PENDING"
+    RUNNING = "RUNNING"
+    SUSPENDED = "SUSPENDED"
+    COMPLETED = "COMPLETED"
+    CANCELLED = "CANCELLED"
+    FAILED = "FAILED"
+    TIMEOUT = "TIMEOUT"
+    NODE_FAIL = "NODE_FAIL"
+    PREEMPTED = "PREEMPTED"
+    BOOT_FAIL = "BOOT_FAIL"
+    DEADLINE = "DEADLINE"
+    OUT_OF_MEMORY = "OUT_OF_MEMORY"
+    REQUEUED = "REQUEUED"
+    RESIZING = "RESIZING"
+    REVOKED = "REVOKED"
+    UNKNOWN = "UNKNOWN"
+
+    @property
+    def is_over(self) -> bool:
+        return self not in (State.PENDING, State.RUNNING, State.SUSPENDED)
+
+
+class Request(NamedTuple):
+    """What a user asks for. CPUs, GPUs and memory are totals over all of the job's nodes."""
+
+    user: str = ""
+    partition: str = ""
+    """One name, or several joined by commas."""
+    time_limit: int | None = None
+    """None also stands for no limit."""
+    cpus: int | None = None
+    nodes: int | None = None
+    gpus: int | None = None
+    gpu_type: str = ""
+    memory_mb: int | None = None
+    account: str = ""
+    qos: str = ""
+    name: str = ""
+    work_dir: str = ""
+
+    @property
+    def partitions(self) -> list[str]:
+        return self.partition.split(",")
+
+
+class Allocation(NamedTuple):
+    """What a job was given, which can be more than it asked for."""
+
+    cpus: int | None = None
+    nodes: int | None = None
+    gpu_type: str = ""
+
+
+class JobKey(NamedTuple):
+    """Tells attempts apart: ids wrap, a requeue keeps its id, and waiting tasks share one."""
+
+    submit: int
+    base_id: int
+    """The array's id for a task of an array, and otherwise the job's."""
+    task: int
+    """The index in the array, or -1."""
+
+
+class Job(NamedTuple):
+    """One attempt at running a job. A requeue makes a new attempt under the same id."""
+
+    job_id: int
+    """Slurm's raw id. A task of an array bears the array's until its own is known."""
+    submit: int
+    request: Request
+    state: State = State.PENDING
+    eligible: int | None = None
+    """When holds, dependencies and `--begin` let it compete. Waits count from here."""
+    start: int | None = None
+    end: int | None = None
+    allocation: Allocation = Allocation()
+    priority: int | None = None
+    array_id: int | None = None
+    array_task: int | None = None
+
+    @property
+    def key(self) -> JobKey:
+        if self.array_id is None or self.array_task is None:
+            return JobKey(self.submit, self.job_id, -1)
+        return JobKey(self.submit, self.array_id, self.array_task)
+
+    @property
+    def queued_at(self) -> int | None:
+        """When it joined the queue; None if it has not, or was cancelled before it could."""
+        if self.eligible is None or (self.end is not None and self.end < self.eligible):
+            return None
+        return self.eligible
+
+    @property
+    def wait(self) -> int | None:
+        return None if self.start is None or self.eligible is None else self.start - self.eligible
+
+    @property
+    def run_time(self) -> int | None:
+        return None if self.start is None or self.end is None else self.end - self.start

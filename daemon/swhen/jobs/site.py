@@ -1,0 +1,78 @@
+"""What a cluster is made of: its nodes, partitions and reservations."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+
+@dataclass(frozen=True)
+class NodeGroup:
+    """Nodes that are alike in their hardware and in the partitions that they serve."""
+
+    count: int
+    partitions: tuple[str, ...]
+    cpus: int
+    """On each node, like the memory and the GPUs."""
+    memory_mb: int = 0
+    gpus: dict[str, int] = field(default_factory=dict)
+    """By type; GPUs of no stated type are under the empty name."""
+    unavailable: int = 0
+    """How many of them are down or drained."""
+
+
+@dataclass(frozen=True)
+class Partition:
+    name: str
+    is_default: bool = False
+    is_up: bool = True
+    default_time: int | None = None
+    max_time: int | None = None
+    max_nodes: int | None = None
+    memory_per_cpu_mb: int | None = None
+    """The default for a job that names no memory, like `memory_per_node_mb`."""
+    memory_per_node_mb: int | None = None
+
+
+@dataclass(frozen=True)
+class Reservation:
+    name: str
+    start: int
+    end: int
+    nodes: int
+    is_maintenance: bool = False
+
+
+@dataclass(frozen=True)
+class Site:
+    """A cluster as Slurm describes it, or as far as a log does: a log has no `nodes`."""
+
+    name: str = ""
+    partitions: tuple[Partition, ...] = ()
+    nodes: tuple[NodeGroup, ...] = ()
+    reservations: tuple[Reservation, ...] = ()
+    total_cpus: int | None = None
+    """From a log's header, like `cpus_per_node`."""
+    cpus_per_node: int | None = None
+    """Set only where the history counts processors and not nodes."""
+    largest_job_cpus: int | None = None
+    """The largest job in a log, which is all that some logs tell of the cluster's size."""
+
+    def partition(self, name: str) -> Partition | None:
+        return next((each for each in self.partitions if each.name == name), None)
+
+    def nodes_of(self, partition: str) -> list[NodeGroup]:
+        return [group for group in self.nodes if partition in group.partitions]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        nested: dict[str, Any] = {
+            "partitions": tuple(Partition(**each) for each in fields["partitions"]),
+            "nodes": tuple(
+                NodeGroup(**each | {"partitions": tuple(each["partitions"])})
+                for each in fields["nodes"]
+            ),
+            "reservations": tuple(Reservation(**each) for each in fields["reservations"]),
+        }
+        return cls(**fields | nested)
