@@ -1,0 +1,103 @@
+"""The stored jobs: one row for each attempt, however often and from wherever it is reported."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from enum import IntEnum
+from typing import Any
+
+from sqlite_utils import Database
+
+from swhen.history.resizes import join_resized
+from swhen.jobs.job import Allocation, Job, JobKey, Request, State
+
+
+class _Progress(IntEnum):
+    """How much a report knows. It replaces a stored one only if it knows at least as much."""
+
+    PENDING = 0
+    RUNNING = 1
+    PRESUMED_OVER = 2
+    OVER = 3
+
+
+_OUTCOME = ("state", "eligible", "start", "end", "progress")
+_DETAILS = ("priority", *Request._fields, *(f"allocated_{name}" for name in Allocation._fields))
+_COLUMNS = ", ".join(f'"{name}"' for name in (*JobKey._fields, "job_id", *_OUTCOME, *_DETAILS))
+_UPDATES = (
+    "job_id = CASE excluded.job_id WHEN base_id THEN job_id ELSE excluded.job_id END",
+    *(f'"{name}" = excluded."{name}"' for name in _OUTCOME),
+    *(f'"{name}" = coalesce(nullif(excluded."{name}", \'\'), "{name}")' for name in _DETAILS),
+)
+_UPSERT = f"""
+    INSERT INTO jobs ({_COLUMNS}) VALUES ({", ".join("?" for _ in _COLUMNS.split(","))})
+    ON CONFLICT (submit, base_id, task) DO UPDATE SET {", ".join(_UPDATES)}
+    WHERE excluded.progress >= progress
+"""
+# sacct shows a waiting array as one job, and without its JobID field it shows tasks as plain jobs.
+_DROP_ROWS_KNOWN_AS_TASKS = """
+    DELETE FROM jobs WHERE task < 0 AND (submit, base_id) IN (
+        SELECT submit, job_id FROM jobs WHERE task >= 0 AND submit BETWEEN ? AND ?
+    )
+"""
+_REQUEST = slice(10, 10 + len(Request._fields))
+
+
+class JobTable:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def __len__(self) -> int:
+        return int(self._db.table("jobs").count)
+
+    def add(self, jobs: Iterable[Job]) -> int:
+        """Store new jobs and bring known ones up to date. Returns how many were given."""
+        count, first, last = 0, float("inf"), 0
+
+        def rows() -> Iterator[tuple[Any, ...]]:
+            nonlocal count, first, last
+            for job in jobs:
+                count, first, last = count + 1, min(first, job.submit), max(last, job.submit)
+                yield _to_row(job)
+
+        with self._db.atomic():
+            self._db.conn.executemany(_UPSERT, rows())
+            self._db.execute(_DROP_ROWS_KNOWN_AS_TASKS, [first, last])
+        return count
+
+    def read(self, active_since: int | None = None) -> list[Job]:
+        """Jobs in order of submission; with `active_since`, only those not over by then."""
+        if active_since is None:
+            return join_resized(self._select("1"))
+        return join_resized(self._select('coalesce("end", ?1) >= ?1', [active_since]))
+
+    def unfinished(self) -> list[Job]:
+        return list(self._select(f"progress < {_Progress.PRESUMED_OVER:d}"))
+
+    def last_submission(self) -> int | None:
+        latest: int | None = self._db.execute("SELECT max(submit) FROM jobs").fetchone()[0]
+        return latest
+
+    def _select(self, condition: str, values: Sequence[int] = ()) -> Iterator[Job]:
+        query = f"SELECT {_COLUMNS} FROM jobs WHERE {condition} ORDER BY submit, base_id, task"
+        # Users repeat themselves, so sharing equal requests and allocations saves most memory.
+        requests: dict[tuple[Any, ...], Request] = {}
+        allocations: dict[tuple[Any, ...], Allocation] = {}
+        for row in self._db.execute(query, values):
+            submit, base_id, task, job_id, state, eligible, start, end, _, priority = row[:10]
+            asked, given = row[_REQUEST], row[_REQUEST.stop :]
+            if (request := requests.get(asked)) is None:
+                request = Request._make(asked)
+                requests[request] = request
+            if (allocation := allocations.get(given)) is None:
+                allocation = allocations[given] = Allocation._make(given)
+            array = (base_id, task) if task >= 0 else (None, None)
+            times = eligible, start, end
+            yield Job(job_id, submit, request, State[state], *times, allocation, priority, *array)
+
+
+def _to_row(job: Job) -> tuple[Any, ...]:
+    if job.state.is_over:
+        progress = _Progress.PRESUMED_OVER if job.state is State.UNKNOWN else _Progress.OVER
+    else:
+        progress = _Progress.PENDING if job.start is None else _Progress.RUNNING
+    outcome = job.state.value, job.eligible, job.start, job.end, progress.value
+    return (*job.key, job.job_id, *outcome, job.priority, *job.request, *job.allocation)
