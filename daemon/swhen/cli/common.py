@@ -1,0 +1,68 @@
+"""What the commands share: options, and the way they fail."""
+
+import os
+import sys
+from datetime import tzinfo
+from pathlib import Path
+from typing import NoReturn
+
+import click
+
+from swhen.jobs.errors import SwhenError
+
+
+def run(command: click.Command, name: str) -> NoReturn:
+    """Run a command so that a mistake ends in one message and a status, never a traceback."""
+    try:
+        command(prog_name=name)
+    except SwhenError as error:
+        sys.exit(f"{name}: {error}")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"{name}: {place}{error.strerror or error}")
+    sys.exit(0)
+
+
+def default_db() -> Path:
+    if named := os.environ.get("SWHEN_DB"):
+        return Path(named)
+    data_home = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share"
+    return Path(data_home, "swhen", "history.db")
+
+
+def _parse_zone(ctx: click.Context, param: click.Parameter, name: str | None) -> tzinfo | None:
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+    try:
+        return ZoneInfo(name) if name else None
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise click.BadParameter(f"it must be a name like Europe/Paris, not {name!r}") from None
+
+
+def _check_model(ctx: click.Context, param: click.Parameter, name: str | None) -> str:
+    from swhen.wait.catalogue import DEFAULT_MODEL, MODELS
+
+    if name is not None and name not in MODELS:
+        raise click.BadParameter(f"it must be {' or '.join(MODELS)}, not {name!r}")
+    return name or DEFAULT_MODEL
+
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+db_option = click.option(
+    "--db",
+    type=FILE,
+    default=default_db,
+    help="The history store.  [default: $SWHEN_DB, or ~/.local/share/swhen/history.db]",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+model_option = click.option(
+    "--model", metavar="NAME", callback=_check_model, help="The wait model: bayes."
+)
+timezone_option = click.option(
+    "--timezone",
+    "zone",
+    metavar="ZONE",
+    callback=_parse_zone,
+    help="Where sacct's local times were written.  [default: this machine's zone]",
+)

@@ -1,0 +1,1 @@
+"""Predicting how long a job will run."""
