@@ -1,0 +1,43 @@
+"""The answer to "when will this job start and finish?"."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from swhen.jobs.curve import WaitCurve
+from swhen.jobs.job import Request
+
+
+class Status(Enum):
+    """Every status but OK comes with a sentence in place of odds."""
+
+    OK = auto()
+    TOO_LITTLE_HISTORY = auto()
+    STALE = auto()
+    """The queue has not been read lately, or not yet."""
+    PARTIAL_VIEW = auto()
+    """Slurm hides some jobs from the daemon."""
+    CANNOT_RUN = auto()
+    DEFERRED = auto()
+    """The job would not compete for nodes yet: it has a hold, a dependency or a begin time."""
+
+
+class RunTime(NamedTuple):
+    median: int
+    upper_bound: int
+    """A time limit that the job is unlikely to reach."""
+
+
+@dataclass(frozen=True)
+class Forecast:
+    status: Status
+    as_of: int
+    """The moment of submission that it is for."""
+    reason: str = ""
+    request: Request | None = None
+    """What was asked, with the site's defaults filled in and one partition chosen."""
+    wait: WaitCurve | None = None
+    run_time: RunTime | None = None
+    model: str = ""
+    snapshot_age: float = 0.0
+    """Seconds since the queue was read."""

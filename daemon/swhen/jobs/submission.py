@@ -1,0 +1,105 @@
+"""A job as it is put to sbatch, and the request that Slurm's defaults make of it."""
+
+from typing import NamedTuple
+
+from swhen.jobs.job import Request
+from swhen.jobs.site import Partition, Site
+from swhen.jobs.units import MINUTE
+
+NO_LIMIT = 0
+"""As a time limit, and as sbatch has it, this asks for none."""
+
+
+class Submission(NamedTuple):
+    """sbatch's options. Whatever is None or empty is left to the site's defaults."""
+
+    user: str = ""
+    partition: str = ""
+    time_limit: int | None = None
+    nodes: int | None = None
+    """The least that will do, if a range was given."""
+    tasks: int | None = None
+    tasks_per_node: int | None = None
+    cpus_per_task: int | None = None
+    gpus: int | None = None
+    gpus_per_node: int | None = None
+    gpus_per_task: int | None = None
+    gpu_type: str = ""
+    memory_per_node_mb: int | None = None
+    """Zero asks for all of it."""
+    memory_per_cpu_mb: int | None = None
+    account: str = ""
+    qos: str = ""
+    name: str = ""
+    work_dir: str = ""
+    is_held: bool = False
+    has_dependency: bool = False
+    begins_later: bool = False
+
+    @property
+    def deferral(self) -> str:
+        """Why it would not join the queue at once; empty if it would."""
+        if self.is_held:
+            return "the job is held, so its wait begins only when it is released"
+        if self.has_dependency:
+            return "the job has a dependency, so its wait begins only when that is met"
+        return "the job has a begin time, so its wait begins only then" if self.begins_later else ""
+
+
+def partitions_for(submission: Submission, site: Site) -> list[str]:
+    """The partitions that it names, or the default one. A site without any has the empty name."""
+    if submission.partition and site.partitions:
+        return list(dict.fromkeys(submission.partition.split(",")))
+    return [next((each.name for each in site.partitions if each.is_default), "")]
+
+
+def to_request(submission: Submission, partition: str, site: Site) -> Request:
+    """What accounting would record as asked for, had the job gone to this one partition."""
+    rules = site.partition(partition) or Partition(partition)
+    asked = submission
+    tasks = asked.tasks or (asked.nodes or 1) * (asked.tasks_per_node or 1)
+    cpus = tasks * (asked.cpus_per_task or 1)
+    nodes = asked.nodes or _fewest_nodes(asked, tasks, partition, site)
+    gpus = asked.gpus or (asked.gpus_per_node or 0) * nodes or (asked.gpus_per_task or 0) * tasks
+    names_memory = (asked.memory_per_node_mb, asked.memory_per_cpu_mb) != (None, None)
+    memory = _memory(asked if names_memory else rules, cpus, nodes)
+    if site.cpus_per_node and asked.nodes and not (asked.tasks or asked.tasks_per_node):
+        cpus = max(cpus, nodes * site.cpus_per_node)
+    limit = (rules.default_time or rules.max_time) if asked.time_limit is None else asked.time_limit
+    return Request(
+        user=asked.user,
+        partition=partition,
+        time_limit=_divide_up(limit, MINUTE) * MINUTE if limit else None,
+        cpus=cpus,
+        nodes=None if site.cpus_per_node else nodes,
+        gpus=gpus or (None if site.cpus_per_node else 0),
+        gpu_type=asked.gpu_type,
+        memory_mb=memory or _whole_nodes_memory(nodes, site, partition),
+        account=asked.account,
+        qos=asked.qos,
+        name=asked.name,
+        work_dir=asked.work_dir,
+    )
+
+
+def _fewest_nodes(asked: Submission, tasks: int, partition: str, site: Site) -> int:
+    groups = site.nodes_of(partition)
+    tasks_that_fit = max((each.cpus for each in groups), default=0) // (asked.cpus_per_task or 1)
+    gpus_that_fit = asked.gpus_per_node or max((sum(g.gpus.values()) for g in groups), default=0)
+    gpus = asked.gpus or (asked.gpus_per_task or 0) * tasks
+    return max(
+        _divide_up(tasks, asked.tasks_per_node or tasks_that_fit or tasks),
+        _divide_up(gpus, gpus_that_fit) if gpus_that_fit else 1,
+    )
+
+
+def _memory(rule: Submission | Partition, cpus: int, nodes: int) -> int:
+    return (rule.memory_per_node_mb or 0) * nodes or (rule.memory_per_cpu_mb or 0) * cpus
+
+
+def _whole_nodes_memory(nodes: int, site: Site, partition: str) -> int | None:
+    return nodes * min((each.memory_mb for each in site.nodes_of(partition)), default=0) or None
+
+
+def _divide_up(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)
