@@ -117,11 +117,12 @@ bool forest_build(struct forest *forest, const struct source_node *source, const
         if (forest->most_leaves < forest->trees[t].n_leaves)
             forest->most_leaves = forest->trees[t].n_leaves;
     }
-    return collect_cuts(forest) && masks_build(forest);
+    return collect_cuts(forest) && masks_build(forest) && blocks_build(forest);
 }
 
 void forest_free(struct forest *forest)
 {
+    blocks_free(forest->blocks);
     masks_free(forest->masks);
     free(forest->cut_keys);
     free(forest->cuts);
@@ -131,7 +132,9 @@ void forest_free(struct forest *forest)
 
 struct kernel forest_kernel(const struct forest *forest, size_t n_rows, bool sweep)
 {
-    (void)n_rows, (void)sweep;
+    /* A block costs the same however few rows it holds, and a sweep has to compile first. */
+    if (forest->blocks && n_rows >= (sweep ? 512 : 64))
+        return (struct kernel){"blocks", blocks_run};
     if (forest->masks)
         return (struct kernel){"masks", masks_run};
     return (struct kernel){"walk", walk_run};

@@ -125,6 +125,12 @@ INLINE int32_t column_key(word value, bool missing_right, bool fixed)
     return to_key(value, fixed);
 }
 
+/* One step of a binary search for a key's rank. */
+INLINE size_t narrow(const struct cuts *cuts, int32_t key, size_t rank, size_t step)
+{
+    return rank + (step & -(size_t)(key >= cuts->keys[rank + step - 1]));
+}
+
 INLINE float to_float(word value)
 {
     float real;

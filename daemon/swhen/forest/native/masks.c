@@ -83,7 +83,7 @@ INLINE const mask *find_line(const struct forest *forest, size_t feature, word v
     int32_t key = to_key(value, fixed);
     size_t rank = 0;
     for (size_t span = cuts->count + 1; span > 1; span -= span / 2)
-        rank = key >= cuts->keys[rank + span / 2 - 1] ? rank + span / 2 : rank;
+        rank = narrow(cuts, key, rank, span / 2);
     rank = is_missing(value, fixed) ? cuts->count + 1 : rank;
     return forest->masks->lines[feature] + rank * forest->masks->stride;
 }
