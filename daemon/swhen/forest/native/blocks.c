@@ -120,31 +120,45 @@ INLINE size_t row_at(size_t byte)
     return byte / 32 * 32 + byte % 16 / 4 * 8 + byte / 16 % 2 * 4 + byte % 4;
 }
 
+/* Rank a block of keys: count the whole groups of cuts that each has passed, then find the first
+ * cut above it in the next group. That group may run on into other features' cuts, or padding. */
+AVX2 INLINE void search(struct cuts cuts, const int32_t *keys, int32_t *restrict ranks)
+{
+    memset(ranks, 0, ROWS * sizeof *ranks);
+    for (size_t end = CUT_GROUP; end <= cuts.count; end += CUT_GROUP)
+        for (size_t i = 0; i < ROWS; i++)
+            ranks[i] += keys[i] >= cuts.keys[end - 1];
+    for (size_t i = 0; i < ROWS; i++) {
+        const __m256i_u *group = (const __m256i_u *)&cuts.keys[ranks[i] * CUT_GROUP];
+        __m256i key = _mm256_set1_epi32(keys[i]);
+        uint32_t low = _mm256_movemask_ps((__m256)_mm256_cmpgt_epi32(group[0], key));
+        uint32_t high = _mm256_movemask_ps((__m256)_mm256_cmpgt_epi32(group[1], key));
+        ranks[i] = ranks[i] * CUT_GROUP + _tzcnt_u32(low | high << 8);
+    }
+    for (size_t i = 0; i < ROWS; i++)
+        ranks[i] = ranks[i] < (int32_t)cuts.count ? ranks[i] : (int32_t)cuts.count;
+}
+
 /* Fill one feature's columns from each row's value; `at` says where each row starts. */
 AVX2 static void rank_feature(const struct forest *forest, size_t feature, const word *rows,
                               const size_t *at, column *restrict columns)
 {
     const struct cuts *cuts = &forest->cuts[feature];
+    bool fixed = forest->fixed;
     word values[ROWS];
     int32_t keys[ROWS], ranks[ROWS];
     for (size_t i = 0; i < ROWS; i++)
         values[i] = rows[at[i] + feature];
     for (size_t i = 0; i < ROWS; i++)
-        keys[i] = to_key(values[i], forest->fixed);
-    for (size_t first = 0; first < ROWS; first += 8) {
-        size_t rank[8] = {0};
-        for (size_t span = cuts->count + 1; span > 1; span -= span / 2)
-            for (size_t i = 0; i < 8; i++)
-                rank[i] = narrow(cuts, keys[first + i], rank[i], span / 2);
-        for (size_t i = 0; i < 8; i++)
-            ranks[first + i] = rank[i];
-    }
+        keys[i] = to_key(values[i], fixed);
+    search(*cuts, keys, ranks);
+    columns += 2 * forest->blocks->first_page[feature];
     for (int32_t passed = 0; passed < (int32_t)cuts->count; passed += PAGE, columns += 2)
         for (size_t i = 0; i < ROWS; i++) {
             int32_t rank = ranks[i] - passed;
             rank = rank < 0 ? 0 : rank;
             rank = rank > PAGE ? PAGE : rank;
-            int32_t missing = -is_missing(values[i], forest->fixed);
+            int32_t missing = -is_missing(values[i], fixed);
             columns[0][i] = (rank & ~missing) - 128;
             columns[1][i] = (rank | (missing & PAGE)) - 128;
         }
@@ -223,7 +237,7 @@ AVX2 static void run(const struct forest *forest, const struct query *query, siz
             at[i] = (first + (row_at(i) < n_rows ? row_at(i) : 0)) * query->width;
         for (size_t f = 0; f < query->width; f++)
             if (forest->cuts[f].count)
-                rank_feature(forest, f, query->rows, at, columns + 2 * forest->blocks->first_page[f]);
+                rank_feature(forest, f, query->rows, at, columns);
         for (size_t p = 0; p < count; p++) {
             _Alignas(32) union sums sums;
             forest->fixed ? execute(forest, programs[p], columns, &sums, true)

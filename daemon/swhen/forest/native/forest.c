@@ -108,7 +108,7 @@ bool forest_build(struct forest *forest, const struct source_node *source, const
     forest->nodes = calloc(forest->n_nodes + 1, sizeof *forest->nodes);
     forest->trees = calloc(forest->n_trees + 1, sizeof *forest->trees);
     forest->cuts = calloc(forest->n_features, sizeof *forest->cuts);
-    forest->cut_keys = calloc(forest->n_nodes / 2 + 1, sizeof *forest->cut_keys);
+    forest->cut_keys = calloc(forest->n_nodes / 2 + CUT_GROUP, sizeof *forest->cut_keys);
     if (!forest->nodes || !forest->trees || !forest->cuts || !forest->cut_keys)
         return false;
 

@@ -50,6 +50,8 @@ struct cuts {
     uint32_t count;
 };
 
+enum { CUT_GROUP = 16 }; /* so many keys may be read past a feature's last */
+
 union sum {
     float real;
     int64_t fixed;
@@ -108,13 +110,14 @@ INLINE bool is_leaf(const struct forest *forest, uint32_t node)
 
 INLINE bool is_missing(word value, bool fixed)
 {
-    return !fixed && (value & INT32_MAX) > 0x7f800000;
+    return (value & INT32_MAX) > (fixed ? INT32_MAX : 0x7f800000);
 }
 
 /* Floats are sign and magnitude; as two's complement they keep their order, and -0 equals 0. */
 INLINE int32_t to_key(word value, bool fixed)
 {
-    return fixed || value >= 0 ? value : -(value & INT32_MAX);
+    int32_t negative = -(value < 0);
+    return fixed ? value : ((value & INT32_MAX) ^ negative) - negative;
 }
 
 /* The key of a value in a node's column: a missing value lies beyond every threshold. */
@@ -123,12 +126,6 @@ INLINE int32_t column_key(word value, bool missing_right, bool fixed)
     if (is_missing(value, fixed))
         return missing_right ? INT32_MAX : INT32_MIN;
     return to_key(value, fixed);
-}
-
-/* One step of a binary search for a key's rank. */
-INLINE size_t narrow(const struct cuts *cuts, int32_t key, size_t rank, size_t step)
-{
-    return rank + (step & -(size_t)(key >= cuts->keys[rank + step - 1]));
 }
 
 INLINE float to_float(word value)

@@ -19,6 +19,7 @@ enum {
 };
 
 typedef uint32_t mask;
+typedef mask octet __attribute__((vector_size(8 * sizeof(mask)), may_alias));
 
 struct masks {
     size_t stride;             /* masks in a line: the trees, rounded up to whole strips */
@@ -37,10 +38,11 @@ static uint32_t enter(const struct forest *forest, uint32_t tree, uint32_t index
         return first + 1;
     }
     uint32_t middle = enter(forest, tree, node->left, first), feature = node->column / 2;
+    size_t missing = forest->cuts[feature].count + 1;
     mask survivors = ~((1u << middle) - (1u << first));
     masks->lines[feature][(node->cut + 1) * masks->stride + tree] &= survivors;
     if (node->column % 2)
-        masks->lines[feature][(forest->cuts[feature].count + 1) * masks->stride + tree] &= survivors;
+        masks->lines[feature][missing * masks->stride + tree] &= survivors;
     return enter(forest, tree, node->left + 1, middle);
 }
 
@@ -83,7 +85,7 @@ INLINE const mask *find_line(const struct forest *forest, size_t feature, word v
     int32_t key = to_key(value, fixed);
     size_t rank = 0;
     for (size_t span = cuts->count + 1; span > 1; span -= span / 2)
-        rank = narrow(cuts, key, rank, span / 2);
+        rank += span / 2 & -(size_t)(key >= cuts->keys[rank + span / 2 - 1]);
     rank = is_missing(value, fixed) ? cuts->count + 1 : rank;
     return forest->masks->lines[feature] + rank * forest->masks->stride;
 }
@@ -96,14 +98,14 @@ INLINE void intersect(const struct forest *forest, const word *row, mask *shared
     for (size_t f = 0; f < last; f++)
         lines[f] = find_line(forest, f, row[f], fixed);
     for (size_t first = 0; first < forest->masks->stride; first += STRIP) {
-        mask strip[STRIP];
-        for (size_t t = 0; t < STRIP; t++)
-            strip[t] = ~0u;
+        octet strip[STRIP / 8];
+        for (size_t i = 0; i < STRIP / 8; i++)
+            strip[i] = ~(octet){0};
         for (size_t f = 0; f < last; f++)
-            for (size_t t = 0; t < STRIP; t++)
-                strip[t] &= lines[f][first + t];
-        for (size_t t = 0; t < STRIP; t++)
-            shared[first + t] = strip[t];
+            for (size_t i = 0; i < STRIP / 8; i++)
+                strip[i] &= ((const octet *)&lines[f][first])[i];
+        for (size_t i = 0; i < STRIP / 8; i++)
+            ((octet *)&shared[first])[i] = strip[i];
     }
 }
 
