@@ -1,0 +1,39 @@
+"""Keeping the upper bound honest: the margin that would have made it hold on recent jobs."""
+
+import numpy as np
+
+from swhen.runtime.estimates import sums
+from swhen.runtime.model import RunTimeModel
+from swhen.runtime.samples import Floats, Mask, Samples
+
+RISK = 0.03
+"""The share of jobs that may outrun their bound. Below the 5% promised, as tomorrow differs."""
+
+
+def needs(samples: Samples) -> Floats:
+    """The time that each job needed, in doublings of its reference.
+
+    One that timed out needed more than it had, by how much nobody knows. A high quantile asks only
+    which side of it a job falls, so twice the run time stands for any longer need.
+    """
+    seconds = np.where(samples.timed_out, 2, 1) * samples.run_time.clip(1)
+    doublings: Floats = np.log2(seconds / samples.reference)
+    return doublings
+
+
+def choose_margin(model: RunTimeModel, unseen: Samples) -> float:
+    """The fewest doublings, 0 or more, with which at most RISK of these jobs outrun the bound.
+
+    An interrupted job counts if it had outrun the bound already, and otherwise says nothing.
+    """
+    longest = np.minimum(unseen.run_time.clip(1), unseen.limit)
+    excess = np.log2(longest / unseen.reference) - sums(
+        model.bound_forest, model.partitions, unseen
+    )
+    excess = excess[~unseen.interrupted | (excess > 0)]
+    return max(0.0, float(np.quantile(excess, 1 - RISK, method="higher"))) if len(excess) else 0.0
+
+
+def outran(bounds: Floats, samples: Samples) -> Mask:
+    """Which jobs a limit of `bounds` would have cut short. Their own limit cuts none shorter."""
+    return (bounds < samples.limit) & ((samples.run_time > bounds) | samples.timed_out)

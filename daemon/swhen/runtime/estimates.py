@@ -1,0 +1,42 @@
+"""From the trees' sums to times, for many jobs at once. The predictor does the same for one."""
+
+import numpy as np
+
+from swhen.forest import FixedForest
+from swhen.jobs.units import MINUTE
+from swhen.runtime.model import RunTimeModel, with_partition
+from swhen.runtime.samples import Floats, Samples
+
+HEADROOM = 1.1
+"""An upper bound is at least this multiple of the median, unless the limit is lower."""
+
+
+def sums(forest: FixedForest, partitions: tuple[str, ...], samples: Samples) -> Floats:
+    rows = with_partition(samples.features, samples.partition, partitions)
+    return forest.predict(rows) / FixedForest.ONE
+
+
+def from_multiples(multiples: Floats, samples: Samples) -> Floats:
+    return np.rint(multiples * samples.reference).clip(1, samples.limit)
+
+
+def from_trees(model: RunTimeModel, samples: Samples) -> Floats:
+    return from_multiples(sums(model.forest, model.partitions, samples), samples)
+
+
+def medians(model: RunTimeModel, samples: Samples) -> Floats:
+    users = set(model.last_two_users)
+    by_rule = np.array([user in users for user in samples.user], bool) & ~np.isnan(samples.last_two)
+    return np.where(by_rule, samples.last_two.clip(1), from_trees(model, samples))
+
+
+def upper_bounds(model: RunTimeModel, samples: Samples) -> Floats:
+    """In whole minutes, as Slurm takes limits, and never above the job's own limit."""
+    doublings = sums(model.bound_forest, model.partitions, samples) + model.margin
+    seconds = np.maximum(2**doublings * samples.reference, HEADROOM * medians(model, samples))
+    bounds: Floats = np.minimum(np.ceil(seconds / MINUTE) * MINUTE, samples.limit)
+    return bounds
+
+
+def mean_error(predicted: Floats, samples: Samples) -> float:
+    return float(np.abs(predicted - samples.run_time).mean())

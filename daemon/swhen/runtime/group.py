@@ -1,0 +1,110 @@
+"""What a set of like jobs has been doing lately."""
+
+from collections import OrderedDict
+from typing import NamedTuple
+
+from swhen.jobs.job import JobKey
+from swhen.jobs.units import DAY
+
+MEMORY = 35 * DAY
+"""Nothing older is read, so a daemon warmed on this much history sees what training saw."""
+
+_RUNS_KEPT = 15
+
+
+class Run(NamedTuple):
+    end: int
+    seconds: int
+    percent_of_limit: int
+    completed: bool
+    key: JobKey
+
+
+class Summary(NamedTuple):
+    """Of a group's latest runs. All but the counts and the percentage are in seconds."""
+
+    runs: int
+    last: int
+    before_last: int
+    lower_quartile: int
+    median: int
+    longest: int
+    mean: int
+    median_percent_of_limit: int
+    failures: int
+    """A bit for each of the last four runs, the latest highest, set unless it completed."""
+    last_end: int
+
+
+class Group:
+    """Its latest runs and its open jobs.
+
+    Of jobs that start together the short ones end first, so the runs alone would mislead. How long
+    the others have been running makes up for that.
+    """
+
+    __slots__ = ("_runs", "_starts", "_sum_of_starts", "_summary", "last_queued", "pending")
+
+    def __init__(self) -> None:
+        self.pending = 0
+        self.last_queued: int | None = None
+        self._runs: list[Run] = []
+        self._summary: Summary | None = None
+        self._starts: OrderedDict[JobKey, int] = OrderedDict()
+        self._sum_of_starts = 0
+
+    def start(self, key: JobKey, time: int) -> None:
+        self._starts[key] = time
+        self._sum_of_starts += time
+
+    def stop(self, key: JobKey) -> None:
+        self._sum_of_starts -= self._starts.pop(key)
+
+    def record(self, run: Run) -> None:
+        self._runs.append(run)
+        del self._runs[:-_RUNS_KEPT]
+        self._summary = None
+
+    def has_recorded(self, run: Run) -> bool:
+        return run in self._runs
+
+    def running(self, now: int) -> tuple[int, int, int]:
+        """How many jobs are running, how long the first has been, and how long on average."""
+        if not (count := len(self._starts)):
+            return 0, 0, 0
+        first = next(iter(self._starts.values()))
+        return count, max(0, now - first), max(0, now - self._sum_of_starts // count)
+
+    def summary(self, now: int) -> Summary | None:
+        """None if no run has ended within MEMORY."""
+        if self._runs and self._runs[0].end < now - MEMORY:
+            remembered = [run for run in self._runs if run.end >= now - MEMORY]
+            return _summarise(remembered) if remembered else None
+        if self._runs and not self._summary:
+            self._summary = _summarise(self._runs)
+        return self._summary
+
+    def is_forgotten(self, now: int) -> bool:
+        latest = max(self.last_queued or 0, self._runs[-1].end if self._runs else 0)
+        return latest < now - MEMORY and not self.pending and not self._starts
+
+
+def _summarise(runs: list[Run]) -> Summary:
+    count = len(runs)
+    seconds = sorted([run.seconds for run in runs])
+    percentages = sorted([run.percent_of_limit for run in runs])
+    failures = 0
+    for run in runs[-4:]:
+        failures = failures >> 1 | (0 if run.completed else 8)
+    return Summary(
+        runs=count,
+        last=runs[-1].seconds,
+        before_last=runs[max(0, count - 2)].seconds,
+        lower_quartile=seconds[count // 4],
+        median=seconds[count // 2],
+        longest=seconds[-1],
+        mean=sum(seconds) // count,
+        median_percent_of_limit=percentages[count // 2],
+        failures=failures,
+        last_end=runs[-1].end,
+    )

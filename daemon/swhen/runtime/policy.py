@@ -1,0 +1,107 @@
+"""The ADD policy: what one round of retraining does. The daemon and the backtest both call it.
+
+Ours, not the paper's: the trial of each new model, the reset after a shift, and that the core is
+renewed once it is old.
+"""
+
+from collections import Counter
+from dataclasses import replace
+from typing import NamedTuple
+
+from swhen.jobs.units import DAY
+from swhen.runtime import trees
+from swhen.runtime.bound import choose_margin
+from swhen.runtime.estimates import from_trees, mean_error
+from swhen.runtime.fallback import last_two_users
+from swhen.runtime.model import Core, RunTimeModel
+from swhen.runtime.samples import Samples
+from swhen.runtime.shift import has_shifted
+
+RETRAIN_PERIOD = DAY
+MIN_JOBS = 200
+
+CORE_SPAN = 365 * DAY
+_CORE_LIFE = 30 * DAY
+_WINDOW = 14 * DAY
+_FEWEST_IN_WINDOW = 3000
+_FEWEST_NEW_JOBS = 40
+_MOST_IN_TRIAL = 2000
+_FALLBACK_SPAN = 3 * DAY
+
+
+class Outcome(NamedTuple):
+    model: RunTimeModel | None
+    """The one to serve from now on."""
+    sentence: str
+
+
+def retrain(old: RunTimeModel | None, ended: Samples) -> Outcome:
+    """One round, on all the jobs that have ended so far, in order of end."""
+    if len(ended):
+        ended = ended.ended(since=ended.end[-1] - CORE_SPAN)
+    unseen = ended if old is None else ended.ended(since=old.until)
+    if old and len(unseen.whole_runs()) < _FEWEST_NEW_JOBS:
+        return Outcome(old, f"kept the run-time model: only {len(unseen)} jobs are new to it")
+
+    # The latest jobs are held back, for a trial on jobs that neither model has seen.
+    held_back = min(len(unseen) // (2 if old else 5), _MOST_IN_TRIAL)
+    until = int(ended.end[-held_back]) if held_back else 0
+    past, trial = ended.ended(before=until), ended.ended(since=until).whole_runs()
+    if (
+        (known := len(ended.whole_runs())) < MIN_JOBS
+        or not len(past.whole_runs())
+        or not len(trial)
+    ):
+        needed = f"a run-time model needs {MIN_JOBS} jobs that have ended, not {known}"
+        return Outcome(old, f"too little history: {needed}")
+    if old is None:
+        model = _adjust(_fit(None, past, until), ended)
+        return Outcome(model, f"trained the run-time model on {len(past):,} jobs")
+
+    shifted = has_shifted(old, unseen.whole_runs())
+    new = _fit(replace(old, last_shift=old.until) if shifted else old, past, until)
+    old_error, new_error = (mean_error(from_trees(each, trial), trial) for each in (old, new))
+    result = (
+        f"on the latest {len(trial):,} jobs the new one is off by {new_error:,.0f} s "
+        f"and the old one by {old_error:,.0f} s"
+    )
+    if new_error > old_error:
+        return Outcome(_adjust(old, ended), f"kept the run-time model: {result}")
+    if shifted:
+        action = "reset the run-time model after a shift in the workload"
+    else:
+        action = f"{'updated' if new.core is old.core else 'renewed'} the run-time model"
+    return Outcome(_adjust(new, ended), f"{action}: {result}")
+
+
+def _fit(old: RunTimeModel | None, past: Samples, until: int) -> RunTimeModel:
+    if old and until - old.core.until < _CORE_LIFE and len(past) < 1.5 * old.core.jobs:
+        core, partitions = old.core, _partitions(old.partitions, past.ended(since=old.until))
+    else:
+        partitions = _partitions((), past)
+        fitted = trees.fit_core(past, partitions), trees.fit_bound(past, partitions)
+        core = Core(*fitted, jobs=len(past), until=until)
+    last_shift = old.last_shift if old else 0
+    window = _window(past.ended(since=last_shift))
+    recent = trees.fit_recent(core.trees, window, partitions)
+    return RunTimeModel(core, recent, until, partitions, last_shift)
+
+
+def _partitions(known: tuple[str, ...], samples: Samples) -> tuple[str, ...]:
+    """Those known keep their places, and new ones follow, the busiest first."""
+    busiest = (name for name, _ in Counter(samples.partition).most_common())
+    return tuple(dict.fromkeys([*known, *busiest]))
+
+
+def _window(ended: Samples) -> Samples:
+    latest = ended.ended(since=ended.end[-1] - _WINDOW)
+    return latest if len(latest) >= _FEWEST_IN_WINDOW else ended[-_FEWEST_IN_WINDOW:]
+
+
+def _adjust(model: RunTimeModel, ended: Samples) -> RunTimeModel:
+    """Bring the bound's margin and the fallback up to date, whichever trees are served."""
+    return replace(
+        model,
+        margin=choose_margin(model, _window(ended.ended(since=model.core.until))),
+        last_two_users=last_two_users(model, ended.ended(since=ended.end[-1] - _FALLBACK_SPAN)),
+    )

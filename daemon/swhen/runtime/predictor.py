@@ -1,0 +1,67 @@
+"""Run times for requests, as the daemon serves them."""
+
+import math
+
+import numpy as np
+
+from swhen.forest import FixedForest
+from swhen.jobs.events import Event
+from swhen.jobs.forecast import RunTime
+from swhen.jobs.job import Request
+from swhen.jobs.units import MINUTE
+from swhen.runtime.estimates import HEADROOM
+from swhen.runtime.features import Reading, read
+from swhen.runtime.memory import Memory
+from swhen.runtime.model import RunTimeModel
+
+_UNTRAINED_HEADROOM = 10
+"""For a job with no limit while there is no model, and so no measure of how run times spread."""
+
+
+class RunTimePredictor:
+    """Feed it every event, starting with the last 35 days'.
+
+    To serve a new model, assign it to `model`: what has been learnt from events stays.
+    """
+
+    def __init__(self, model: RunTimeModel | None) -> None:
+        self.model = model
+        self._memory = Memory()
+
+    def apply(self, event: Event) -> None:
+        self._memory.apply(event)
+
+    def predict(self, request: Request, now: int) -> RunTime | None:
+        """For a request with one partition. None if there is nothing to go on."""
+        model, limit = self.model, request.time_limit
+        if (reading := read(self._memory, request, now)) is None:
+            return None
+        if model is None:
+            return _by_rule(reading, limit)
+
+        known = request.partition in model.partitions
+        place = model.partitions.index(request.partition) if known else 0
+        row = np.array([[*reading.features, place]], np.int32)
+        if reading.last_two is not None and request.user in model.last_two_users:
+            median = reading.last_two
+        else:
+            median = round(model.forest.predict(row).item() / FixedForest.ONE * reading.reference)
+        median = _within(median, limit)
+        doublings = model.bound_forest.predict(row).item() / FixedForest.ONE + model.margin
+        bound = max(2**doublings * reading.reference, HEADROOM * median)
+        return RunTime(median, _within(_whole_minutes(bound), limit))
+
+
+def _by_rule(reading: Reading, limit: int | None) -> RunTime | None:
+    if reading.last_two is None:
+        return None
+    median = _within(reading.last_two, limit)
+    return RunTime(median, limit or _whole_minutes(_UNTRAINED_HEADROOM * median))
+
+
+def _within(seconds: int, limit: int | None) -> int:
+    return max(1, min(seconds, limit or seconds))
+
+
+def _whole_minutes(seconds: float) -> int:
+    return math.ceil(seconds / MINUTE) * MINUTE

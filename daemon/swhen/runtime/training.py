@@ -1,0 +1,37 @@
+"""Training the run-time model on a store's history, and getting it back."""
+
+from swhen.history.store import Store
+from swhen.jobs.errors import SwhenError
+from swhen.runtime.group import MEMORY
+from swhen.runtime.model import RunTimeModel
+from swhen.runtime.samples import Samples
+
+NAME = "run_time"
+"""Of its row among the store's models."""
+
+
+def train(store: Store, now: int | None = None) -> str:
+    """Retrain as of `now` or the history's end. Returns a sentence on the result."""
+    from swhen.runtime.policy import CORE_SPAN, retrain  # XGBoost, which `load` does without.
+
+    latest = store.jobs.last_submission() or 0
+    since = min(latest, now or latest) - CORE_SPAN - MEMORY
+    ended = Samples.of(store.jobs.read(active_since=since)).by_end()
+    if now is not None:
+        ended = ended.ended(before=now)
+    try:
+        old = load(store)
+    except SwhenError:
+        old = None
+    model, sentence = retrain(old, ended)
+    if model is not None and model is not old:
+        store.models.save(NAME, now or int(ended.end[-1]) + 1, model.to_bytes())
+    return sentence
+
+
+def load(store: Store) -> RunTimeModel | None:
+    data = store.models.load(NAME)
+    try:
+        return None if data is None else RunTimeModel.from_bytes(data)
+    except ValueError as error:
+        raise SwhenError(f"the run-time model needs training again: {error}") from error
