@@ -46,21 +46,22 @@ def test_every_path_equals_xgboost_to_the_bit(seed, n_trees, leaves, n_features,
 
 
 @pytest.mark.parametrize(
-    ("leaves", "n_rows", "avx2", "portable"),
+    ("leaves", "n_rows", "sweep", "avx2", "portable"),
     [
-        (32, 63, "masks", "masks"),
-        (32, 520, "blocks", "masks"),
-        (33, 63, "walk", "walk"),
-        (256, 520, "blocks", "walk"),
-        (257, 520, "walk", "walk"),
+        (32, 63, False, "masks", "masks"),
+        (32, 129, True, "masks", "masks"),
+        (32, 129, False, "blocks", "masks"),
+        (33, 63, False, "walk", "walk"),
+        (33, 63, True, "forks", "forks"),
+        (256, 520, True, "blocks", "forks"),
+        (257, 520, False, "walk", "walk"),
     ],
 )
-def test_the_shapes_above_reach_every_kernel(leaves, n_rows, avx2, portable):
+def test_the_shapes_above_reach_every_kernel(leaves, n_rows, sweep, avx2, portable):
     model = random_model(np.random.default_rng(0), 2, leaves, 3, EDGES)
-    for sweep in False, True:
-        assert Forest.from_json(model, portable=True)._engine.kernel(n_rows, sweep) == portable
-        native = Forest.from_json(model)._engine.kernel(n_rows, sweep)
-        assert native == (avx2 if _engine.HAS_AVX2 else portable)
+    assert Forest.from_json(model, portable=True)._engine.kernel(n_rows, sweep) == portable
+    native = Forest.from_json(model)._engine.kernel(n_rows, sweep)
+    assert native == (avx2 if _engine.HAS_AVX2 else portable)
 
 
 @pytest.mark.parametrize(

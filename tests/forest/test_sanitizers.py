@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import swhen.forest
 from forest.models import random_model
 
 SCRIPT = """
@@ -38,7 +37,7 @@ def test_kernels_are_clean(tmp_path):
         pytest.skip("needs gcc and its libasan")
     flags = "-std=c11 -shared -fPIC -Wall -Wextra -Werror -fsanitize=address,undefined"
     includes = [f"-I{sysconfig.get_path('include')}", f"-I{np.get_include()}"]
-    sources = Path(swhen.forest.__file__).parent.glob("native/*.c")
+    sources = Path(__file__).parents[2].glob("daemon/swhen/forest/native/*.c")
     subprocess.run(["gcc", *flags.split(), *includes, *sources, "-o", tmp_path / "_engine.so"])
     random = np.random.default_rng(0)
     for name, leaves in {"fixed": 32, "small": 32, "large": 256, "huge": 257}.items():

@@ -137,5 +137,7 @@ struct kernel forest_kernel(const struct forest *forest, size_t n_rows, bool swe
         return (struct kernel){"blocks", blocks_run};
     if (forest->masks)
         return (struct kernel){"masks", masks_run};
+    if (sweep && forest->n_features > 1)
+        return (struct kernel){"forks", forks_run};
     return (struct kernel){"walk", walk_run};
 }

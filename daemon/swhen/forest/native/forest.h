@@ -1,4 +1,4 @@
-/* The engine's types, shared by its three kernels. Only module.c knows about Python.
+/* The engine's types, shared by its kernels. Only module.c knows about Python.
  *
  * Features, thresholds and leaves travel as 32-bit words: float32 bits, or int32 in a fixed-point
  * forest. Features and thresholds become keys that compare as signed integers, so the two modes
@@ -92,6 +92,9 @@ struct kernel forest_kernel(const struct forest *, size_t n_rows, bool sweep);
 
 /* walk.c */
 bool walk_run(const struct forest *, const struct query *);
+
+/* forks.c */
+bool forks_run(const struct forest *, const struct query *);
 
 /* masks.c */
 bool masks_build(struct forest *);
