@@ -96,7 +96,8 @@ class PaperAttributes(Gauge):
         for load in self._loads(entry.request):
             load.running.add(entry, -1)
 
-    def read(self, request: Request, now: int) -> tuple[int, ...]:
+    def read(self, entry: Entry, now: int) -> tuple[int, ...]:
+        request = entry.request
         partition = request.partitions[0]
         limit, cpus = request.time_limit or 0, request.cpus or 0
         return (

@@ -14,6 +14,14 @@ from swhen.jobs.units import DAY
 MEMORY = 35 * DAY
 """Replaying the jobs of this long a past must bring any gauge to where the whole history would."""
 
+RECALL = 14 * DAY
+"""How far back most gauges look. What they recall may rest on as much again, within MEMORY."""
+
+UNKNOWN = -1
+"""The value of a feature that has nothing to go on. It is never a true count or duration."""
+
+_NO_LIMIT = 365 * DAY
+
 
 @dataclass(slots=True, eq=False)
 class Entry:
@@ -35,9 +43,20 @@ class Entry:
     def nodes(self) -> int:
         return self.allocation.nodes or self.request.nodes or 0
 
+    @property
+    def limit(self) -> int:
+        return self.request.time_limit or _NO_LIMIT
+
+    def waited(self, now: int) -> int:
+        return 0 if self.queued is None else max(0, now - self.queued)
+
 
 class Gauge(ABC):
-    """A job that starts is dequeued first. One that is only dequeued was cancelled or withdrawn."""
+    """A job that starts is dequeued first. One that is only dequeued was cancelled or withdrawn.
+
+    A running job that is edited ends in a state that is not over, and starts again with no time of
+    queueing. Events may come a little out of order. Reading changes nothing.
+    """
 
     names: ClassVar[tuple[str, ...]]
 
@@ -61,8 +80,8 @@ class Gauge(ABC):
         pass
 
     @abstractmethod
-    def read(self, request: Request, now: int) -> Sequence[float]:
-        """One value for each of `names`, for a request that would join the queue at `now`."""
+    def read(self, entry: Entry, now: int) -> Sequence[float]:
+        """One value for each of `names`, for a job that is in the queue or would join it `now`."""
 
 
 @lru_cache(maxsize=65536)

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 
 from swhen.cluster.gauge import Entry, Gauge
 from swhen.jobs.events import Change, Event
-from swhen.jobs.job import Request
+from swhen.jobs.job import Request, State
 from swhen.jobs.site import Site
 
 
@@ -24,19 +24,26 @@ class QueueState:
 
     def features(self, request: Request, now: int) -> list[float]:
         """One value for each of `names`, for a request that would join the queue at `now`."""
-        return [value for gauge in self._gauges for value in gauge.read(request, now)]
+        return self.features_of(Entry(request, now), now)
+
+    def features_of(self, entry: Entry, now: int) -> list[float]:
+        """Likewise for one of `pending`, with its place in the queue and the time it has waited."""
+        values: list[float] = []
+        for gauge in self._gauges:
+            values += gauge.read(entry, now)
+        return values
 
     def apply(self, event: Event) -> None:
         """Advance by one event. A repeated QUEUED or STARTED stands for an edit of the job."""
         job, key = event.job, event.job.key
-        if event.change is Change.QUEUED:
-            self.enqueue(key, job.request, event.time, job.priority)
-            return
         waited = self.withdraw(key)
         if ran := self.running.pop(key, None):
+            outcome = job.state if event.change is Change.ENDED else State.RUNNING
             for gauge in self._gauges:
-                gauge.ended(ran, event.time, job.state)
-        if event.change is Change.STARTED:
+                gauge.ended(ran, event.time, outcome)
+        if event.change is Change.QUEUED:
+            self.enqueue(key, job.request, event.time, job.priority)
+        elif event.change is Change.STARTED:
             queued = waited.queued if waited else None
             entry = Entry(job.request, queued, job.priority, event.time, job.allocation)
             self.running[key] = entry

@@ -1,0 +1,37 @@
+"""A guess at each job's run time that needs no model, so that no feature depends on one."""
+
+from typing import NamedTuple
+
+from swhen.cluster.gauge import RECALL, Entry, code_of
+from swhen.cluster.recent import Recent
+
+
+class Guess(NamedTuple):
+    run_time: int
+    expires: int
+    """From then on, the job's limit is all there is to go by."""
+
+
+class Guesses:
+    """The last-two rule, applied to the jobs of one user with one limit."""
+
+    def __init__(self) -> None:
+        self._runs = Recent(2)
+        self._means = Recent(1)
+
+    def learn(self, entry: Entry, end: int) -> None:
+        habit = habit_of(entry)
+        self._runs.note(habit, end, end - entry.start)
+        if runs := self._runs.recall(habit, end)[1]:
+            self._means.note(habit, end, max(1, sum(runs) // len(runs)))
+
+    def guess(self, entry: Entry, now: int) -> Guess:
+        times, means = self._means.recall(habit_of(entry), now)
+        if not means:
+            return Guess(entry.limit, 0)
+        return Guess(min(means[0], entry.limit), times[0] + RECALL)
+
+
+def habit_of(entry: Entry) -> int:
+    """A number that jobs have in common if they share a guess."""
+    return code_of(entry.request.user) << 32 | entry.limit & 0xFFFFFFFF

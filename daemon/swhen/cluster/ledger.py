@@ -1,0 +1,50 @@
+"""Jobs as columns of numbers, so that a question about them all is a few array steps."""
+
+from array import array
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import count
+
+import numpy as np
+from numpy.typing import NDArray
+
+from swhen.cluster.gauge import Entry
+
+Column = NDArray[np.int64]
+Rows = dict[str, Column]
+
+
+class Ledger:
+    """Rows are kept in order of their time, and then of their arrival."""
+
+    def __init__(self, *names: str) -> None:
+        self._columns = {name: array("q") for name in names}
+        self._ranks: list[tuple[int, int]] = []
+        self._rank_of: dict[Entry, tuple[int, int]] = {}
+        self._arrivals = count()
+
+    def add(self, entry: Entry, time: int, values: Sequence[int]) -> None:
+        rank = self._rank_of[entry] = time, next(self._arrivals)
+        row = bisect_left(self._ranks, rank)
+        self._ranks.insert(row, rank)
+        for column, value in zip(self._columns.values(), values, strict=True):
+            column.insert(row, value)
+
+    def remove(self, entry: Entry) -> None:
+        row = bisect_left(self._ranks, self._rank_of.pop(entry))
+        del self._ranks[row]
+        for column in self._columns.values():
+            del column[row]
+
+    def rows(self, ahead_of: Entry | None = None) -> Rows:
+        """A copy of the rows that come before a job's own. All do, if it has none."""
+        rank = self._rank_of.get(ahead_of) if ahead_of else None
+        end = None if rank is None else bisect_left(self._ranks, rank)
+        return {name: np.frombuffer(each[:end], np.int64) for name, each in self._columns.items()}
+
+    def update(self, where: str, equals: int, **values: int) -> None:
+        """Set `values` in the rows whose column `where` holds `equals`."""
+        rows = (np.frombuffer(self._columns[where], np.int64) == equals).nonzero()[0]
+        if len(rows):
+            for name, value in values.items():
+                np.frombuffer(self._columns[name], np.int64)[rows] = value

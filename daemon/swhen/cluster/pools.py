@@ -1,0 +1,124 @@
+"""The capacity that a job can draw on, and which other jobs draw on the same.
+
+Where the site's nodes are known, a job's pool is the nodes that could take it. Jobs are not traced
+to their nodes: each is taken to be spread evenly over its own pool. Where they are not known, a
+pool is a partition or a type of GPU, and its capacity is its recent peak.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from swhen.cluster.gauge import RECALL, Entry
+from swhen.cluster.level import Level
+from swhen.jobs.site import NodeGroup
+
+
+class Resource(IntEnum):
+    CPUS = 0
+    GPUS = 1
+    MEMORY = 2
+
+
+def demand(entry: Entry) -> tuple[int, int, int]:
+    """How much of each resource a job takes."""
+    return entry.cpus or entry.nodes or 1, entry.request.gpus or 0, entry.request.memory_mb or 0
+
+
+class Placement(NamedTuple):
+    """What decides which nodes can take a job."""
+
+    partition: str
+    gpu_type: str | None
+    """Empty for any type, and None for no GPUs."""
+    node_memory_mb: int
+    """Rounded down to a power of two, so that placements are few."""
+
+    @classmethod
+    def of(cls, entry: Entry) -> Self:
+        request = entry.request
+        gpu_type = (entry.allocation.gpu_type or request.gpu_type) if request.gpus else None
+        memory = (request.memory_mb or 0) // entry.nodes if entry.nodes else 0
+        return cls(request.partition, gpu_type, 1 << memory.bit_length() >> 1)
+
+
+class Pools:
+    def __init__(self) -> None:
+        self._nodes: tuple[NodeGroup, ...] = ()
+        self._numbers: dict[Placement, int] = {}
+        self._levels: defaultdict[Hashable, Level] = defaultdict(Level)
+        self._supply = lru_cache(4096)(self._find_supply)
+        self.overlaps = lru_cache(1024)(self._find_overlaps)
+
+    def describe(self, nodes: tuple[NodeGroup, ...]) -> None:
+        if nodes != self._nodes:
+            self._nodes = nodes
+            self._supply.cache_clear()
+            self.overlaps.cache_clear()
+
+    def number(self, placement: Placement) -> int:
+        """A placement's index in the arrays that `overlaps` gives."""
+        if placement not in self._numbers:
+            self._numbers[placement] = len(self._numbers)
+            self.overlaps.cache_clear()
+        return self._numbers[placement]
+
+    def occupy(self, entry: Entry, sign: int, now: int) -> None:
+        placement = Placement.of(entry)
+        for resource, amount in zip(Resource, demand(entry), strict=True):
+            if amount:
+                for pool in _pools_used(placement, resource):
+                    self._levels[pool].change(sign * amount, now)
+
+    def is_stated(self, placement: Placement, resource: Resource) -> bool:
+        return bool(self._supply(placement, resource))
+
+    def capacity(self, placement: Placement, resource: Resource, now: int) -> int:
+        if supply := self._supply(placement, resource):
+            return sum(supply.values())
+        level = self._levels.get(_pools_used(placement, resource)[0])
+        return level.peak(now - RECALL) if level else 0
+
+    def _find_supply(self, placement: Placement, resource: Resource) -> dict[Hashable, int]:
+        """What each kind of node, or of GPU on it, has to offer a job."""
+        partitions = set(placement.partition.split(","))
+        supply: dict[Hashable, int] = {}
+        for index, group in enumerate(self._nodes):
+            gpus = {kind: n for kind, n in group.gpus.items() if placement.gpu_type in ("", kind)}
+            if (
+                partitions.isdisjoint(group.partitions)
+                or (placement.gpu_type is not None and not gpus)
+                or 0 < group.memory_mb < placement.node_memory_mb
+            ):
+                continue
+            on_a_node = ({"": group.cpus}, gpus, {"": group.memory_mb})[resource]
+            up = group.count - group.unavailable
+            supply |= {(index, kind): up * n for kind, n in on_a_node.items() if n}
+        return supply
+
+    def _find_overlaps(self, placement: Placement, resource: Resource) -> NDArray[np.float64]:
+        """For each numbered placement, the part of its demand that falls on this one's pool."""
+        ours, pool = self._supply(placement, resource), _pools_used(placement, resource)[0]
+
+        def overlap(other: Placement) -> float:
+            theirs = self._supply(other, resource)
+            if not ours or not theirs:
+                return pool in _pools_used(other, resource)
+            return sum(theirs[part] for part in theirs if part in ours) / (
+                sum(theirs.values()) or 1
+            )
+
+        return np.array([overlap(other) for other in self._numbers], dtype=float)
+
+
+def _pools_used(placement: Placement, resource: Resource) -> list[Hashable]:
+    """Without nodes to go by: the pool that a job draws on, and then any wider one it counts in."""
+    in_partition = resource, placement.partition.partition(",")[0]
+    if resource is Resource.GPUS and placement.gpu_type:
+        return [placement.gpu_type, in_partition]
+    return [in_partition]
