@@ -1,22 +1,30 @@
 """What a wait model would have said about each job of a log."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from swhen.cluster.snapshots import rebuild_snapshots
-from swhen.cluster.state import QueueState
 from swhen.jobs.curve import HORIZONS
 from swhen.jobs.job import Job
 from swhen.jobs.site import Site
+from swhen.jobs.units import DAY
+from swhen.wait.collecting import collect
 from swhen.wait.model import WaitModel
-from swhen.wait.samples import Floats, Samples
+from swhen.wait.samples import Floats, Indexes, Samples
+from swhen.wait.succession import recalibrated, retrain
 from swhen.wait.training import end_of
 
 FOLDS = 10
+RECALIBRATION_PERIOD = DAY
+"""The daemon's training, daily by default, recalibrates even when it keeps the old model."""
 
 Progress = Callable[[int], object]
 """Is told of each batch of jobs that has been predicted, by its size."""
+
+
+def default_retrain_period(kind: type[WaitModel]) -> int:
+    """In seconds. It is sparser than the daemon's, so that a backtest takes minutes."""
+    return 7 * DAY
 
 
 def predict_forward(
@@ -28,17 +36,29 @@ def predict_forward(
     progress: Progress,
 ) -> Floats:
     """Curves for `jobs[first:]`, each from a model that knew only what came before the job."""
-    samples = _samples(kind, jobs, site)
-    asked = np.array([job.queued_at or job.submit for job in jobs[first:]])
-    began = jobs[first].submit
-    period = (asked - began) // retrain_every
+    samples = collect(kind, jobs, site, keep_from=first)
+    asked = np.flatnonzero((samples.job >= first) & (samples.waited == 0))
     curves = np.empty((len(asked), len(HORIZONS)))
-    for number in np.unique(period):
-        model = kind.fit(samples.as_of(began + number * retrain_every))
-        rows = np.flatnonzero(period == number)
-        curves[rows] = model.predict(samples.features[first + rows])
+    for model, rows in models_in_turn(kind, samples, asked, jobs[first].submit, retrain_every):
+        curves[samples.job[rows] - first] = model.predict(samples.features[rows])
         progress(len(rows))
     return curves
+
+
+def models_in_turn(
+    kind: type[WaitModel], samples: Samples, asked: Indexes, began: int, retrain_every: int
+) -> Iterator[tuple[WaitModel, Indexes]]:
+    """Each model that would have served from `began` on, with the rows of `asked` that it got."""
+    elapsed = samples.seen[asked] - began
+    trained = elapsed - elapsed % retrain_every
+    updated = elapsed - (elapsed - trained) % RECALIBRATION_PERIOD
+    model = None
+    for training in np.unique(trained):
+        model = retrain(kind, model, samples.as_of(began + training)).model
+        for update in np.unique(updated[trained == training]):
+            if update > training:
+                model = recalibrated(model, samples.as_of(began + update))
+            yield model, asked[updated == update]
 
 
 def predict_shuffled(
@@ -48,16 +68,12 @@ def predict_shuffled(
 
     This flatters, since a model has seen the jobs just before and after the one it is asked about.
     """
-    samples = _samples(kind, jobs, site)
-    fold = np.random.default_rng(0).permutation(len(jobs)) % FOLDS
+    samples = collect(kind, jobs, site, keep_from=0)
+    fold = (np.random.default_rng(0).permutation(len(jobs)) % FOLDS)[samples.job]
     curves = np.empty((len(jobs), len(HORIZONS)))
     for number in range(FOLDS):
-        held_out = fold == number
-        model = kind.fit(samples.select(~held_out).as_of(end_of(jobs)))
-        curves[held_out] = model.predict(samples.features[held_out])
-        progress(int(held_out.sum()))
+        model = kind.fit(samples.select(fold != number).as_of(end_of(jobs)))
+        held_out = samples.select((fold == number) & (samples.waited == 0))
+        curves[held_out.job] = model.predict(held_out.features)
+        progress(len(held_out))
     return curves
-
-
-def _samples(kind: type[WaitModel], jobs: Sequence[Job], site: Site) -> Samples:
-    return Samples.of(jobs, rebuild_snapshots(QueueState(site, kind.gauges), jobs))

@@ -30,6 +30,8 @@ _IS_NOMINAL = [name in NOMINAL for name in PaperAttributes.names]
 class BayesModel:
     name: ClassVar[str] = "bayes"
     gauges: ClassVar[tuple[type[Gauge], ...]] = (PaperAttributes,)
+    max_jobs: ClassVar[int] = 1_000_000
+    learns_from_waiting: ClassVar[bool] = False
 
     cuts: list[Floats]
     """For each attribute, the borders of its cells."""

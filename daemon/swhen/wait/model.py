@@ -20,6 +20,10 @@ class WaitModel(Protocol):
     name: ClassVar[str]
     gauges: ClassVar[tuple[type[Gauge], ...]]
     """Where its features come from, in order."""
+    max_jobs: ClassVar[int]
+    """Of a longer history, it is shown a sample."""
+    learns_from_waiting: ClassVar[bool]
+    """Whether it can be asked about a job that has already waited, for the rest of its wait."""
 
     @classmethod
     def fit(cls, samples: Samples) -> Self:
@@ -36,7 +40,7 @@ class WaitModel(Protocol):
 
 
 def require_history(samples: Samples) -> None:
-    known = int(np.count_nonzero(samples.outcomes(HORIZONS[0])[0]))
+    known = int(np.count_nonzero(samples.outcomes(HORIZONS[0])[0] & (samples.waited == 0)))
     if known < MIN_JOBS:
         raise TooLittleHistoryError(
             f"too little history: a model needs {MIN_JOBS} jobs with a known wait, not {known}"

@@ -1,33 +1,50 @@
 """Training a wait model on a store's history, and getting it back."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 
-from swhen.cluster.snapshots import overlay_snapshots, rebuild_snapshots
-from swhen.cluster.state import QueueState
+import numpy as np
+
 from swhen.history.store import Store
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.job import Job
+from swhen.jobs.site import Site
 from swhen.jobs.units import DAY
 from swhen.wait.catalogue import MODELS
+from swhen.wait.collecting import collect
 from swhen.wait.model import WaitModel
-from swhen.wait.samples import Samples
+from swhen.wait.succession import retrain
 
 TRAINING_SPAN = 400 * DAY
 """Older jobs say little about today's queue. A bit over a year keeps every season in."""
 
 
 def train(store: Store, name: str, now: int | None = None) -> str:
-    """Fit and store a model, as of `now` or the history's end. Returns a sentence on the result."""
+    """Fit a model as of `now` or the history's end, and store it unless the old one is better.
+
+    Returns a sentence on the result.
+    """
     kind = MODELS[name]
     jobs = store.jobs.read(active_since=(store.jobs.last_submission() or 0) - TRAINING_SPAN)
     now = end_of(jobs) if now is None else now
-    state = QueueState(store.site(), kind.gauges)
-    features = rebuild_snapshots(state, jobs)
-    overlay_snapshots(features, state.names, jobs, store.snapshots.read())
-    samples = Samples.of(jobs, features).as_of(now)
-    del features, jobs
-    store.models.save(name, now, kind.fit(samples).to_bytes())
-    return f"trained the {name} wait model on {len(samples):,} jobs"
+    jobs = [job for job in jobs if job.submit < now]
+    samples = collect(
+        kind,
+        jobs,
+        _timeless(store.site()),
+        announcements=store.reservations.read(),
+        snapshots=store.snapshots.read(jobs[0].submit) if jobs else (),
+    ).as_of(now)
+    del jobs
+
+    old = None
+    with suppress(SwhenError):  # One that no longer loads is no rival.
+        old = load(store, name)
+    model, verdict = retrain(kind, old, samples)
+    store.models.save(name, now, model.to_bytes())
+    done = f"trained the {name} wait model on {np.count_nonzero(samples.waited == 0):,} jobs"
+    return f"{done}; {verdict}" if verdict else done
 
 
 def load(store: Store, name: str) -> WaitModel | None:
@@ -41,3 +58,9 @@ def load(store: Store, name: str) -> WaitModel | None:
 def end_of(jobs: Iterable[Job]) -> int:
     """The first second that a history says nothing about."""
     return 1 + max((job.end or job.start or job.submit for job in jobs), default=0)
+
+
+def _timeless(site: Site) -> Site:
+    """Without today's outages and reservations, which the jobs of the past did not meet."""
+    nodes = tuple(replace(group, unavailable=0) for group in site.nodes)
+    return replace(site, nodes=nodes, reservations=())

@@ -1,0 +1,1 @@
+"""Boosted trees that give the hazard of starting: see docs/wait-models.md."""

@@ -1,0 +1,66 @@
+"""What the trees see of a job in one interval of its wait.
+
+Trees compare an input with a constant, never with another input. So the durations that matter most
+are also given as fractions of the horizon, and one split then serves every interval.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from swhen.cluster.attributes import PaperAttributes
+from swhen.cluster.backlog import Backlog
+from swhen.cluster.clock import Clock
+from swhen.cluster.details import Details
+from swhen.cluster.fair_share import FairShare
+from swhen.cluster.gauge import Gauge
+from swhen.cluster.headroom import Headroom
+from swhen.cluster.priority import Priority
+from swhen.cluster.recent_waits import RecentWaits
+from swhen.cluster.reservations import Reservations
+from swhen.cluster.shadow import Shadow
+from swhen.jobs.curve import HORIZONS
+from swhen.jobs.units import HOUR
+from swhen.wait.samples import Floats, Indexes
+
+GAUGES: tuple[type[Gauge], ...] = (
+    *(PaperAttributes, Details, Clock, RecentWaits, Backlog, Headroom, Shadow),
+    *(FairShare, Priority, Reservations),
+)
+FEATURES = tuple(name for gauge in GAUGES for name in gauge.names)
+
+_PLAIN = tuple(name for name in FEATURES if name not in ("site", "when_submitted"))
+_TIMES_FROM_NOW = (
+    *("limits_fit", "limits_fit_fresh", "limits_fit_queue", "limits_drain"),
+    *("guesses_fit", "guesses_fit_fresh", "guesses_fit_queue", "guesses_drain"),
+    *("own_turn", "clash_ends_in"),
+)
+_WHOLE_WAITS = (
+    *("size_few_waits", "shape_few_waits", "user_few_waits", "twin_few_waits", "twin_last_wait"),
+    *("smaller_oldest_age", "smaller_median_age", "user_oldest_age", "twin_oldest_age"),
+)
+INPUTS = (
+    *_PLAIN,
+    *(f"{name}/horizon" for name in (*_TIMES_FROM_NOW, *_WHOLE_WAITS)),
+    *("hour_at_horizon", "horizon"),
+)
+
+_PLAIN_AT, _TIMES_AT, _WAITS_AT = (
+    np.array([FEATURES.index(name) for name in names])
+    for names in (_PLAIN, _TIMES_FROM_NOW, _WHOLE_WAITS)
+)
+_WAITED_AT, _HOUR_AT = FEATURES.index("waited"), FEATURES.index("hour_of_day")
+_HORIZONS = np.array(HORIZONS, np.float32)
+
+
+def inputs_of(features: Floats, rows: Indexes, intervals: Indexes) -> NDArray[np.float32]:
+    """A row of `INPUTS` for each pair of a row of `features` and an interval."""
+    seen = features[rows].astype(np.float32)
+    horizon = _HORIZONS[intervals, None]
+    columns = (
+        seen.take(_PLAIN_AT, axis=1),
+        seen.take(_TIMES_AT, axis=1) / horizon,
+        seen.take(_WAITS_AT, axis=1) / (seen[:, _WAITED_AT, None] + horizon),
+        (seen[:, _HOUR_AT, None] + horizon / HOUR) % 24,
+        horizon,
+    )
+    return np.concatenate(columns, axis=1)
