@@ -17,8 +17,11 @@ class _Progress(IntEnum):
     RUNNING = 1
     PRESUMED_OVER = 2
     OVER = 3
+    RESIZED = 4
+    """Only accounting splits a resized job into rows, and the first must stay the first."""
 
 
+_PROGRESS_OF_ENDINGS = {State.UNKNOWN: _Progress.PRESUMED_OVER, State.RESIZING: _Progress.RESIZED}
 _OUTCOME = ("state", "eligible", "start", "end", "progress")
 _DETAILS = ("priority", *Request._fields, *(f"allocated_{name}" for name in Allocation._fields))
 _COLUMNS = ", ".join(f'"{name}"' for name in (*JobKey._fields, "job_id", *_OUTCOME, *_DETAILS))
@@ -96,7 +99,7 @@ class JobTable:
 
 def _to_row(job: Job) -> tuple[Any, ...]:
     if job.state.is_over:
-        progress = _Progress.PRESUMED_OVER if job.state is State.UNKNOWN else _Progress.OVER
+        progress = _PROGRESS_OF_ENDINGS.get(job.state, _Progress.OVER)
     else:
         progress = _Progress.PENDING if job.start is None else _Progress.RUNNING
     outcome = job.state.value, job.eligible, job.start, job.end, progress.value

@@ -17,6 +17,10 @@ class ModelTable:
         row = self._db.execute("SELECT data FROM models WHERE name = ?", [name]).fetchone()
         return row[0] if row else None
 
+    def stamp(self) -> list[tuple[str, int, int]]:
+        """Cheap to read, and different whenever a model has been trained on more history."""
+        return self._db.execute("SELECT name, trained, length(data) FROM models").fetchall()
+
     def trained(self, name: str) -> int | None:
         row = self._db.execute("SELECT trained FROM models WHERE name = ?", [name]).fetchone()
         return row[0] if row else None

@@ -129,7 +129,9 @@ def _parse_allocation(row: Row) -> Allocation:
 def _parse_request(row: Row, given: Allocation) -> Request:
     cpus = _number(row, parse_count, "ReqCPUS") or _tres(row, "ReqTRES", "cpu") or given.cpus
     nodes = _number(row, parse_count, "ReqNodes") or _tres(row, "ReqTRES", "node") or given.nodes
-    gpu_lists = [row[name] for name in ("reqtres", "reqgres", "alloctres") if row.get(name)]
+    # An exclusive job is given GPUs that it never asked for, so AllocTRES is the last resort.
+    gpu_columns = ("reqtres", "reqgres") if row.get("reqtres") else ("reqgres", "alloctres")
+    gpu_lists = [row[name] for name in gpu_columns if row.get(name)]
     gpus, gpu_type = next((found for text in gpu_lists if (found := count_gpus(text))[0]), (0, ""))
 
     def total_memory(text: str) -> int:

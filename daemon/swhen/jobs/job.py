@@ -111,3 +111,14 @@ class Job(NamedTuple):
     @property
     def run_time(self) -> int | None:
         return None if self.start is None or self.end is None else self.end - self.start
+
+    def before(self, moment: int) -> "Job":
+        """The job as it stood just before `moment`, by which it had been submitted."""
+        job = self
+        if job.end is not None and job.end >= moment:
+            job = job._replace(end=None, state=State.RUNNING if job.start else State.PENDING)
+        if job.start is not None and job.start >= moment:
+            job = job._replace(start=None, state=State.PENDING, allocation=Allocation())
+        if job.eligible is not None and job.eligible >= moment:
+            job = job._replace(eligible=None)
+        return job

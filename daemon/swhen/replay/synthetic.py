@@ -35,7 +35,7 @@ def synthesize(site: Site, days: int, seed: int, end: int, *, drain: bool = True
     found = arrivals(site, end - days * DAY, days, _LOAD, Random(seed))
     tasks = [_task(arrival, site) for arrival in found]
     jobs = [
-        _as_seen(FIRST_JOB_ID + index, arrival, start, start + task.run_time, end)
+        _outcome(FIRST_JOB_ID + index, arrival, start, task.run_time).before(end)
         for index, (arrival, task, start) in enumerate(
             zip(found, tasks, schedule(tasks, _capacity(site)), strict=True)
         )
@@ -44,14 +44,10 @@ def synthesize(site: Site, days: int, seed: int, end: int, *, drain: bool = True
     return [job for job in jobs if job.state.is_over or not drain]
 
 
-def _as_seen(job_id: int, arrival: Arrival, start: int, end: int, now: int) -> Job:
-    job = Job(job_id, arrival.submit, arrival.request, eligible=arrival.submit)
-    if start < now:
-        job = job._replace(state=State.RUNNING, start=start, allocation=arrival.allocation)
-    if end < now:
-        job = job._replace(state=State.TIMEOUT if start + arrival.need > end else State.COMPLETED)
-        job = job._replace(end=end)
-    return job
+def _outcome(job_id: int, arrival: Arrival, start: int, run_time: int) -> Job:
+    submit, request, allocation, need = arrival
+    state = State.TIMEOUT if need > run_time else State.COMPLETED
+    return Job(job_id, submit, request, state, submit, start, start + run_time, allocation)
 
 
 def _task(arrival: Arrival, site: Site) -> Task:

@@ -46,7 +46,7 @@ def arrivals(site: Site, begin: int, days: int, load: float, random: Random) -> 
     ]
     popularity = [habit.popularity for habit in habits]
     bursts_an_hour = load * HOUR / (_mean_work(site, habits) * _MEAN_BURST)
-    found = []
+    found: list[Arrival] = []
     for hour, pace in _paces(begin, days, random):
         moment = random.expovariate(bursts_an_hour * pace)
         while moment < 1:

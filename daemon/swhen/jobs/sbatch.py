@@ -1,0 +1,146 @@
+"""sbatch's options, from a script's #SBATCH lines, the environment and the command line.
+
+Later ones win, in that order. Options that do not bear on the wait are accepted and ignored.
+"""
+
+import re
+import shlex
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from swhen.jobs.errors import SwhenError
+from swhen.jobs.sbatch_syntax import Option, split_options
+from swhen.jobs.submission import NO_LIMIT, Submission
+from swhen.jobs.units import count_gpus, parse_count, parse_duration, parse_megabytes
+
+_Fields = dict[str, Any]
+_MAX_AMOUNT = 2**31
+_VARIABLES = {
+    "SBATCH_PARTITION": "partition",
+    "SBATCH_TIMELIMIT": "time",
+    "SBATCH_ACCOUNT": "account",
+    "SBATCH_QOS": "qos",
+    "SBATCH_JOB_NAME": "job-name",
+    "SBATCH_GRES": "gres",
+    "SBATCH_GPUS": "gpus",
+    "SBATCH_GPUS_PER_NODE": "gpus-per-node",
+    "SBATCH_GPUS_PER_TASK": "gpus-per-task",
+    "SBATCH_MEM_PER_NODE": "mem",
+    "SBATCH_MEM_PER_CPU": "mem-per-cpu",
+}
+
+
+def parse_submission(arguments: Sequence[str], environment: Mapping[str, str]) -> Submission:
+    """`arguments` are as for sbatch: options, and then perhaps a script and its own arguments."""
+    options, rest = split_options(arguments)
+    fields: _Fields = {"work_dir": str(Path.cwd())}
+    if rest:
+        fields["name"] = Path(rest[0]).name
+        for place, option in _script_options(Path(rest[0])):
+            fields |= _interpret(option, place)
+    for variable, name in _VARIABLES.items():
+        if environment.get(variable):
+            fields |= _interpret(Option(name, environment[variable]), f"{variable}: ")
+    for option in options:
+        fields |= _interpret(option, "")
+    if "name" not in fields and any(option.name == "wrap" for option in options):
+        fields["name"] = "wrap"
+    return Submission(**fields)
+
+
+def _script_options(script: Path) -> Iterator[tuple[str, Option]]:
+    """Directives count up to the first command."""
+    try:
+        with script.open(encoding="utf-8-sig", errors="backslashreplace") as lines:
+            for number, line in enumerate(lines, 1):
+                if line.strip() and not line.lstrip().startswith("#"):
+                    return
+                if line.startswith("#SBATCH"):
+                    place = f"{script}, line {number}: "
+                    yield from ((place, option) for option in _directive(line, place))
+    except OSError as error:
+        raise SwhenError(f"cannot read the script {script}: {error.strerror}") from error
+
+
+def _directive(line: str, place: str) -> list[Option]:
+    try:
+        options, rest = split_options(shlex.split(line.removeprefix("#SBATCH"), comments=True))
+    except (ValueError, SwhenError) as error:
+        raise SwhenError(f"{place}{error}") from error
+    if rest:
+        raise SwhenError(f"{place}a directive must be an option, not {rest[0]!r}")
+    return options
+
+
+def _interpret(option: Option, place: str) -> _Fields:
+    try:
+        return _MEANINGS[option.name](option.value) if option.name in _MEANINGS else {}
+    except ValueError as error:
+        raise SwhenError(f"{place}--{option.name}: {error}") from error
+
+
+def _amount(number: int, least: int = 1) -> int:
+    if not least <= number < _MAX_AMOUNT:
+        raise ValueError(f"it must be from {least} to {_MAX_AMOUNT - 1:,}, not {number:,}")
+    return number
+
+
+def _count(field: str) -> Callable[[str], _Fields]:
+    return lambda text: {field: _amount(parse_count(text))}
+
+
+def _nodes(text: str) -> _Fields:
+    least, *most = (_amount(parse_count(part)) for part in text.split("-", 1))
+    if most and most[0] < least:
+        raise ValueError(f"a range must rise, not run {text}")
+    return {"nodes": least}
+
+
+def _time(text: str) -> _Fields:
+    if text.lower() not in ("unlimited", "infinite", "-1") and parse_duration(text) is None:
+        raise ValueError(f"it must be a time, not {text!r}")
+    return {"time_limit": _amount(parse_duration(text) or NO_LIMIT, least=0)}
+
+
+def _memory(field: str) -> Callable[[str], _Fields]:
+    neither = {"memory_per_node_mb": None, "memory_per_cpu_mb": None}
+    return lambda text: neither | {field: _amount(parse_megabytes(text), least=0)}
+
+
+def _gpus(field: str) -> Callable[[str], _Fields]:
+    def meaning(text: str) -> _Fields:
+        if not re.fullmatch(r"([^:,]+:)?\d+(,([^:,]+:)?\d+)*", text, re.ASCII):
+            raise ValueError(f"it must be COUNT or TYPE:COUNT, not {text!r}")
+        return _gres(",".join(f"gpu:{item}" for item in text.split(",")), field)
+
+    return meaning
+
+
+def _gres(text: str, field: str = "gpus_per_node") -> _Fields:
+    count, kind = count_gpus(text)
+    return {field: _amount(count, least=0) or None, "gpu_type": kind}
+
+
+_MEANINGS: dict[str, Callable[[str], _Fields]] = {
+    "partition": lambda text: {"partition": text},
+    "account": lambda text: {"account": text},
+    "qos": lambda text: {"qos": text},
+    "job-name": lambda text: {"name": text},
+    "chdir": lambda text: {"work_dir": str(Path(text).absolute())},
+    "time": _time,
+    "nodes": _nodes,
+    "ntasks": _count("tasks"),
+    "ntasks-per-node": _count("tasks_per_node"),
+    "tasks-per-node": _count("tasks_per_node"),
+    "cpus-per-task": _count("cpus_per_task"),
+    "mem": _memory("memory_per_node_mb"),
+    "mem-per-cpu": _memory("memory_per_cpu_mb"),
+    "gres": _gres,
+    "gpus": _gpus("gpus"),
+    "gpus-per-node": _gpus("gpus_per_node"),
+    "gpus-per-task": _gpus("gpus_per_task"),
+    "hold": lambda _: {"is_held": True},
+    "dependency": lambda text: {"has_dependency": bool(text)},
+    "begin": lambda text: {"begins_later": text.lower() != "now"},
+}

@@ -1,0 +1,32 @@
+"""Fetching past jobs from sacct."""
+
+import logging
+from datetime import UTC, datetime
+
+from swhen.history.sacct_fields import FIELDS, parse_job
+from swhen.jobs.job import Job
+from swhen.slurm.command import new_terminator, run, split_table
+
+_log = logging.getLogger(__name__)
+
+
+def read_window(begin: int, end: int, timeout: float) -> list[Job]:
+    """Every attempt that waited or ran between two times. One bad row does not hold up the rest."""
+    terminator = new_terminator()
+    command = [
+        *("sacct", "--allusers", "--allocations", "--duplicates", "--local", "--noheader"),
+        *("--parsable", f"--delimiter={terminator}", f"--format={FIELDS}"),
+        *(f"--starttime={_spell(begin)}", f"--endtime={_spell(end)}"),
+    ]
+    jobs = []
+    for row in split_table(run(command, timeout), terminator, FIELDS.split(",")):
+        try:
+            jobs.append(parse_job(row, UTC))
+        except ValueError as error:
+            _log.warning("left out sacct's job %s: %s", row["jobid"], error)
+    return jobs
+
+
+def _spell(moment: int) -> str:
+    """Commands run with TZ=UTC, so that no hour is ambiguous."""
+    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%S")

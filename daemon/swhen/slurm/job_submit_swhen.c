@@ -1,0 +1,1 @@
+../../../slurm_plugin/job_submit_swhen.c

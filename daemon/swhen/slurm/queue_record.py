@@ -1,0 +1,82 @@
+"""From slurmctld's record of a job, however it was fetched, to jobs."""
+
+from typing import NamedTuple
+
+from swhen.jobs.arrays import parse_tasks
+from swhen.jobs.job import Allocation, Job, Request, State
+from swhen.jobs.units import count_gpus, parse_count, parse_megabytes, parse_tres
+
+_WAITING = {"PENDING", "REQUEUED", "REQUEUE_FED", "REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
+_ENDINGS = {state.value for state in State if state.is_over} - {"REQUEUED", "RESIZING"}
+
+
+class QueueRecord(NamedTuple):
+    job_id: int
+    array_id: int | None
+    tasks: str
+    """Its index in the array, or a list of those that still wait; empty if it is no array's."""
+    state: str
+    request: Request
+    """Without the amounts, which are in `requested`."""
+    requested: str
+    """A TRES list, like `allocated`."""
+    allocated: str
+    has_nodes: bool
+    submit: int
+    eligible: int | None
+    start: int | None
+    """Slurm's guess while it waits, as `end` is until it is over."""
+    end: int | None
+    priority: int | None
+
+
+def jobs_of(record: QueueRecord) -> list[Job]:
+    """A state that only passes, such as COMPLETING, or one that is new to us, is not an ending."""
+    is_over = record.state in _ENDINGS
+    start = record.start
+    if record.state in _WAITING or start is None or start < record.submit:
+        start = None
+    elif start == record.end and not record.has_nodes:
+        start = None  # Cancelled in the queue.
+    if is_over or record.state == State.SUSPENDED:
+        state = State(record.state)
+    else:
+        state = State.PENDING if start is None else State.RUNNING
+
+    eligible = record.eligible
+    if eligible is not None and start is not None:
+        eligible = min(eligible, start)
+
+    asked, given = _amounts(record.requested), _amounts(record.allocated)
+    job = Job(
+        job_id=record.job_id,
+        submit=record.submit,
+        request=record.request._replace(
+            cpus=asked.cpus,
+            nodes=asked.nodes,
+            gpus=asked.gpus,
+            gpu_type=asked.gpu_type,
+            memory_mb=asked.memory_mb,
+        ),
+        state=state,
+        eligible=eligible and max(eligible, record.submit),
+        start=start,
+        end=record.end if is_over else None,
+        allocation=Allocation(given.cpus, given.nodes, given.gpu_type) if start else Allocation(),
+        priority=record.priority or None,
+    )
+    if not record.tasks:
+        return [job]
+    return [job._replace(array_id=record.array_id, array_task=n) for n in parse_tasks(record.tasks)]
+
+
+def _amounts(tres: str) -> Request:
+    amounts = parse_tres(tres)
+    gpus, gpu_type = count_gpus(tres)
+    return Request(
+        cpus=parse_count(amounts.get("cpu", "0")) or None,
+        nodes=parse_count(amounts.get("node", "0")) or None,
+        gpus=gpus,
+        gpu_type=gpu_type,
+        memory_mb=parse_megabytes(amounts.get("mem", "0")) or None,
+    )

@@ -1,0 +1,336 @@
+/*
+ * job_submit/swhen: puts swhend's forecast on `sbatch --test-only`, and tells swhend of real
+ * submissions.
+ *
+ * This runs inside slurmctld, under its locks. So it never changes or rejects a job, waits only
+ * for test-only calls and only until a deadline, and believes nothing that it reads.
+ *
+ * Each call is one packet on a connection of its own to a SOCK_SEQPACKET Unix socket, so a late
+ * reply cannot be taken for another's:
+ *
+ *   call    "swhen1" NUL, then "name=value" NUL for each option that the job sets
+ *   reply   "swhen1" NUL, then lines of printable ASCII that start "swhen: ", then NUL
+ *
+ * Settings are read from job_submit_swhen.conf beside slurm.conf, if it exists:
+ *
+ *   Socket=/run/swhen/plugin.sock
+ *   DeadlineMs=20
+ */
+#define _GNU_SOURCE
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <slurm/slurm.h>
+#include <slurm/slurm_errno.h>
+#include <slurm/spank.h> /* slurm_error */
+
+/* In libslurm but not in its headers. slurmctld frees *err_msg with its own allocator. */
+extern void slurm_xstrcat(char **text, const char *suffix);
+
+const char plugin_name[] = "swhen start-time forecasts";
+const char plugin_type[] = "job_submit/swhen";
+const uint32_t plugin_version = SLURM_VERSION_NUMBER;
+
+#define MAGIC "swhen1"
+#define LINE_PREFIX "swhen: "
+#define DEFAULT_SOCKET "/run/swhen/plugin.sock"
+#define MILLISECOND INT64_C(1000000)
+
+enum {
+	MAX_CALL = 8192,
+	MAX_VALUE = 512,
+	MAX_REPLY = 1024,
+	DEFAULT_DEADLINE_MS = 20,
+	MAX_DEADLINE_MS = 1000,
+	MAX_MISSES = 3,
+	REST_MS = 1000,
+};
+
+struct call {
+	char bytes[MAX_CALL];
+	size_t length;
+};
+
+static struct sockaddr_un address = { .sun_family = AF_UNIX };
+static int deadline_ms;
+
+/*
+ * After MAX_MISSES calls in a row without a good reply in time, calls are still sent but no longer
+ * waited for. The latest one's connection is kept as a probe: once anything has come of it, and
+ * REST_MS have passed since the last miss, the next call waits again.
+ */
+static struct {
+	pthread_mutex_t lock;
+	int misses;
+	int64_t last_miss;
+	int probe;
+} breaker = { .lock = PTHREAD_MUTEX_INITIALIZER, .probe = -1 };
+
+static int64_t nanoseconds(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * 1000 * MILLISECOND + now.tv_nsec;
+}
+
+/* Writing a call */
+
+__attribute__((format(printf, 2, 3))) static void put(struct call *call, const char *format, ...)
+{
+	size_t room = sizeof(call->bytes) - call->length;
+	va_list values;
+
+	va_start(values, format);
+	int length = vsnprintf(call->bytes + call->length, room, format, values);
+	va_end(values);
+	if (length >= 0 && (size_t)length < room)
+		call->length += (size_t)length + 1;
+}
+
+static void put_text(struct call *call, const char *name, const char *value)
+{
+	if (value && *value)
+		put(call, "%s=%.*s", name, MAX_VALUE, value);
+}
+
+static void put_number(struct call *call, const char *name, uint64_t value, uint64_t unset)
+{
+	if (value != unset)
+		put(call, "%s=%" PRIu64, name, value);
+}
+
+static void describe(struct call *call, const char *kind, const job_desc_msg_t *job, uint32_t uid)
+{
+	bool is_per_cpu = job->pn_min_memory != NO_VAL64 && (job->pn_min_memory & MEM_PER_CPU);
+
+	call->length = 0;
+	put(call, MAGIC);
+	put_text(call, "kind", kind);
+	put(call, "sent_ms=%" PRId64, nanoseconds(CLOCK_REALTIME) / MILLISECOND);
+	put(call, "uid=%" PRIu32, job->user_id == NO_VAL ? uid : job->user_id);
+	put_number(call, "minutes", job->time_limit == INFINITE ? 0 : job->time_limit, NO_VAL);
+	put_number(call, "nodes", job->min_nodes, NO_VAL);
+	put_number(call, "tasks", job->num_tasks, NO_VAL);
+	put_number(call, "tasks_per_node", job->ntasks_per_node, NO_VAL16);
+	put_number(call, "cpus_per_task", job->cpus_per_task, NO_VAL16);
+	put_number(call, is_per_cpu ? "memory_per_cpu" : "memory_per_node",
+		   is_per_cpu ? job->pn_min_memory & ~MEM_PER_CPU : job->pn_min_memory, NO_VAL64);
+	put_number(call, "priority", job->priority, NO_VAL);
+	put_number(call, "begin", (uint64_t)job->begin_time, 0);
+	put_text(call, "partition", job->partition);
+	put_text(call, "account", job->account);
+	put_text(call, "qos", job->qos);
+	put_text(call, "dependency", job->dependency);
+	put_text(call, "array", job->array_inx);
+	put_text(call, "tres_per_job", job->tres_per_job);
+	put_text(call, "tres_per_node", job->tres_per_node);
+	put_text(call, "tres_per_task", job->tres_per_task);
+	put_text(call, "name", job->name);
+	put_text(call, "work_dir", job->work_dir);
+}
+
+/* Returns the connection that the call went out on, or -1. Never blocks. */
+static int send_call(const struct call *call)
+{
+	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	if (fd < 0)
+		return -1;
+	if (connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    send(fd, call->bytes, call->length, MSG_NOSIGNAL) < 0) {
+		close(fd);
+		return -1;
+	}
+	return fd;
+}
+
+/* Reading a reply */
+
+static bool is_readable_within(int fd, int milliseconds)
+{
+	int64_t left = milliseconds * MILLISECOND, deadline = nanoseconds(CLOCK_MONOTONIC) + left;
+	struct pollfd watched = { .fd = fd, .events = POLLIN };
+
+	do {
+		struct timespec timeout = { left / (1000 * MILLISECOND), left % (1000 * MILLISECOND) };
+		int ready = ppoll(&watched, 1, &timeout, NULL);
+
+		if (ready >= 0 || errno != EINTR)
+			return ready > 0;
+	} while ((left = deadline - nanoseconds(CLOCK_MONOTONIC)) > 0);
+	return false;
+}
+
+/* The note inside a reply, or NULL unless every byte of it is as it should be. */
+static const char *note_in(const char *reply, ssize_t length)
+{
+	if (length <= (ssize_t)sizeof(MAGIC) || length > MAX_REPLY ||
+	    memcmp(reply, MAGIC, sizeof(MAGIC)) != 0 || reply[length - 1] != '\0')
+		return NULL;
+
+	const char *note = reply + sizeof(MAGIC), *end = reply + length - 1;
+
+	for (const char *at = note; at < end; at++) {
+		bool starts_line = at == note || at[-1] == '\n';
+
+		if (starts_line && strncmp(at, LINE_PREFIX, strlen(LINE_PREFIX)) != 0)
+			return NULL;
+		if (*at != '\n' && (*at < ' ' || *at > '~'))
+			return NULL;
+	}
+	return note;
+}
+
+/* Slurm shows only the last message that any plugin leaves, so add to what is there. */
+static void append(char **message, const char *note)
+{
+	size_t length = *message ? strlen(*message) : 0;
+
+	if (length && (*message)[length - 1] != '\n')
+		slurm_xstrcat(message, "\n");
+	slurm_xstrcat(message, note);
+}
+
+/* Asking */
+
+static void replace_probe(int fd)
+{
+	if (breaker.probe >= 0)
+		close(breaker.probe);
+	breaker.probe = fd;
+}
+
+static bool is_worth_waiting(void)
+{
+	if (breaker.misses < MAX_MISSES)
+		return true;
+	return nanoseconds(CLOCK_MONOTONIC) - breaker.last_miss >= REST_MS * MILLISECOND &&
+	       (breaker.probe < 0 || is_readable_within(breaker.probe, 0));
+}
+
+static void ask(const struct call *call, char **message)
+{
+	bool waits = is_worth_waiting();
+	int fd = send_call(call);
+
+	replace_probe(fd);
+	if (fd < 0 || !waits)
+		return;
+
+	char reply[MAX_REPLY];
+	const char *note = NULL;
+
+	if (is_readable_within(fd, deadline_ms))
+		note = note_in(reply, recv(fd, reply, sizeof(reply), MSG_TRUNC));
+	if (note) {
+		breaker.misses = 0;
+		replace_probe(-1);
+		if (*note)
+			append(message, note);
+		return;
+	}
+	breaker.last_miss = nanoseconds(CLOCK_MONOTONIC);
+	if (breaker.misses < MAX_MISSES && ++breaker.misses == MAX_MISSES)
+		slurm_error("%s: no good reply from %s within %d ms; not waiting until it is back",
+			    plugin_type, address.sun_path, deadline_ms);
+}
+
+/* Settings. A bad one is logged and ignored: failing here would keep slurmctld down. */
+
+static bool apply_setting(const char *name, const char *value)
+{
+	if (strcasecmp(name, "Socket") == 0 && strlen(value) < sizeof(address.sun_path)) {
+		strcpy(address.sun_path, value);
+		return true;
+	}
+
+	char *rest;
+	long number = strtol(value, &rest, 10);
+
+	if (strcasecmp(name, "DeadlineMs") != 0 || *rest || number < 1 || number > MAX_DEADLINE_MS)
+		return false;
+	deadline_ms = (int)number;
+	return true;
+}
+
+static void read_settings(void)
+{
+	const char *slurm_conf = getenv("SLURM_CONF") ?: "/etc/slurm/slurm.conf";
+	const char *slash = strrchr(slurm_conf, '/');
+	char path[4096], line[512], name[64], value[256];
+
+	snprintf(path, sizeof(path), "%.*sjob_submit_swhen.conf",
+		 slash ? (int)(slash - slurm_conf) + 1 : 0, slurm_conf);
+
+	FILE *file = fopen(path, "re");
+
+	if (!file)
+		return;
+	for (int number = 1; fgets(line, sizeof(line), file); number++) {
+		line[strcspn(line, "#")] = '\0';
+
+		int fields = sscanf(line, " %63[^= \t] = %255s", name, value);
+
+		if (fields != EOF && !(fields == 2 && apply_setting(name, value)))
+			slurm_error("%s: %s, line %d: ignored; expected Socket=PATH or DeadlineMs=1..%d",
+				    plugin_type, path, number, MAX_DEADLINE_MS);
+	}
+	fclose(file);
+}
+
+/* What slurmctld calls */
+
+int init(void)
+{
+	strcpy(address.sun_path, DEFAULT_SOCKET);
+	deadline_ms = DEFAULT_DEADLINE_MS;
+	read_settings();
+	return SLURM_SUCCESS;
+}
+
+int fini(void)
+{
+	breaker.misses = 0;
+	replace_probe(-1);
+	return SLURM_SUCCESS;
+}
+
+int job_submit(job_desc_msg_t *job, uint32_t submit_uid, char **err_msg)
+{
+	/* Slurm does not document it, but only test-only calls and scrontab set no session id. */
+	bool is_test = job->alloc_sid == NO_VAL;
+	struct call call;
+
+	if (job->bitflags & CRON_JOB)
+		return SLURM_SUCCESS;
+	describe(&call, is_test ? "test" : "submit", job, submit_uid);
+	if (!is_test) {
+		int fd = send_call(&call);
+
+		if (fd >= 0)
+			close(fd);
+	} else if (err_msg && pthread_mutex_trylock(&breaker.lock) == 0) {
+		ask(&call, err_msg);
+		pthread_mutex_unlock(&breaker.lock);
+	}
+	return SLURM_SUCCESS;
+}
+
+/* Its arguments differ between Slurm's versions, and it uses none of them. */
+int job_modify(void)
+{
+	return SLURM_SUCCESS;
+}
