@@ -13,7 +13,8 @@ from swhen.cli.common import db_option, model_option
 def command(db: Path, model: str) -> None:
     """Fit the models to the history, and store them with it."""
     from swhen.history.store import open_store
-    from swhen.wait.training import train
+    from swhen.service.trainer import train_models
 
     with open_store(db) as store:
-        click.echo(train(store, model))
+        for sentence in train_models(store, model):
+            click.echo(sentence)

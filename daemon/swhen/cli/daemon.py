@@ -1,0 +1,40 @@
+"""`swhend`: the daemon's command line."""
+
+from pathlib import Path
+
+import click
+
+from swhen import __version__
+from swhen.cli.common import FILE, run
+
+
+@click.command(context_settings={"help_option_names": ["-h", "--help"]})
+@click.option("--config", "path", type=FILE, help="The settings.  [default: /etc/swhen.toml]")
+@click.option("--check", is_flag=True, help="Check the settings, and stop.")
+@click.option("--sample-config", is_flag=True, help="Print commented settings, and stop.")
+@click.version_option(__version__, prog_name="swhend")
+def command(path: Path | None, check: bool, sample_config: bool) -> None:
+    """Follow a Slurm cluster, and answer when its jobs will start. Runs in the foreground."""
+    from swhen.service.config import SAMPLE_PATH, load_config
+
+    if sample_config:
+        click.echo(SAMPLE_PATH.read_text(), nl=False)
+        return
+    config = load_config(path)
+    if check:
+        click.echo("the settings are valid")
+        return
+
+    from swhen.service.daemon import serve
+    from swhen.service.worker import configure_logging
+
+    configure_logging()
+    serve(config)
+
+
+def main() -> None:
+    run(command, "swhend")
+
+
+if __name__ == "__main__":
+    main()

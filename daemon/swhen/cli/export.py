@@ -1,0 +1,66 @@
+"""`swhen export`: the stored history as CSV."""
+
+import csv
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import click
+
+from swhen.cli.common import db_option
+from swhen.history.store import Store, open_store
+
+_Row = Sequence[object]
+_COLUMNS = (
+    *("job_id", "user", "partition", "submit", "eligible", "start", "end", "time_limit"),
+    *("cpus", "nodes", "gpus", "state", "gpu_type", "memory_mb", "account", "qos", "priority"),
+    *("allocated_cpus", "allocated_nodes", "array_id", "array_task", "name", "work_dir"),
+)
+
+
+@click.command("export")
+@db_option
+@click.option("--snapshots", is_flag=True, help="Print the queue as each job met it, instead.")
+def command(db: Path, snapshots: bool) -> None:
+    """Print the history as CSV, one row for each attempt at a job.
+
+    Times are Unix seconds, and what is not known is empty. cpus, nodes, gpus and memory_mb are what
+    the job asked for.
+    """
+    with open_store(db) as store:
+        rows = _snapshot_rows(store) if snapshots else _job_rows(store)
+        csv.writer(sys.stdout, lineterminator="\n").writerows(rows)
+
+
+def _job_rows(store: Store) -> Iterator[_Row]:
+    yield _COLUMNS
+    for job in store.jobs.read():
+        fields = job._asdict() | job.request._asdict()
+        fields["allocated_cpus"], fields["allocated_nodes"], _ = job.allocation
+        yield [_as_plain_text(fields[column]) for column in _COLUMNS]
+
+
+def _snapshot_rows(store: Store) -> Iterator[_Row]:
+    """`source` is `live` where the daemon stored what it saw, and otherwise `rebuilt`."""
+    from swhen.cluster.attributes import PaperAttributes
+    from swhen.cluster.snapshots import overlay_snapshots, rebuild_snapshots
+    from swhen.cluster.state import QueueState
+
+    jobs, state = store.jobs.read(), QueueState(store.site(), [PaperAttributes])
+    rows = rebuild_snapshots(state, jobs)
+    live = overlay_snapshots(rows, state.names, jobs, store.snapshots.read())
+    yield ("job_id", "source", *state.names)
+    for position, (job, row) in enumerate(zip(jobs, rows, strict=True)):
+        if job.queued_at is not None:
+            yield (job.job_id, "live" if position in live else "rebuilt", *map(int, row))
+
+
+def _as_plain_text(value: object) -> object:
+    """Users choose their jobs' names, which must not act in a terminal or a spreadsheet."""
+    if not isinstance(value, str):
+        return value
+    if not value.isprintable():
+        value = "".join(
+            c if c.isprintable() else c.encode("unicode_escape").decode() for c in value
+        )
+    return f"'{value}" if value.startswith(("=", "+", "-", "@")) else value

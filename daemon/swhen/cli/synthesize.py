@@ -1,0 +1,30 @@
+"""`swhen synthesize`: an invented history to try swhen on."""
+
+import time
+from pathlib import Path
+
+import click
+
+from swhen.cli.common import FILE
+from swhen.jobs.errors import SwhenError
+
+
+@click.command("synthesize")
+@click.option("--db", type=FILE, required=True, help="The store to make.")
+@click.option("--days", type=click.IntRange(1, 1000), default=60, show_default=True)
+@click.option("--seed", type=int, default=1, show_default=True)
+def command(db: Path, days: int, seed: int) -> None:
+    """Make a store with a synthetic history, which ends now.
+
+    An invented workload goes through a simulated EASY scheduler on 32 invented nodes, in the
+    partitions main, large and gpu. It says nothing about any real cluster.
+    """
+    from swhen.history.store import open_store
+    from swhen.replay.synthetic import EXAMPLE_SITE, synthesize
+
+    with open_store(db, create=True) as store, store.writing():
+        if len(store.jobs):
+            raise SwhenError(f"{db} already has jobs, which invented ones must not mix with")
+        count = store.jobs.add(synthesize(EXAMPLE_SITE, days, seed, int(time.time()), drain=False))
+        store.set_site(EXAMPLE_SITE)
+    click.echo(f"{db}: {count:,} synthetic jobs over {days} days (seed {seed})")

@@ -1,0 +1,39 @@
+"""From two sightings of a job to the events that happened between them."""
+
+from swhen.jobs.events import Change, Event, events_of
+from swhen.jobs.job import Job, State
+
+
+def merge(old: Job | None, new: Job) -> Job:
+    """The new sighting, keeping what only the old one could show."""
+    if old is None:
+        return new
+    new = new._replace(priority=old.priority or new.priority)
+    if new.start is None and old.start is not None:  # Its node list emptied as it wound down.
+        state = new.state if new.state.is_over else old.state
+        new = new._replace(state=state, start=old.start, allocation=old.allocation)
+    if new.start is None:
+        return new
+    asked = old.request._replace(partition=new.request.partition, time_limit=new.request.time_limit)
+    return new._replace(request=asked, eligible=new.eligible or old.eligible)
+
+
+def presume_over(job: Job, last_seen: int) -> Job:
+    """A job that left the queue unseen. Accounting may yet tell how and when."""
+    return job._replace(state=State.UNKNOWN, end=max(last_seen, job.start or job.submit))
+
+
+def events_between(old: Job | None, new: Job) -> list[Event]:
+    """An edit of a waiting or running job repeats its latest event, with the new details."""
+    events = events_of(new)
+    if old is None:
+        return events
+    if old.state.is_over:
+        return []
+    seen = events_of(old)
+    if old.start is not None:
+        news = [event for event in events if event.change is Change.ENDED]
+    else:
+        news = events[1:] if events[0][:2] == seen[0][:2] else events
+    is_edited = (old.request, old.allocation) != (new.request, new.allocation)
+    return news or (events[-1:] if is_edited else [])

@@ -1,0 +1,119 @@
+"""swhend's configuration. etc/swhen.toml explains each setting."""
+
+import ipaddress
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from swhen.api.convert import DEFAULT_ADDRESS
+from swhen.jobs.errors import SwhenError
+from swhen.wait.catalogue import DEFAULT_MODEL, MODELS
+
+DEFAULT_PATH = Path("/etc/swhen.toml")
+SAMPLE_PATH = Path(__file__).with_name("swhen.toml")
+_MAX_SOCKET_PATH = 107
+
+
+def _socket_path(path: Path) -> Path:
+    if not path.is_absolute() or len(bytes(path)) > _MAX_SOCKET_PATH:
+        raise ValueError(f"it must be an absolute path of at most {_MAX_SOCKET_PATH} bytes")
+    return path
+
+
+def _local_address(address: str) -> str:
+    if address.startswith("unix:"):
+        return f"unix:{_socket_path(Path(address.removeprefix('unix:').removeprefix('//')))}"
+    host, _, port = address.rpartition(":")
+    try:
+        if ipaddress.ip_address(host.strip("[]")).is_loopback and 0 < int(port) < 2**16:
+            return address
+    except ValueError:
+        pass
+    raise ValueError("it must be unix:PATH, or a loopback address such as 127.0.0.1:PORT")
+
+
+def _model_name(name: str) -> str:
+    if name not in MODELS:
+        raise ValueError(f"it must be {' or '.join(MODELS)}")
+    return name
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class ApiConfig(_Section):
+    listen: Annotated[str, AfterValidator(_local_address)] = DEFAULT_ADDRESS
+
+
+class PluginConfig(_Section):
+    socket: Annotated[Path, AfterValidator(_socket_path)] = Path("/run/swhen/plugin.sock")
+    user: str = "slurm"
+
+
+class SlurmConfig(_Section):
+    source: Literal["auto", "pyslurm", "commands", "none"] = "auto"
+    poll_seconds: int = Field(default=15, ge=1, le=3600)
+    describe_seconds: float = Field(default=60, ge=1, le=86400)
+    timeout_seconds: float = Field(default=60, ge=1, le=3600)
+    stale_seconds: float = Field(default=180, gt=1)
+
+    @model_validator(mode="after")
+    def _fresh_between_polls(self) -> Self:
+        if self.stale_seconds < 2 * self.poll_seconds:
+            raise ValueError("stale_seconds must be at least twice poll_seconds")
+        return self
+
+
+class AccountingConfig(_Section):
+    enabled: bool = True
+    history_days: float = Field(default=180, ge=0, le=10_000)
+    window_hours: float = Field(default=24, ge=0.01, le=10_000)
+    pause_seconds: float = Field(default=2, ge=0, le=3600)
+    sync_minutes: float = Field(default=15, ge=0.01, le=10_000)
+    timeout_seconds: float = Field(default=600, ge=1, le=86400)
+
+
+class TrainingConfig(_Section):
+    model: Annotated[str, AfterValidator(_model_name)] = DEFAULT_MODEL
+    every_hours: float = Field(default=24, ge=0.001)
+
+
+class Config(_Section):
+    db: Path = Path("/var/lib/swhen/history.db")
+    api: ApiConfig = ApiConfig()
+    plugin: PluginConfig = PluginConfig()
+    slurm: SlurmConfig = SlurmConfig()
+    accounting: AccountingConfig = AccountingConfig()
+    training: TrainingConfig = TrainingConfig()
+
+
+def load_config(path: Path | None) -> Config:
+    """Without a path: the file in the usual place, or the defaults if there is none."""
+    if path is None and not DEFAULT_PATH.exists():
+        return Config()
+    path = path or DEFAULT_PATH
+    try:
+        return Config.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise SwhenError(f"cannot read {path}: {error.strerror}") from error
+    except ValidationError as error:
+        raise SwhenError(f"{path}: {_explain(error)}") from error
+    except ValueError as error:
+        raise SwhenError(f"{path} is not valid TOML: {error}") from error
+
+
+def _explain(error: ValidationError) -> str:
+    faults = []
+    for fault in error.errors():
+        setting = ".".join(map(str, fault["loc"]))
+        rule = fault["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+        if fault["type"] == "extra_forbidden":
+            faults.append(f"there is no setting {setting}")
+        elif isinstance(fault["input"], dict):
+            faults.append(f"{setting}: {rule}")
+        else:
+            faults.append(f"{setting}: {rule}, not {fault['input']!r}")
+    return "; ".join(faults)

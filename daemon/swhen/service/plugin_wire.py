@@ -1,0 +1,81 @@
+"""The packets that pass between the job_submit plugin and the daemon. The C file defines them."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from swhen.jobs.arrays import parse_tasks
+from swhen.jobs.submission import Submission
+from swhen.jobs.units import MINUTE, count_gpus
+from swhen.slurm.users import user_name
+
+MAX_CALL = 8192
+MAX_REPLY = 1024
+_MAGIC = b"swhen1\0"
+
+
+class Call(NamedTuple):
+    is_test: bool
+    sent: float
+    submission: Submission
+    tasks: int
+    """How many jobs it puts in the queue at once: more than one for an array."""
+
+
+def decode_call(packet: bytes) -> Call:
+    """Raises ValueError for anything else. Fields that a later plugin may add are ignored."""
+    if not packet.startswith(_MAGIC):
+        raise ValueError(f"a call must start with {_MAGIC!r}, not {packet[:8]!r}")
+    items = packet[len(_MAGIC) :].decode(errors="backslashreplace").split("\0")
+    fields = dict(item.partition("=")[::2] for item in items)
+
+    def number(name: str) -> int | None:
+        if name in fields and not 0 <= int(fields[name]) < 2**63:
+            raise ValueError(f"{name} must fit in 63 bits, not be {fields[name]}")
+        return int(fields[name]) if name in fields else None
+
+    uid, sent_ms, minutes = number("uid"), number("sent_ms"), number("minutes")
+    if uid is None or sent_ms is None or fields.get("kind") not in ("test", "submit"):
+        raise ValueError("a call must have a kind, a uid and the time it was sent")
+    gpus = [count_gpus(fields.get(f"tres_per_{unit}", "")) for unit in ("job", "node", "task")]
+    per_job, per_node, per_task = (count or None for count, _ in gpus)
+    submission = Submission(
+        user=user_name(uid),
+        time_limit=None if minutes is None else minutes * MINUTE,
+        nodes=number("nodes"),
+        tasks=number("tasks"),
+        tasks_per_node=number("tasks_per_node") or None,
+        cpus_per_task=number("cpus_per_task"),
+        gpus=per_job,
+        gpus_per_node=per_node,
+        gpus_per_task=per_task,
+        gpu_type=next((kind for _, kind in gpus if kind), ""),
+        memory_per_node_mb=number("memory_per_node"),
+        memory_per_cpu_mb=number("memory_per_cpu"),
+        partition=fields.get("partition", ""),
+        account=fields.get("account", ""),
+        qos=fields.get("qos", ""),
+        name=fields.get("name", ""),
+        work_dir=fields.get("work_dir", ""),
+        is_held=number("priority") == 0,
+        has_dependency="dependency" in fields,
+        begins_later=(number("begin") or 0) * 1000 > sent_ms,
+    )
+    return Call(fields["kind"] == "test", sent_ms / 1000, submission, _tasks(fields.get("array")))
+
+
+def encode_reply(lines: Iterable[str]) -> bytes:
+    """The plugin takes only printable ASCII, and only so much: a line too long is cut."""
+    note = ""
+    for line in lines:
+        room = MAX_REPLY - len(_MAGIC) - len(note) - 2
+        text = "".join(c if " " <= c <= "~" else "?" for c in f"swhen: {line}"[:room])
+        if len(text) > len("swhen: "):
+            note += f"\n{text}" if note else text
+    return _MAGIC + note.encode() + b"\0"
+
+
+def _tasks(array: str | None) -> int:
+    if not array:
+        return 1
+    count, at_once = len(parse_tasks(array)), array.partition("%")[2]
+    return min(count, int(at_once) or count) if at_once.isdigit() else count

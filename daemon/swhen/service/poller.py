@@ -1,0 +1,96 @@
+"""The worker that reads the cluster, at a bounded rate, and reports only what has changed."""
+
+import logging
+import math
+import time
+from dataclasses import dataclass
+
+from swhen.jobs.forecast import Status
+from swhen.jobs.job import Job, JobKey
+from swhen.jobs.site import Site
+from swhen.service.config import Config, SlurmConfig
+from swhen.service.worker import Report
+from swhen.slurm.command import SlurmError
+from swhen.slurm.command_source import CommandSource
+from swhen.slurm.pyslurm_source import PyslurmSource
+from swhen.slurm.scontrol import why_view_is_partial
+from swhen.slurm.source import Source
+
+_PERIOD_PER_SECOND_OF_WORK = 5
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Poll:
+    """The cluster as it stood just before a whole second, so that no second is seen in halves."""
+
+    moment: int
+    changed: list[Job]
+    gone: list[JobKey]
+    site: Site
+    is_first: bool = False
+    """If so, `changed` is the whole queue, and nothing is known of what went before."""
+
+
+@dataclass(frozen=True)
+class Trouble:
+    status: Status
+    reason: str
+
+
+class Poller:
+    def __init__(self, config: SlurmConfig) -> None:
+        self._config = config
+        self._source: Source | None = None
+        self._site = Site()
+        self._described = -math.inf
+        self._hidden = ""
+        self._known: dict[JobKey, Job] | None = None
+
+    def poll(self) -> Poll | Trouble:
+        try:
+            source = self._source = self._source or open_source(self._config)
+            if time.monotonic() - self._described >= self._config.describe_seconds:
+                self._hidden = why_view_is_partial(self._config.timeout_seconds)
+                self._site = self._site if self._hidden else source.site()
+                self._described = time.monotonic()
+            if self._hidden:
+                self._known = None
+                return Trouble(Status.PARTIAL_VIEW, self._hidden)
+            moment, jobs = int(time.time()), source.jobs()
+        except SlurmError as error:
+            self._described = -math.inf  # slurmctld may come back configured otherwise.
+            return Trouble(Status.STALE, str(error))
+        return self._compare(moment, [job.before(moment) for job in jobs if job.submit < moment])
+
+    def _compare(self, moment: int, jobs: list[Job]) -> Poll:
+        """Priorities drift all the time, which is no news."""
+        is_first, before = self._known is None, self._known or {}
+        known = self._known = {job.key: job._replace(priority=None) for job in jobs}
+        changed = [job for job in jobs if before.get(key := job.key) != known[key]]
+        return Poll(moment, changed, list(before.keys() - known.keys()), self._site, is_first)
+
+
+def open_source(config: SlurmConfig) -> Source:
+    if config.source != "commands":
+        try:
+            source = PyslurmSource(config.timeout_seconds)
+        except SlurmError as error:
+            if config.source == "pyslurm":
+                raise
+            _log.info("reading the cluster through Slurm's commands, since %s", error)
+        else:
+            _log.info("reading the cluster through pyslurm")
+            return source
+    return CommandSource(config.timeout_seconds)
+
+
+def keep_polling(config: Config, report: Report) -> None:
+    poller = Poller(config.slurm)
+    while True:
+        began = time.monotonic()
+        report(poller.poll())
+        work = time.monotonic() - began
+        period = min(work * _PERIOD_PER_SECOND_OF_WORK, config.slurm.stale_seconds / 2)
+        time.sleep(max(0.0, max(config.slurm.poll_seconds, period) - work - 0.5))
+        time.sleep(-time.time() % 1)  # On the second, a poll has nothing to hold back.

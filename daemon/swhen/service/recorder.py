@@ -1,0 +1,76 @@
+"""Writing what the daemon sees to the store, in a thread, so that a busy disk delays no answer."""
+
+import logging
+import threading
+from collections import deque
+from pathlib import Path
+from typing import NamedTuple
+
+from swhen.history.snapshot_table import Snapshot
+from swhen.history.store import Store, open_store
+from swhen.jobs.errors import SwhenError
+from swhen.jobs.job import Job
+from swhen.jobs.site import Site
+
+_RETRY_SECONDS = 5
+_MAX_BACKLOG = 10_000
+"""Beyond this many polls unwritten, the oldest are dropped. Accounting still has their jobs."""
+
+_log = logging.getLogger(__name__)
+
+
+class Record(NamedTuple):
+    jobs: list[Job]
+    snapshots: tuple[Snapshot, ...] = ()
+    polled: int | None = None
+    site: Site | None = None
+
+
+class Recorder:
+    def __init__(self, db: Path) -> None:
+        self._db = db
+        self._backlog: deque[Record] = deque(maxlen=_MAX_BACKLOG)
+        self._news = threading.Event()
+        self._closing = threading.Event()
+        self._site: Site | None = None
+        self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)
+        self._thread.start()
+
+    def add(self, record: Record) -> None:
+        self._backlog.append(record)
+        self._news.set()
+
+    def close(self) -> None:
+        """Gives what is still unwritten one more chance."""
+        self._closing.set()
+        self._news.set()
+        self._thread.join(_RETRY_SECONDS)
+
+    def _run(self) -> None:
+        is_last_round = False
+        while not is_last_round:
+            self._news.wait()
+            self._news.clear()
+            is_last_round = self._closing.is_set()
+            try:
+                with open_store(self._db) as store:
+                    self._drain(store)
+            except SwhenError as error:
+                _log.error("%s; keeping %d polls to write later", error, len(self._backlog))
+                self._closing.wait(_RETRY_SECONDS)
+                self._news.set()
+
+    def _drain(self, store: Store) -> None:
+        while self._backlog:
+            record = self._backlog[0]
+            with store.writing():
+                store.jobs.add(record.jobs)
+                store.snapshots.add(record.snapshots)
+                if record.polled:
+                    store.set_fact("last_poll", record.polled)
+                if record.polled and record.site and record.site != self._site:
+                    store.set_site(record.site)
+                    store.reservations.record(record.site.reservations, record.polled)
+            self._site = record.site or self._site
+            if self._backlog[0] is record:
+                self._backlog.popleft()

@@ -1,0 +1,27 @@
+"""Training every model, on request or as the daemon's worker."""
+
+import logging
+import os
+import time
+from collections.abc import Iterator
+
+from swhen.history.store import Store, open_store
+from swhen.service.config import Config
+from swhen.service.worker import Report
+from swhen.wait import training
+
+_NICENESS = 10
+_log = logging.getLogger(__name__)
+
+
+def train_models(store: Store, wait_model: str, now: int | None = None) -> Iterator[str]:
+    """As of `now` or the history's end. Yields a sentence for each model."""
+    yield training.train(store, wait_model, now)
+    store.set_fact("last_training", time.time())
+
+
+def train_once(config: Config, report: Report) -> None:
+    os.nice(_NICENESS)
+    with open_store(config.db) as store:
+        for sentence in train_models(store, config.training.model):
+            _log.info("%s", sentence)
