@@ -1,0 +1,158 @@
+"""A private Slurm: munged, MariaDB, slurmdbd, slurmctld and a slurmd for each node."""
+
+import getpass
+import os
+import re
+import secrets
+import shutil
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+import psutil
+
+from swhen.jobs.errors import SwhenError
+from swhen.jobs.site import Site
+from swhen.sandbox.keeper import Keeper
+from swhen.sandbox.layout import CLUSTER, named_nodes, write_slurm_files
+from swhen.slurm.compiler import build_library, build_plugin
+
+PACKAGES = {
+    "munged": "munge",
+    "mariadbd": "mariadb-server-core",
+    "mariadb-install-db": "mariadb-server-core",
+    "my_print_defaults": "mariadb-client-core",
+    "slurmdbd": "slurmdbd",
+    "slurmctld": "slurmctld",
+    "slurmd": "slurmd",
+    "sbatch": "slurm-client",
+}
+"""Each program that the sandbox runs, and Debian's package of it."""
+
+_START_TIMEOUT = 120
+_SLURM_VARIABLES = ("SLURM", "SBATCH_", "SALLOC_", "SRUN_", "SQUEUE_", "SINFO_", "SACCT_", "SWHEN_")
+
+
+def find_program(name: str) -> str | None:
+    return shutil.which(name) or shutil.which(name, path="/usr/local/sbin:/usr/sbin:/sbin")
+
+
+def missing_packages() -> list[str]:
+    return sorted({package for name, package in PACKAGES.items() if not find_program(name)})
+
+
+class Cluster:
+    """Everything lives in `folder`, and every process belongs to `keeper`."""
+
+    def __init__(self, folder: Path, keeper: Keeper, site: Site, settings: Sequence[str]) -> None:
+        self.folder = folder
+        self.site = site
+        self.pids: dict[str, int] = {}
+        self.environment = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(_SLURM_VARIABLES)
+        } | {"SLURM_CONF": str(folder / "slurm.conf")}
+        """With this, Slurm's commands reach the sandbox and no other cluster."""
+        self._keeper = keeper
+        for name in ("plugins", "state", "spool", "logs"):
+            (folder / name).mkdir()
+        (folder / "database").mkdir(0o700)
+        build_plugin(folder / "plugins")
+        build_library(Path(__file__).with_name("loopback.c"), folder / "loopback.so")
+        write_slurm_files(folder, site, _plugin_folder(), settings)
+        if _slurm_version() >= (23, 11):
+            (folder / "cgroup.conf").write_text("CgroupPlugin=disabled\n")
+
+    def start(self) -> None:
+        self._start_munge()
+        self._start_database()
+        self._start_slurm_daemon("slurmdbd", "slurmdbd")
+        self.wait_for("slurmdbd", lambda: self._output("sacctmgr", "list", "cluster") is not None)
+        self._output("sacctmgr", "-i", "add", "cluster", CLUSTER)
+        self.start_controller()
+        nodes = [name for name, _ in named_nodes(self.site)]
+        for name in nodes:
+            (self.folder / "spool" / name).mkdir()
+            self._start_slurm_daemon(f"slurmd-{name}", "slurmd", "-N", name)
+
+        for name in nodes:
+            self.wait_for(f"slurmd-{name}", partial(self._is_idle, name))
+
+    def start_controller(self) -> None:
+        self._start_slurm_daemon("slurmctld", "slurmctld")
+        self.wait_for("slurmctld", lambda: "UP" in (self._output("scontrol", "ping") or ""))
+
+    def start_server(
+        self, name: str, command: Sequence[str], variables: Mapping[str, str] | None = None
+    ) -> None:
+        program = find_program(command[0]) or command[0]
+        environment = {**self.environment, **(variables or {})}
+        self.pids[name] = self._keeper.start([program, *command[1:]], environment, self.log(name))
+
+    def log(self, name: str) -> Path:
+        return self.folder / "logs" / f"{name}.log"
+
+    def wait_for(self, name: str, is_ready: Callable[[], bool]) -> None:
+        """Fails with the end of the server's log if it dies or takes too long."""
+        deadline = time.monotonic() + _START_TIMEOUT
+        while True:
+            was_alive = psutil.pid_exists(self.pids[name])
+            if is_ready():
+                return
+            if not was_alive or time.monotonic() > deadline:
+                last_lines = self.log(name).read_text(errors="replace").splitlines()[-8:]
+                raise SwhenError("\n  ".join([f"the sandbox's {name} did not start:", *last_lines]))
+            time.sleep(0.1)
+
+    def _start_munge(self) -> None:
+        key, socket = self.folder / "database/munge.key", self.folder / "munge.sock"
+        key.touch(0o600)
+        key.write_bytes(secrets.token_bytes(128))
+        files = [f"--{kind}-file={self.folder}/munge.{kind}" for kind in ("pid", "seed")]
+        options = ["--foreground", "--force", f"--key-file={key}", f"--socket={socket}"]
+        self.start_server("munged", ["munged", *options, *files])
+        self.wait_for("munged", socket.exists)
+
+    def _start_database(self) -> None:
+        home = self.folder / "database"
+        options = [
+            *("--no-defaults", f"--datadir={home}/data", f"--tmpdir={home}"),
+            *(["--user=root"] if os.geteuid() == 0 else []),
+            *("--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0"),
+        ]
+        owner = f"--auth-root-socket-user={getpass.getuser()}"
+        self.start_server("mariadb-setup", ["mariadb-install-db", *options, owner, "--force"])
+        self.wait_for("mariadb-setup", lambda: not psutil.pid_exists(self.pids["mariadb-setup"]))
+        options += ["--skip-networking", f"--socket={home}/sock", f"--pid-file={home}/pid"]
+        self.start_server("mariadbd", ["mariadbd", *options])
+        self.wait_for("mariadbd", (home / "sock").exists)
+
+    def _start_slurm_daemon(self, name: str, program: str, *options: str) -> None:
+        variables = {
+            "LD_PRELOAD": str(self.folder / "loopback.so"),
+            "MYSQL_UNIX_PORT": str(self.folder / "database/sock"),
+        }
+        self.start_server(name, [program, "-D", *options], variables)
+
+    def _is_idle(self, node: str) -> bool:
+        return (self._output("sinfo", "-h", "-n", node, "-p", "main", "-o", "%t") or "") == "idle\n"
+
+    def _output(self, *command: str) -> str | None:
+        result = subprocess.run(command, env=self.environment, capture_output=True, text=True)
+        return None if result.returncode else result.stdout
+
+
+def _plugin_folder() -> Path:
+    prefix = Path(find_program("slurmctld") or "").resolve().parent.parent
+    for pattern in ("lib/*/slurm-wlm", "lib*/slurm", "lib/*/slurm"):
+        for plugin in prefix.glob(f"{pattern}/auth_munge.so"):
+            return plugin.parent
+    raise SwhenError(f"Slurm's plugins are not under {prefix}: install slurm-wlm-basic-plugins")
+
+
+def _slurm_version() -> tuple[int, ...]:
+    text = subprocess.check_output([find_program("slurmctld") or "slurmctld", "-V"], text=True)
+    return tuple(int(part) for part in re.findall(r"\d+", text)[:2])

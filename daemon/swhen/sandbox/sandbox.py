@@ -1,0 +1,117 @@
+"""A private Slurm with the plugin and a trained daemon, for as long as a `with` block lasts."""
+
+import json
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from swhen.client import Client, NoDaemonError, Status, Submission
+from swhen.history.importing import import_logs
+from swhen.history.store import open_store
+from swhen.jobs.errors import SwhenError
+from swhen.replay.synthetic import synthesize
+from swhen.sandbox.cluster import Cluster, missing_packages
+from swhen.sandbox.keeper import Keeper
+from swhen.sandbox.layout import sandbox_site
+from swhen.service.trainer import train_models
+from swhen.slurm.users import user_name
+from swhen.wait.catalogue import DEFAULT_MODEL
+
+_SYNTHETIC_DAYS = 60
+_MAX_PARENT_LENGTH = 64
+"""Of the temporary folder: the path of a Unix socket inside must stay within 107 bytes."""
+
+Settings = Mapping[str, Mapping[str, object]]
+"""Sections of swhen.toml."""
+
+
+class Sandbox:
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.db = cluster.folder / "history.db"
+        self.address = f"unix:{cluster.folder}/swhen.sock"
+        self.plugin_socket = cluster.folder / "plugin.sock"
+        (cluster.folder / "job_submit_swhen.conf").write_text(f"Socket={self.plugin_socket}\n")
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """With this, `sbatch` and `swhen` reach the sandbox."""
+        path = [os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)]
+        return self.cluster.environment | {
+            "PATH": os.pathsep.join(path),
+            "SWHEN_ADDRESS": self.address,
+            "SWHEN_DB": str(self.db),
+            "SWHEN_DAEMON_PID": str(self.cluster.pids.get("swhend", "")),
+        }
+
+    def start_daemon(self, settings: Settings | None = None) -> None:
+        """Returns once it has read the queue."""
+        sections: dict[str, dict[str, object]] = {
+            "api": {"listen": self.address},
+            "plugin": {"socket": str(self.plugin_socket), "user": user_name(os.geteuid())},
+            "slurm": {"poll_seconds": 1, "describe_seconds": 3, "stale_seconds": 30},
+            "accounting": {"history_days": 0, "sync_minutes": 0.5, "pause_seconds": 0},
+        }
+        for name, values in (settings or {}).items():
+            sections.setdefault(name, {}).update(values)
+        lines = [f"db = {json.dumps(str(self.db))}"]
+        for name, values in sections.items():
+            lines += [f"[{name}]", *(f"{key} = {json.dumps(v)}" for key, v in values.items())]
+        config = self.cluster.folder / "swhen.toml"
+        config.write_text("\n".join(lines) + "\n")
+        command = [sys.executable, "-P", "-m", "swhen.cli.daemon", "--config", str(config)]
+        self.cluster.start_server("swhend", command)
+        self.cluster.wait_for("swhend", self._has_read_the_queue)
+
+    def _has_read_the_queue(self) -> bool:
+        with Client(self.address) as client:
+            try:
+                return client.forecast(Submission()).status is not Status.STALE
+            except NoDaemonError:
+                return False
+
+
+@contextmanager
+def open_sandbox(
+    nodes: int,
+    history: Path | None = None,
+    slurm_settings: Sequence[str] = (),
+    settings: Settings | None = None,
+) -> Iterator[Sandbox]:
+    """The daemon is trained on `history`, or else on a synthetic history of this very cluster."""
+    if missing := missing_packages():
+        raise SwhenError(f"the sandbox needs these packages: {' '.join(missing)}")
+    parent = tempfile.gettempdir()
+    folder = Path(
+        tempfile.mkdtemp("", "swhen-", parent if len(parent) < _MAX_PARENT_LENGTH else "/tmp")
+    )
+    with closing(Keeper(folder)) as keeper:
+        folder.chmod(0o755)
+        sandbox = Sandbox(Cluster(folder, keeper, sandbox_site(nodes), slurm_settings))
+        if history:
+            import_logs(sandbox.db, [history])
+        model = str((settings or {}).get("training", {}).get("model", DEFAULT_MODEL))
+        with ThreadPoolExecutor(1) as background:
+            starting = background.submit(sandbox.cluster.start)
+            try:
+                _train(sandbox, model, is_synthetic=history is None)
+                starting.result()
+            except BaseException:
+                keeper.close()  # So that the start fails now, and the thread with it.
+                raise
+        sandbox.start_daemon(settings)
+        yield sandbox
+
+
+def _train(sandbox: Sandbox, model: str, is_synthetic: bool) -> None:
+    with open_store(sandbox.db, create=True) as store:
+        if is_synthetic:
+            site = sandbox.cluster.site
+            store.set_site(site)
+            store.jobs.add(synthesize(site, _SYNTHETIC_DAYS, seed=1, end=int(time.time())))
+        list(train_models(store, model))
