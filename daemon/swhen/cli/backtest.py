@@ -1,7 +1,10 @@
-"""`swhen backtest`: score a model on a log."""
+"""`swhen backtest`: score the models on a log."""
 
 import json
+import math
+import os
 from collections.abc import Sequence
+from dataclasses import asdict
 from datetime import tzinfo
 from pathlib import Path
 
@@ -10,7 +13,13 @@ import click
 from swhen.cli.common import FILE, json_option, model_option, timezone_option
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.job import Job
-from swhen.jobs.units import DAY, format_duration
+from swhen.jobs.units import DAY
+
+
+def _days_to_seconds(ctx: click.Context, param: click.Parameter, days: float | None) -> int | None:
+    if days is not None and math.isnan(days):
+        raise click.BadParameter("it must be a number of days, not nan")
+    return None if days is None else round(days * DAY)
 
 
 @click.command("backtest")
@@ -24,50 +33,74 @@ from swhen.jobs.units import DAY, format_duration
 )
 @click.option(
     "--retrain-days",
+    "retrain_every",
     type=click.FloatRange(min=0.01, max=10_000),
-    default=7,
-    show_default=True,
-    help="How often the model is fitted again.",
+    metavar="DAYS",
+    callback=_days_to_seconds,
+    help="How often the models are fitted again.  [default: each model's own schedule]",
 )
 @click.option("--shuffled", is_flag=True, help="Use the paper's 10 random folds, which flatter.")
 @click.option("--predictions", type=FILE, help="Write each job's predictions to this CSV file.")
+@click.option("--report", type=FILE, help="Write the scorecard, with charts, to this HTML file.")
 @timezone_option
 @json_option
 def command(
     log: Path,
     model: str,
     from_job: int | None,
-    retrain_days: float,
+    retrain_every: int | None,
     shuffled: bool,
     predictions: Path | None,
+    report: Path | None,
     zone: tzinfo | None,
     as_json: bool,
 ) -> None:
-    """Replay a log, predict each job from what was known before it, and score the result."""
+    """Replay a log, predict each job from what was known before it, and score the result.
+
+    Waits are scored beside the paper's model and the base rate, and run times beside users' limits
+    and the last-two rule.
+    """
+    _check_outputs(log, [path for path in (predictions, report) if path])
+
     from swhen.history.formats import read_log
+    from swhen.replay import terminal
     from swhen.replay.backtest import Backtest
-    from swhen.replay.wait_backtest import predict_forward, predict_shuffled
-    from swhen.runtime.last_two import predict_each
+    from swhen.replay.judged import Judged
+    from swhen.replay.scorecard import Scorecard
     from swhen.wait.catalogue import MODELS
 
-    jobs, site = read_log(log, zone)
-    first = _position(log, jobs, from_job, default=0 if shuffled else len(jobs) // 2)
-    if shuffled:
-        curves = predict_shuffled(MODELS[model], jobs, site, lambda _: None)[first:]
-    else:
-        every = round(retrain_days * DAY)
-        curves = predict_forward(MODELS[model], jobs, site, first, every, lambda _: None)
-    backtest = Backtest(jobs[first:], curves, predict_each(jobs)[first:])
+    with terminal.progress_bars() as stage:
+        read = stage("reading the log", 1)
+        jobs, site = read_log(log, zone)
+        read(1)
+        first = _position(log, jobs, from_job, default=0 if shuffled else len(jobs) // 2)
+        predicted = Backtest(jobs, site, first, MODELS[model], shuffled, retrain_every).run(stage)
     if predictions:
         with predictions.open("w", newline="") as file:
-            backtest.write_csv(file)
-    scores = backtest.scores()
+            predicted.write_csv(file)
+    judged = Judged.of(predicted)
+    card = Scorecard.of(log.name, predicted, judged)
+    if report:
+        from swhen.replay.report import render
+
+        report.write_text(render(card, judged), encoding="utf-8")
     if as_json:
-        click.echo(json.dumps({"model": model, "jobs": len(curves), "horizons": scores}))
-        return
-    for row in scores:
-        horizon = format_duration(int(row["seconds"]))
-        click.echo(f"{horizon:>12}  Brier {row['brier']:.4f}  errors {row['error_rate']:.1%}")
+        click.echo(json.dumps(asdict(card), allow_nan=False))
+    else:
+        terminal.show(card)
+
+
+def _check_outputs(log: Path, outputs: Sequence[Path]) -> None:
+    """Fail now, not after minutes of work, and leave the files as they are until then."""
+    taken = {os.path.realpath(log): "the log"}
+    for path in outputs:
+        if other := taken.get(os.path.realpath(path)):
+            raise SwhenError(f"cannot write {path}: it is also {other}")
+        if not path.parent.is_dir():
+            raise SwhenError(f"cannot write {path}: there is no folder {path.parent}")
+        if not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise SwhenError(f"cannot write {path}: permission denied")
+        taken[os.path.realpath(path)] = "the other output"
 
 
 def _position(log: Path, jobs: Sequence[Job], job_id: int | None, default: int) -> int:
