@@ -6,7 +6,7 @@ from swhen.runtime.estimates import sums
 from swhen.runtime.model import RunTimeModel
 from swhen.runtime.samples import Floats, Mask, Samples
 
-RISK = 0.03
+RISK = 0.04
 """The share of jobs that may outrun their bound. Below the 5% promised, as tomorrow differs."""
 
 

@@ -4,11 +4,13 @@ import numpy as np
 
 from swhen.forest import FixedForest
 from swhen.jobs.units import MINUTE
-from swhen.runtime.model import RunTimeModel, with_partition
+from swhen.runtime.model import Habit, RunTimeModel, with_partition
 from swhen.runtime.samples import Floats, Samples
 
 HEADROOM = 1.1
 """An upper bound is at least this multiple of the median, unless the limit is lower."""
+WORTH_SUGGESTING = 0.9
+"""A bound above this share of the limit saves too little for its risk, and becomes the limit."""
 
 
 def sums(forest: FixedForest, partitions: tuple[str, ...], samples: Samples) -> Floats:
@@ -24,9 +26,14 @@ def from_trees(model: RunTimeModel, samples: Samples) -> Floats:
     return from_multiples(sums(model.forest, model.partitions, samples), samples)
 
 
+def habits(samples: Samples) -> list[Habit]:
+    limits = np.nan_to_num(samples.limit, posinf=0).astype(int).tolist()
+    return list(zip(samples.user, limits, strict=True))
+
+
 def medians(model: RunTimeModel, samples: Samples) -> Floats:
-    users = set(model.last_two_users)
-    by_rule = np.array([user in users for user in samples.user], bool) & ~np.isnan(samples.last_two)
+    by_rule = np.array([habit in model.last_two_habits for habit in habits(samples)], bool)
+    by_rule &= ~np.isnan(samples.last_two)
     return np.where(by_rule, samples.last_two.clip(1), from_trees(model, samples))
 
 
@@ -34,8 +41,8 @@ def upper_bounds(model: RunTimeModel, samples: Samples) -> Floats:
     """In whole minutes, as Slurm takes limits, and never above the job's own limit."""
     doublings = sums(model.bound_forest, model.partitions, samples) + model.margin
     seconds = np.maximum(2**doublings * samples.reference, HEADROOM * medians(model, samples))
-    bounds: Floats = np.minimum(np.ceil(seconds / MINUTE) * MINUTE, samples.limit)
-    return bounds
+    bounds = np.ceil(seconds / MINUTE) * MINUTE
+    return np.where(bounds > WORTH_SUGGESTING * samples.limit, samples.limit, bounds)
 
 
 def mean_error(predicted: Floats, samples: Samples) -> float:

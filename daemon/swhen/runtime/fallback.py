@@ -1,21 +1,28 @@
-"""Finding the users whom the last-two rule has lately served better than the trees."""
+"""Finding where the last-two rule has lately done better than the trees."""
+
+from collections import defaultdict
 
 import numpy as np
 
-from swhen.runtime.estimates import from_trees
-from swhen.runtime.model import RunTimeModel
+from swhen.runtime.estimates import from_trees, habits
+from swhen.runtime.model import Habit, RunTimeModel
 from swhen.runtime.samples import Samples
 
 _FEWEST_JOBS = 30
-_CLEARLY = 0.7
+_CLEARLY = 0.5
 """The rule's error must be under this share of the trees': a narrow lead seldom lasts."""
 
 
-def last_two_users(model: RunTimeModel, lately: Samples) -> tuple[str, ...]:
+def last_two_habits(model: RunTimeModel, lately: Samples) -> tuple[Habit, ...]:
+    """By limit as well as by user: the rule is at its worst when a user turns to other work."""
     lately = lately[~np.isnan(lately.last_two) & ~lately.interrupted]
-    users, whose, jobs = np.unique(lately.user, return_inverse=True, return_counts=True)
-    of_rule, of_trees = (
-        np.bincount(whose, np.abs(predicted - lately.run_time))
-        for predicted in (lately.last_two, from_trees(model, lately))
+    of_rule = np.abs(lately.last_two - lately.run_time)
+    of_trees = np.abs(from_trees(model, lately) - lately.run_time)
+    rows_of: defaultdict[Habit, list[int]] = defaultdict(list)
+    for row, habit in enumerate(habits(lately)):
+        rows_of[habit].append(row)
+    return tuple(
+        habit
+        for habit, rows in rows_of.items()
+        if len(rows) >= _FEWEST_JOBS and of_rule[rows].sum() < _CLEARLY * of_trees[rows].sum()
     )
-    return tuple(users[(jobs >= _FEWEST_JOBS) & (of_rule < _CLEARLY * of_trees)])

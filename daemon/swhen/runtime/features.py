@@ -4,22 +4,19 @@ The trees predict a multiple of the reference. Durations are given relative to i
 from one user's ten-minute jobs carries over to another's ten-hour jobs.
 """
 
-from math import log2
 from typing import NamedTuple
 
 from swhen.jobs.job import Request
 from swhen.jobs.units import DAY, HOUR
-from swhen.runtime.group import MEMORY, Group, Summary
+from swhen.runtime.group import DURATIONS, MEMORY, Group, Summary
+from swhen.runtime.levels import level
 from swhen.runtime.memory import GROUPS, Memory, program_of
 
 _OF_REQUEST = (
     *("reference", "limit", "limit_to_reference", "cpus", "gpus", "memory_per_cpu"),
     *("hour", "weekday"),
 )
-_OF_ENDED = (
-    *("last", "before_last", "lower_quartile", "median", "longest", "mean"),
-    *("runs", "median_percent_of_limit", "failures", "since_ended"),
-)
+_OF_ENDED = (*DURATIONS, "runs", "median_percent_of_limit", "failures", "since_ended")
 _OF_OPEN = ("running", "first_elapsed", "mean_elapsed", "pending", "since_queued")
 
 NAMES = (*_OF_REQUEST, *(f"{group}.{name}" for group in GROUPS for name in _OF_ENDED + _OF_OPEN))
@@ -28,7 +25,6 @@ NAMES = (*_OF_REQUEST, *(f"{group}.{name}" for group in GROUPS for name in _OF_E
 UNKNOWN = -(2**15)
 """Below every value, since the fixed-point trees have no notion of a missing one."""
 
-_STEPS_PER_DOUBLING = 64
 _NO_RUNS = [UNKNOWN] * len(_OF_ENDED)
 
 
@@ -46,14 +42,14 @@ def read(memory: Memory, request: Request, now: int) -> Reading | None:
     limit, cpus, megabytes = request.time_limit, request.cpus, request.memory_mb
     if not (reference := _reference(request, groups[-1], summaries, now)):
         return None
-    base = _level(reference)
+    base = level(reference)
     features = [
         base,
-        _level(limit) if limit else UNKNOWN,
-        _level(limit) - base if limit else UNKNOWN,
-        _level(cpus) if cpus else UNKNOWN,
-        _level(request.gpus or 0),
-        _level(megabytes // cpus) if megabytes and cpus else UNKNOWN,
+        level(limit) if limit else UNKNOWN,
+        level(limit) - base if limit else UNKNOWN,
+        level(cpus) if cpus else UNKNOWN,
+        level(request.gpus or 0),
+        level(megabytes // cpus) if megabytes and cpus else UNKNOWN,
         now // HOUR % 24,
         now // DAY % 7,
     ]
@@ -66,7 +62,7 @@ def read(memory: Memory, request: Request, now: int) -> Reading | None:
 def _reference(request: Request, twins: Group, summaries: list[Summary | None], now: int) -> int:
     """The mean run of the most alike jobs, drawn towards the limit where they are few; or 0."""
     user, same_limit, same_program, same_request = summaries
-    named = same_program if same_program and any(program_of(request)) else None
+    named = same_program if any(program_of(request.name, request.work_dir)) else None
     if not (nearest := same_request or named or same_limit or user):
         return request.time_limit or 0
     _, _, mean_elapsed = twins.running(now)
@@ -80,28 +76,19 @@ def _reference(request: Request, twins: Group, summaries: list[Summary | None], 
 def _last_two(user: Summary | None, limit: int | None) -> int | None:
     if user is None:
         return None
-    mean = (user.last + user.before_last) // 2
-    return min(mean, limit or mean)
+    return min(user.mean_of_last_two, limit or user.mean_of_last_two)
 
 
 def _of_ended(summary: Summary, base: int, now: int) -> list[int]:
-    runs, *durations, percent_of_limit, failures, last_end = summary
-    levels = [_level(seconds) - base for seconds in durations]
-    return [*levels, runs, percent_of_limit, failures, _level(now - last_end)]
+    runs, _, _, levels, percent_of_limit, failures, last_end = summary
+    relative = [each - base for each in levels]
+    return [*relative, runs, percent_of_limit, failures, level(now - last_end)]
 
 
 def _of_open(group: Group, base: int, now: int) -> tuple[int, ...]:
-    running, first_elapsed, mean_elapsed = group.running(now)
     quiet = MEMORY if group.last_queued is None else min(MEMORY, now - group.last_queued)
-    return (
-        _level(running),
-        _level(first_elapsed) - base if running else UNKNOWN,
-        _level(mean_elapsed) - base if running else UNKNOWN,
-        _level(group.pending),
-        _level(quiet),
-    )
-
-
-def _level(amount: int) -> int:
-    """A logarithm in steps of about 1%."""
-    return int(_STEPS_PER_DOUBLING * log2(amount + 1)) if amount > 0 else 0
+    running, first_elapsed, mean_elapsed = group.running(now)
+    if not running:
+        return 0, UNKNOWN, UNKNOWN, level(group.pending), level(quiet)
+    elapsed = level(first_elapsed) - base, level(mean_elapsed) - base
+    return level(running), *elapsed, level(group.pending), level(quiet)

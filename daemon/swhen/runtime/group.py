@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 from swhen.jobs.job import JobKey
 from swhen.jobs.units import DAY
+from swhen.runtime.levels import level
 
 MEMORY = 35 * DAY
 """Nothing older is read, so a daemon warmed on this much history sees what training saw."""
+
+DURATIONS = ("last", "before_last", "lower_quartile", "median", "longest", "mean")
 
 _RUNS_KEPT = 15
 
@@ -15,21 +18,20 @@ _RUNS_KEPT = 15
 class Run(NamedTuple):
     end: int
     seconds: int
+    level: int
     percent_of_limit: int
     completed: bool
     key: JobKey
 
 
 class Summary(NamedTuple):
-    """Of a group's latest runs. All but the counts and the percentage are in seconds."""
+    """Of a group's latest runs."""
 
     runs: int
-    last: int
-    before_last: int
-    lower_quartile: int
-    median: int
-    longest: int
     mean: int
+    mean_of_last_two: int
+    levels: list[int]
+    """Of each of DURATIONS."""
     median_percent_of_limit: int
     failures: int
     """A bit for each of the last four runs, the latest highest, set unless it completed."""
@@ -73,7 +75,7 @@ class Group:
         if not (count := len(self._starts)):
             return 0, 0, 0
         first = next(iter(self._starts.values()))
-        return count, max(0, now - first), max(0, now - self._sum_of_starts // count)
+        return count, now - first, now - self._sum_of_starts // count
 
     def summary(self, now: int) -> Summary | None:
         """None if no run has ended within MEMORY."""
@@ -90,21 +92,19 @@ class Group:
 
 
 def _summarise(runs: list[Run]) -> Summary:
+    ends, seconds, levels, percentages, completed, _ = zip(*runs, strict=True)
     count = len(runs)
-    seconds = sorted([run.seconds for run in runs])
-    percentages = sorted([run.percent_of_limit for run in runs])
+    mean, before_last, ranked = sum(seconds) // count, max(0, count - 2), sorted(levels)
     failures = 0
-    for run in runs[-4:]:
-        failures = failures >> 1 | (0 if run.completed else 8)
+    for success in completed[-4:]:
+        failures = failures >> 1 | (0 if success else 8)
+    spread = ranked[count // 4], ranked[count // 2], ranked[-1]
     return Summary(
-        runs=count,
-        last=runs[-1].seconds,
-        before_last=runs[max(0, count - 2)].seconds,
-        lower_quartile=seconds[count // 4],
-        median=seconds[count // 2],
-        longest=seconds[-1],
-        mean=sum(seconds) // count,
-        median_percent_of_limit=percentages[count // 2],
-        failures=failures,
-        last_end=runs[-1].end,
+        count,
+        mean,
+        (seconds[-1] + seconds[before_last]) // 2,
+        [levels[-1], levels[before_last], *spread, level(mean)],
+        sorted(percentages)[count // 2],
+        failures,
+        ends[-1],
     )

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
+from functools import lru_cache
 from typing import NamedTuple
 
 from swhen.jobs.events import Change, Event
 from swhen.jobs.job import Job, JobKey, Request, State
 from swhen.jobs.units import DAY
 from swhen.runtime.group import Group, Run
+from swhen.runtime.levels import level
 
 GROUPS = ("user", "same_limit", "same_program", "same_request")
 
@@ -17,13 +19,15 @@ INTERRUPTED = frozenset({State.PREEMPTED, State.NODE_FAIL, State.BOOT_FAIL, Stat
 _LOST_AFTER = 100 * DAY
 """An open job that has been silent for so long has ended without our hearing of it."""
 
+_SWEEP_PERIOD = 5 * DAY
 _WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
 _EMPTY = Group()
 
 
-def program_of(request: Request) -> tuple[str, str]:
+@lru_cache(maxsize=1024)
+def program_of(name: str, work_dir: str) -> tuple[str, str]:
     """The job's name and directory without their numbers: `fit_07` is the same as `fit_08`."""
-    return request.name.translate(_WITHOUT_DIGITS), request.work_dir.translate(_WITHOUT_DIGITS)
+    return name.translate(_WITHOUT_DIGITS), work_dir.translate(_WITHOUT_DIGITS)
 
 
 def _keys(request: Request) -> tuple[Hashable, ...]:
@@ -32,7 +36,7 @@ def _keys(request: Request) -> tuple[Hashable, ...]:
     return (
         user,
         (user, limit),
-        (user, program_of(request), size),
+        (user, program_of(request.name, request.work_dir), size),
         (user, request.name, request.work_dir, size, request.memory_mb, limit),
     )
 
@@ -101,7 +105,7 @@ class Memory:
             self._close(lost)
         for idle in [key for key, group in self._groups.items() if group.is_forgotten(now)]:
             del self._groups[idle]
-        self._next_sweep = now + DAY
+        self._next_sweep = now + _SWEEP_PERIOD
 
 
 def _run_of(job: Job, key: JobKey, end: int) -> Run | None:
@@ -109,4 +113,4 @@ def _run_of(job: Job, key: JobKey, end: int) -> Run | None:
     if seconds is None or seconds < 0 or job.state in INTERRUPTED:
         return None
     percent = min(100, 100 * seconds // limit) if limit else 0
-    return Run(end, seconds, percent, job.state is State.COMPLETED, key)
+    return Run(end, seconds, level(seconds), percent, job.state is State.COMPLETED, key)

@@ -4,7 +4,7 @@ import json
 import zlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 
 from swhen.forest import FixedForest
 from swhen.runtime.features import NAMES
+
+Habit = tuple[str, int]
+"""A user, and a time limit that they ask for, or 0 for none."""
 
 
 @dataclass(frozen=True)
@@ -41,16 +44,16 @@ class RunTimeModel:
     """Recent trees learn from no job that ended before this time."""
     margin: float = 0.0
     """Doublings added to the upper bound, so that it held on recent jobs."""
-    last_two_users: tuple[str, ...] = ()
-    """Those for whom the last-two rule has lately beaten the trees."""
+    last_two_habits: tuple[Habit, ...] = ()
+    """Where the last-two rule has lately beaten the trees."""
 
     @cached_property
     def forest(self) -> FixedForest:
-        return FixedForest.from_json(self.core.trees, self.recent_trees)
+        return forest_of(self.core.trees, self.recent_trees)
 
     @cached_property
     def bound_forest(self) -> FixedForest:
-        return FixedForest.from_json(self.core.bound_trees)
+        return forest_of(self.core.bound_trees)
 
     def to_bytes(self) -> bytes:
         return zlib.compress(json.dumps({"features": NAMES, **asdict(self)}).encode())
@@ -65,7 +68,7 @@ class RunTimeModel:
             nested: dict[str, Any] = {
                 "core": Core(**fields["core"]),
                 "partitions": tuple(fields["partitions"]),
-                "last_two_users": tuple(fields["last_two_users"]),
+                "last_two_habits": tuple(map(tuple, fields["last_two_habits"])),
             }
             model = cls(**fields | nested)
         except (zlib.error, AttributeError, KeyError, TypeError) as error:
@@ -73,6 +76,12 @@ class RunTimeModel:
         # Built now, so that bad trees fail here and the first forecast is as quick as any.
         _ = model.forest, model.bound_forest
         return model
+
+
+@lru_cache(maxsize=6)
+def forest_of(*trees: str) -> FixedForest:
+    """Cached, since every round of training comes back to the same core."""
+    return FixedForest.from_json(*trees)
 
 
 def with_partition(

@@ -1,10 +1,11 @@
 """The ADD policy: what one round of retraining does. The daemon and the backtest both call it.
 
 Ours, not the paper's: the trial of each new model, the reset after a shift, and that the core is
-renewed once it is old.
+renewed once it is old or the history has outgrown it.
 """
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from swhen.jobs.units import DAY
 from swhen.runtime import trees
 from swhen.runtime.bound import choose_margin
 from swhen.runtime.estimates import from_trees, mean_error
-from swhen.runtime.fallback import last_two_users
+from swhen.runtime.fallback import last_two_habits
 from swhen.runtime.model import Core, RunTimeModel
 from swhen.runtime.samples import Samples
 from swhen.runtime.shift import has_shifted
@@ -22,8 +23,9 @@ MIN_JOBS = 200
 
 CORE_SPAN = 365 * DAY
 _CORE_LIFE = 30 * DAY
+_CORE_GROWTH = 1.5
 _WINDOW = 14 * DAY
-_FEWEST_IN_WINDOW = 3000
+_FEWEST_IN_WINDOW = 6000
 _FEWEST_NEW_JOBS = 40
 _MOST_IN_TRIAL = 2000
 _FALLBACK_SPAN = 3 * DAY
@@ -35,31 +37,30 @@ class Outcome(NamedTuple):
     sentence: str
 
 
-def retrain(old: RunTimeModel | None, ended: Samples) -> Outcome:
+def retrain(
+    old: RunTimeModel | None,
+    ended: Samples,
+    detect_shift: Callable[[RunTimeModel, Samples], bool] = has_shifted,
+) -> Outcome:
     """One round, on all the jobs that have ended so far, in order of end."""
     if len(ended):
         ended = ended.ended(since=ended.end[-1] - CORE_SPAN)
-    unseen = ended if old is None else ended.ended(since=old.until)
-    if old and len(unseen.whole_runs()) < _FEWEST_NEW_JOBS:
-        return Outcome(old, f"kept the run-time model: only {len(unseen)} jobs are new to it")
-
-    # The latest jobs are held back, for a trial on jobs that neither model has seen.
-    held_back = min(len(unseen) // (2 if old else 5), _MOST_IN_TRIAL)
-    until = int(ended.end[-held_back]) if held_back else 0
-    past, trial = ended.ended(before=until), ended.ended(since=until).whole_runs()
-    if (
-        (known := len(ended.whole_runs())) < MIN_JOBS
-        or not len(past.whole_runs())
-        or not len(trial)
-    ):
-        needed = f"a run-time model needs {MIN_JOBS} jobs that have ended, not {known}"
-        return Outcome(old, f"too little history: {needed}")
+    whole = ended.whole_runs()
     if old is None:
-        model = _adjust(_fit(None, past, until), ended)
-        return Outcome(model, f"trained the run-time model on {len(past):,} jobs")
+        if len(whole) < MIN_JOBS or (until := _trial_start(whole, share=0.2)) is None:
+            needed = f"a run-time model needs {MIN_JOBS} jobs that have ended, not {len(whole)}"
+            return Outcome(None, f"too little history: {needed}")
+        model = _fit(None, whole.ended(before=until), until)
+        return Outcome(_adjust(model, ended), f"trained the run-time model on {len(whole):,} jobs")
 
-    shifted = has_shifted(old, unseen.whole_runs())
-    new = _fit(replace(old, last_shift=old.until) if shifted else old, past, until)
+    unseen = whole.ended(since=old.until)
+    if len(unseen) < _FEWEST_NEW_JOBS or (until := _trial_start(unseen, share=0.5)) is None:
+        return Outcome(old, f"kept the run-time model: only {len(unseen)} jobs are new to it")
+    shifted = detect_shift(old, unseen)
+    basis = replace(old, last_shift=old.until) if shifted else old
+    new = _fit(basis, whole.ended(before=until), until)
+
+    trial = whole.ended(since=until)
     old_error, new_error = (mean_error(from_trees(each, trial), trial) for each in (old, new))
     result = (
         f"on the latest {len(trial):,} jobs the new one is off by {new_error:,.0f} s "
@@ -74,8 +75,14 @@ def retrain(old: RunTimeModel | None, ended: Samples) -> Outcome:
     return Outcome(_adjust(new, ended), f"{action}: {result}")
 
 
+def _trial_start(unseen: Samples, share: float) -> int | None:
+    """The latest jobs are held back from this time on. None if that would leave none to learn."""
+    until = int(unseen.end[-min(int(share * len(unseen)), _MOST_IN_TRIAL)])
+    return until if until > unseen.end[0] else None
+
+
 def _fit(old: RunTimeModel | None, past: Samples, until: int) -> RunTimeModel:
-    if old and until - old.core.until < _CORE_LIFE and len(past) < 1.5 * old.core.jobs:
+    if old and until - old.core.until < _CORE_LIFE and len(past) < _CORE_GROWTH * old.core.jobs:
         core, partitions = old.core, _partitions(old.partitions, past.ended(since=old.until))
     else:
         partitions = _partitions((), past)
@@ -103,5 +110,5 @@ def _adjust(model: RunTimeModel, ended: Samples) -> RunTimeModel:
     return replace(
         model,
         margin=choose_margin(model, _window(ended.ended(since=model.core.until))),
-        last_two_users=last_two_users(model, ended.ended(since=ended.end[-1] - _FALLBACK_SPAN)),
+        last_two_habits=last_two_habits(model, ended.ended(since=ended.end[-1] - _FALLBACK_SPAN)),
     )

@@ -9,7 +9,7 @@ from swhen.jobs.events import Event
 from swhen.jobs.forecast import RunTime
 from swhen.jobs.job import Request
 from swhen.jobs.units import MINUTE
-from swhen.runtime.estimates import HEADROOM
+from swhen.runtime.estimates import HEADROOM, WORTH_SUGGESTING
 from swhen.runtime.features import Reading, read
 from swhen.runtime.memory import Memory
 from swhen.runtime.model import RunTimeModel
@@ -42,14 +42,14 @@ class RunTimePredictor:
         known = request.partition in model.partitions
         place = model.partitions.index(request.partition) if known else 0
         row = np.array([[*reading.features, place]], np.int32)
-        if reading.last_two is not None and request.user in model.last_two_users:
+        if reading.last_two is not None and (request.user, limit or 0) in model.last_two_habits:
             median = reading.last_two
         else:
             median = round(model.forest.predict(row).item() / FixedForest.ONE * reading.reference)
         median = _within(median, limit)
         doublings = model.bound_forest.predict(row).item() / FixedForest.ONE + model.margin
-        bound = max(2**doublings * reading.reference, HEADROOM * median)
-        return RunTime(median, _within(_whole_minutes(bound), limit))
+        bound = _whole_minutes(max(2**doublings * reading.reference, HEADROOM * median))
+        return RunTime(median, limit if limit and bound > WORTH_SUGGESTING * limit else bound)
 
 
 def _by_rule(reading: Reading, limit: int | None) -> RunTime | None:

@@ -6,9 +6,8 @@ calls this inertia, and names it as the weakness of ADD.
 
 import numpy as np
 
-from swhen.forest import FixedForest
 from swhen.runtime.estimates import from_multiples, from_trees, mean_error, sums
-from swhen.runtime.model import RunTimeModel
+from swhen.runtime.model import RunTimeModel, forest_of
 from swhen.runtime.samples import Samples
 
 _FEWEST_JOBS = 100
@@ -22,7 +21,7 @@ def has_shifted(model: RunTimeModel, unseen: Samples) -> bool:
     if len(unseen) < _FEWEST_JOBS:
         return False
     predicted = from_trees(model, unseen)
-    core = sums(FixedForest.from_json(model.core.trees), model.partitions, unseen)
+    core = sums(forest_of(model.core.trees), model.partitions, unseen)
     if mean_error(predicted, unseen) > _HARM * mean_error(from_multiples(core, unseen), unseen):
         return True
 

@@ -8,11 +8,14 @@ import xgboost
 from swhen.forest import FixedForest
 from swhen.runtime.bound import RISK, needs
 from swhen.runtime.estimates import sums
-from swhen.runtime.model import with_partition
+from swhen.runtime.features import NAMES
+from swhen.runtime.levels import STEPS_PER_DOUBLING
+from swhen.runtime.model import forest_of, with_partition
 from swhen.runtime.samples import Floats, Samples
 
 CORE_TREES = RECENT_TREES = FixedForest.MAX_TREES // 2
 
+_TWINS_PENDING = NAMES.index("same_request.pending")
 _MOST_JOBS = 40_000
 _MOST_RECENT_JOBS = 15_000
 _LARGEST_MULTIPLE = 1000
@@ -28,7 +31,7 @@ _SHAPE: dict[str, Any] = {
     "nthread": 1,
 }
 _CORE = {"objective": "reg:absoluteerror", "eta": 0.08, "min_child_weight": 40}
-_RECENT = _CORE | {"eta": 0.03, "base_score": 0}
+_RECENT = _CORE | {"eta": 0.02, "min_child_weight": 150, "base_score": 0}
 _BOUND = {
     "objective": "reg:quantileerror",
     "quantile_alpha": 1 - RISK,
@@ -39,31 +42,37 @@ _BOUND = {
 
 def fit_core(samples: Samples, partitions: tuple[str, ...], trees: int = CORE_TREES) -> str:
     """Trees whose sum is the median run time as a multiple of the reference."""
-    samples = samples.whole_runs().thinned(_MOST_JOBS)
-    return _fit(_CORE, trees, samples, partitions, _multiples(samples), _weights(samples))
+    samples = samples.thinned(_MOST_JOBS)
+    return _fit(_CORE, trees, samples, partitions, multiples(samples), weights(samples))
 
 
 def fit_recent(core: str, samples: Samples, partitions: tuple[str, ...]) -> str:
     """Trees for what the core gets wrong. They always start from the core alone."""
-    samples = samples.whole_runs().thinned(_MOST_RECENT_JOBS)
-    residuals = _multiples(samples) - sums(FixedForest.from_json(core), partitions, samples)
-    return _fit(_RECENT, RECENT_TREES, samples, partitions, residuals, _weights(samples))
+    samples = samples.thinned(_MOST_RECENT_JOBS)
+    residuals = multiples(samples) - sums(forest_of(core), partitions, samples)
+    return _fit(_RECENT, RECENT_TREES, samples, partitions, residuals, weights(samples))
 
 
 def fit_bound(samples: Samples, partitions: tuple[str, ...]) -> str:
     """Trees whose sum is a high quantile of the time needed, in doublings of the reference."""
-    samples = samples.whole_runs().thinned(_MOST_JOBS)
+    samples = samples.thinned(_MOST_JOBS)
     return _fit(_BOUND, CORE_TREES, samples, partitions, needs(samples), None)
 
 
-def _multiples(samples: Samples) -> Floats:
+def multiples(samples: Samples) -> Floats:
+    """What the trees learn: each run time over its reference."""
     return np.minimum(samples.run_time / samples.reference, _LARGEST_MULTIPLE)
 
 
-def _weights(samples: Samples) -> Floats:
-    """An error in the multiple, times the reference, is an error in seconds."""
-    weights: Floats = samples.reference / samples.reference.mean()
-    return weights
+def weights(samples: Samples) -> Floats:
+    """Long jobs count for more, and the jobs of a burst, which all tell one story, for less.
+
+    Weighing by the reference itself would minimise the error in seconds on these very jobs, but a
+    few long ones would then decide everything, and later jobs would be served worse.
+    """
+    alike = 2 ** (samples.features[:, _TWINS_PENDING] / STEPS_PER_DOUBLING)
+    raw: Floats = samples.reference**0.7 / np.sqrt(alike)
+    return raw / float(raw.mean())
 
 
 def _fit(
@@ -72,10 +81,10 @@ def _fit(
     samples: Samples,
     partitions: tuple[str, ...],
     labels: Floats,
-    weights: Floats | None,
+    weight: Floats | None,
 ) -> str:
     rows = with_partition(samples.features, samples.partition, partitions)
     matrix = xgboost.QuantileDMatrix(
-        rows, labels, weight=weights, max_bin=_SHAPE["max_bin"], nthread=1
+        rows, labels, weight=weight, max_bin=_SHAPE["max_bin"], nthread=1
     )
     return xgboost.train(_SHAPE | parameters, matrix, trees).save_raw("json").decode()
