@@ -15,6 +15,7 @@ from swhen.replay.predictions import Predictions
 from swhen.replay.run_time_backtest import predict_run_times
 from swhen.replay.wait_backtest import (
     Progress,
+    default_retrain_period,
     predict_forward,
     predict_shuffled,
 )
@@ -29,10 +30,6 @@ Stage = Callable[[str, int], Progress]
 
 _RIVAL_BUDGET = 1_200_000
 """Jobs times fits, for the paper's model when it is only there for comparison."""
-
-
-def default_retrain_period(kind: type[WaitModel]) -> int:
-    return 7 * DAY
 
 
 @dataclass(frozen=True)

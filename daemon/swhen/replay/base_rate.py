@@ -6,17 +6,19 @@ import numpy as np
 
 from swhen.jobs.curve import HORIZONS
 from swhen.jobs.job import Job
-from swhen.wait.samples import Floats, Samples
+from swhen.wait.samples import Floats
 
 
 def predict_base_rate(jobs: Sequence[Job], first: int) -> Floats:
     """Curves for `jobs[first:]`. An earlier job counts once the whole horizon has passed for it."""
-    samples = Samples.of(jobs, np.empty((len(jobs), 0)))
+    queued, start, end = np.array([(job.queued_at, job.start, job.end) for job in jobs], float).T
     asked = np.array([job.queued_at or job.submit for job in jobs[first:]])
     curves = np.zeros((len(asked), len(HORIZONS)))
     for column, horizon in enumerate(HORIZONS):
-        counts, in_time = samples.outcomes(horizon)
-        settled = np.sort(samples.queued[counts] + horizon).searchsorted(asked, "right")
-        started = np.sort(samples.queued[counts & in_time] + horizon).searchsorted(asked, "right")
+        deadline = queued + horizon
+        in_time = start < deadline
+        cancelled = ~in_time & (end < deadline)  # It might have started in time, or not.
+        settled = np.sort(deadline[~cancelled]).searchsorted(asked, "right")
+        started = np.sort(deadline[in_time]).searchsorted(asked, "right")
         curves[:, column] = started / settled.clip(1)
     return np.maximum.accumulate(curves, axis=1)

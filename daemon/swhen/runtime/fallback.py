@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from swhen.jobs.units import MINUTE
 from swhen.runtime.estimates import from_trees, habits
 from swhen.runtime.model import Habit, RunTimeModel
 from swhen.runtime.samples import Samples
@@ -11,6 +12,8 @@ from swhen.runtime.samples import Samples
 _FEWEST_JOBS = 30
 _CLEARLY = 0.5
 """The rule's error must be under this share of the trees': a narrow lead seldom lasts."""
+_SLACK = MINUTE
+"""Nor is a gain of seconds worth it, when one long run can put the rule out by hours."""
 
 
 def last_two_habits(model: RunTimeModel, lately: Samples) -> tuple[Habit, ...]:
@@ -24,5 +27,6 @@ def last_two_habits(model: RunTimeModel, lately: Samples) -> tuple[Habit, ...]:
     return tuple(
         habit
         for habit, rows in rows_of.items()
-        if len(rows) >= _FEWEST_JOBS and of_rule[rows].sum() < _CLEARLY * of_trees[rows].sum()
+        if len(rows) >= _FEWEST_JOBS
+        and of_rule[rows].mean() + _SLACK < _CLEARLY * of_trees[rows].mean()
     )

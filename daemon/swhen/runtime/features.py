@@ -86,7 +86,7 @@ def _of_ended(summary: Summary, base: int, now: int) -> list[int]:
 
 
 def _of_open(group: Group, base: int, now: int) -> tuple[int, ...]:
-    quiet = MEMORY if group.last_queued is None else min(MEMORY, now - group.last_queued)
+    quiet = min(MEMORY, now - group.last_queued)
     running, first_elapsed, mean_elapsed = group.running(now)
     if not running:
         return 0, UNKNOWN, UNKNOWN, level(group.pending), level(quiet)

@@ -49,7 +49,7 @@ class Group:
 
     def __init__(self) -> None:
         self.pending = 0
-        self.last_queued: int | None = None
+        self.last_queued = -MEMORY
         self._runs: list[Run] = []
         self._summary: Summary | None = None
         self._starts: OrderedDict[JobKey, int] = OrderedDict()
@@ -87,7 +87,7 @@ class Group:
         return self._summary
 
     def is_forgotten(self, now: int) -> bool:
-        latest = max(self.last_queued or 0, self._runs[-1].end if self._runs else 0)
+        latest = max(self.last_queued, self._runs[-1].end if self._runs else 0)
         return latest < now - MEMORY and not self.pending and not self._starts
 
 

@@ -84,12 +84,13 @@ class Memory:
                     group.record(run)
             return
         self._open[key] = _OpenJob(job.request, groups, change is Change.STARTED, time)
+        queued = job.eligible or time
         for group in groups:
+            group.last_queued = max(group.last_queued, queued)
             if change is Change.STARTED:
                 group.start(key, job.start or time)
             else:
                 group.pending += 1
-                group.last_queued = job.eligible or time
 
     def _close(self, key: JobKey) -> _OpenJob | None:
         if known := self._open.pop(key, None):

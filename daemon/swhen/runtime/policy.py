@@ -28,7 +28,9 @@ _WINDOW = 14 * DAY
 _FEWEST_IN_WINDOW = 6000
 _FEWEST_NEW_JOBS = 40
 _MOST_IN_TRIAL = 2000
-_FALLBACK_SPAN = 3 * DAY
+_FALLBACK_SPAN = 7 * DAY
+
+ShiftTest = Callable[[RunTimeModel, Samples], bool]
 
 
 class Outcome(NamedTuple):
@@ -38,21 +40,28 @@ class Outcome(NamedTuple):
 
 
 def retrain(
-    old: RunTimeModel | None,
-    ended: Samples,
-    detect_shift: Callable[[RunTimeModel, Samples], bool] = has_shifted,
+    old: RunTimeModel | None, ended: Samples, detect_shift: ShiftTest = has_shifted
 ) -> Outcome:
     """One round, on all the jobs that have ended so far, in order of end."""
     if len(ended):
         ended = ended.ended(since=ended.end[-1] - CORE_SPAN)
-    whole = ended.whole_runs()
-    if old is None:
-        if len(whole) < MIN_JOBS or (until := _trial_start(whole, share=0.2)) is None:
-            needed = f"a run-time model needs {MIN_JOBS} jobs that have ended, not {len(whole)}"
-            return Outcome(None, f"too little history: {needed}")
-        model = _fit(None, whole.ended(before=until), until)
-        return Outcome(_adjust(model, ended), f"trained the run-time model on {len(whole):,} jobs")
+    return _first_round(ended) if old is None else _later_round(old, ended, detect_shift)
 
+
+def _first_round(ended: Samples) -> Outcome:
+    whole = ended.whole_runs()
+    if len(whole) < MIN_JOBS:
+        needed = f"a run-time model needs {MIN_JOBS} jobs that have ended, not {len(whole)}"
+        return Outcome(None, f"too little history: {needed}")
+    # There is no rival yet, but the upper bound must be checked on jobs that it has not seen.
+    if (until := _trial_start(whole, share=0.2)) is None:
+        return Outcome(None, "too little history: most jobs ended in one and the same second")
+    model = _fit(None, whole.ended(before=until), until)
+    return Outcome(_adjust(model, ended), f"trained the run-time model on {len(whole):,} jobs")
+
+
+def _later_round(old: RunTimeModel, ended: Samples, detect_shift: ShiftTest) -> Outcome:
+    whole = ended.whole_runs()
     unseen = whole.ended(since=old.until)
     if len(unseen) < _FEWEST_NEW_JOBS or (until := _trial_start(unseen, share=0.5)) is None:
         return Outcome(old, f"kept the run-time model: only {len(unseen)} jobs are new to it")
