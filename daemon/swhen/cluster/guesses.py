@@ -33,5 +33,5 @@ class Guesses:
 
 
 def habit_of(entry: Entry) -> int:
-    """A number that jobs have in common if they share a guess."""
-    return code_of(entry.request.user) << 32 | entry.limit & 0xFFFFFFFF
+    """A number, exact in a double, that jobs have in common if they share a guess."""
+    return code_of(entry.request.user) << 28 | entry.limit % 2**28

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from swhen.cluster.gauge import Entry
 
-Column = NDArray[np.int64]
+Column = NDArray[np.float64]
 Rows = dict[str, Column]
 
 
@@ -18,12 +18,12 @@ class Ledger:
     """Rows are kept in order of their time, and then of their arrival."""
 
     def __init__(self, *names: str) -> None:
-        self._columns = {name: array("q") for name in names}
+        self._columns = {name: array("d") for name in names}
         self._ranks: list[tuple[int, int]] = []
         self._rank_of: dict[Entry, tuple[int, int]] = {}
         self._arrivals = count()
 
-    def add(self, entry: Entry, time: int, values: Sequence[int]) -> None:
+    def add(self, entry: Entry, time: int, values: Sequence[float]) -> None:
         rank = self._rank_of[entry] = time, next(self._arrivals)
         row = bisect_left(self._ranks, rank)
         self._ranks.insert(row, rank)
@@ -37,14 +37,15 @@ class Ledger:
             del column[row]
 
     def rows(self, ahead_of: Entry | None = None) -> Rows:
-        """A copy of the rows that come before a job's own. All do, if it has none."""
+        """The rows that come before a job's own; all do, if it has none. They are views, which
+        must be let go before the ledger next changes."""
         rank = self._rank_of.get(ahead_of) if ahead_of else None
-        end = None if rank is None else bisect_left(self._ranks, rank)
-        return {name: np.frombuffer(each[:end], np.int64) for name, each in self._columns.items()}
+        end = len(self._ranks) if rank is None else bisect_left(self._ranks, rank)
+        return {name: np.frombuffer(each, float, end) for name, each in self._columns.items()}
 
     def update(self, where: str, equals: int, **values: int) -> None:
         """Set `values` in the rows whose column `where` holds `equals`."""
-        rows = (np.frombuffer(self._columns[where], np.int64) == equals).nonzero()[0]
+        rows = (np.frombuffer(self._columns[where]) == equals).nonzero()[0]
         if len(rows):
             for name, value in values.items():
-                np.frombuffer(self._columns[name], np.int64)[rows] = value
+                np.frombuffer(self._columns[name])[rows] = value

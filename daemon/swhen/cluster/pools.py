@@ -5,10 +5,12 @@ to their nodes: each is taken to be spread evenly over its own pool. Where they 
 pool is a partition or a type of GPU, and its capacity is its recent peak.
 """
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Hashable
 from enum import IntEnum
 from functools import lru_cache
+from operator import mul
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -23,6 +25,9 @@ class Resource(IntEnum):
     CPUS = 0
     GPUS = 1
     MEMORY = 2
+
+
+RESOURCES = tuple(Resource)
 
 
 def demand(entry: Entry) -> tuple[int, int, int]:
@@ -50,14 +55,21 @@ class Placement(NamedTuple):
 class Pools:
     def __init__(self) -> None:
         self._nodes: tuple[NodeGroup, ...] = ()
+        self._installed_memory: Counter[str] = Counter()
         self._numbers: dict[Placement, int] = {}
         self._levels: defaultdict[Hashable, Level] = defaultdict(Level)
+        self._held: list[list[int]] = [[] for _ in RESOURCES]
+        self._asked: list[list[int]] = [[] for _ in RESOURCES]
         self._supply = lru_cache(4096)(self._find_supply)
         self.overlaps = lru_cache(1024)(self._find_overlaps)
 
     def describe(self, nodes: tuple[NodeGroup, ...]) -> None:
         if nodes != self._nodes:
             self._nodes = nodes
+            self._installed_memory.clear()
+            for group in nodes:
+                for partition in group.partitions:
+                    self._installed_memory[partition] += group.count * group.memory_mb
             self._supply.cache_clear()
             self.overlaps.cache_clear()
 
@@ -65,18 +77,40 @@ class Pools:
         """A placement's index in the arrays that `overlaps` gives."""
         if placement not in self._numbers:
             self._numbers[placement] = len(self._numbers)
+            for totals in *self._held, *self._asked:
+                totals.append(0)
             self.overlaps.cache_clear()
         return self._numbers[placement]
 
-    def occupy(self, entry: Entry, sign: int, now: int) -> None:
+    def ask(self, entry: Entry, sign: int) -> None:
+        number = self.number(Placement.of(entry))
+        for totals, amount in zip(self._asked, demand(entry), strict=True):
+            totals[number] += sign * amount
+
+    def hold(self, entry: Entry, sign: int, now: int) -> None:
         placement = Placement.of(entry)
-        for resource, amount in zip(Resource, demand(entry), strict=True):
+        number = self.number(placement)
+        for resource, amount in zip(RESOURCES, demand(entry), strict=True):
             if amount:
+                self._held[resource][number] += sign * amount
                 for pool in _pools_used(placement, resource):
                     self._levels[pool].change(sign * amount, now)
 
-    def is_stated(self, placement: Placement, resource: Resource) -> bool:
-        return bool(self._supply(placement, resource))
+    def load(self, placement: Placement, resource: Resource) -> tuple[float, float]:
+        """How much of a pool is held by running jobs, and asked for by waiting ones."""
+        overlaps = self.overlaps(placement, resource).tolist()
+        return (
+            math.fsum(map(mul, overlaps, self._held[resource])),
+            math.fsum(map(mul, overlaps, self._asked[resource])),
+        )
+
+    def rations_memory(self, placement: Placement, now: int) -> bool:
+        """Slurm can be told to ignore memory, which shows in jobs holding more than there is.
+        And memory is seldom all taken, so its peak is no sign of how much there is."""
+        partition = placement.partition.partition(",")[0]
+        level = self._levels.get((Resource.MEMORY, partition))
+        installed = self._installed_memory.get(partition, 0)
+        return installed > 0 and (level is None or level.peak(now - RECALL) <= installed)
 
     def capacity(self, placement: Placement, resource: Resource, now: int) -> int:
         if supply := self._supply(placement, resource):

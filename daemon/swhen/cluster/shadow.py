@@ -3,6 +3,7 @@
 The schedule is of the one resource that is scarcest for the job: CPUs, GPUs or memory.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,35 +11,32 @@ import numpy as np
 from swhen.cluster.gauge import UNKNOWN, Entry, Gauge, code_of
 from swhen.cluster.guesses import Guesses, habit_of
 from swhen.cluster.ledger import Column, Ledger, Rows
-from swhen.cluster.pools import Placement, Pools, Resource, demand
+from swhen.cluster.pools import RESOURCES, Placement, Pools, Resource, demand
 from swhen.jobs.job import State
 from swhen.jobs.site import Site
 from swhen.jobs.units import HOUR
 
-_AMOUNTS = tuple(resource.name for resource in Resource)
+_AMOUNTS = tuple(resource.name for resource in RESOURCES)
 _COLUMNS = ("since", "placement", *_AMOUNTS, "limit", "user", "habit", "guess", "expires")
 
 
-class _Contest(NamedTuple):
-    """One resource in a job's pool."""
+class _Pool(NamedTuple):
+    """One resource, as a job finds it."""
 
-    capacity: int
+    resource: Resource
+    capacity: float
+    free: float
     need: int
-    free: int
-    wanted: int
-    """By all of the jobs ahead."""
-    held: Column
-    """By each running job."""
-    asked: Column
-    """By each job ahead."""
+    asked: float
+    """By all waiting jobs."""
 
     @property
     def left(self) -> float:
         return (self.free - self.need) / self.capacity
 
     @property
-    def left_after_queue(self) -> float:
-        return self.left - self.wanted / self.capacity
+    def plenty(self) -> tuple[bool, float]:
+        return self.free >= self.need, self.left - self.asked / self.capacity
 
 
 class Shadow(Gauge):
@@ -71,17 +69,19 @@ class Shadow(Gauge):
 
     def queued(self, entry: Entry) -> None:
         self._enter(self._queue, entry, entry.queued or 0)
+        self._pools.ask(entry, +1)
 
     def dequeued(self, entry: Entry) -> None:
         self._queue.remove(entry)
+        self._pools.ask(entry, -1)
 
     def started(self, entry: Entry) -> None:
         self._enter(self._running, entry, entry.start)
-        self._pools.occupy(entry, +1, entry.start)
+        self._pools.hold(entry, +1, entry.start)
 
     def ended(self, entry: Entry, now: int, state: State) -> None:
         self._running.remove(entry)
-        self._pools.occupy(entry, -1, now)
+        self._pools.hold(entry, -1, now)
         if state.is_over:
             self._guesses.learn(entry, now)
             guess, expires = self._guesses.guess(entry, now)
@@ -89,28 +89,33 @@ class Shadow(Gauge):
                 ledger.update("habit", habit_of(entry), guess=guess, expires=expires)
 
     def read(self, entry: Entry, now: int) -> list[float]:
+        placement = Placement.of(entry)
+        left, pool = self._survey(entry, placement, now)
         running, ahead = self._running.rows(), self._queue.rows(ahead_of=entry)
-        left, scarce = self._contests(entry, now, running, ahead)
+        overlaps = self._pools.overlaps(placement, pool.resource)
+        held, asked = (
+            rows[_AMOUNTS[pool.resource]] * overlaps.take(rows["placement"].astype(np.intp))
+            for rows in (running, ahead)
+        )
+        wanted = float(asked.sum())
+        fresh = asked[ahead["since"].searchsorted(now - entry.waited(now) - HOUR) :].sum()
+        amounts = pool.need, pool.need + float(fresh), pool.need + wanted
+        blocked = asked.item((asked > pool.free).argmax()) if wanted else 0
+        narrower = asked * (asked <= pool.need)
 
-        elapsed, ahead_guesses = now - running["since"], _guessed(ahead, now)
-        by_limits = np.maximum(running["limit"] - elapsed, 1)
-        # A job that outlives its guess is given half as long again.
-        by_guesses = np.maximum(_guessed(running, now) - elapsed, elapsed // 2 + 1)
-        by_guesses = np.minimum(by_guesses, by_limits)
-
+        by_limits, by_guesses = _remaining(running, now)
         user, run_time = code_of(entry.request.user), self._guesses.guess(entry, now).run_time
         own_ahead = int(np.count_nonzero(ahead["user"] == user))
-        own_turn = _turn(by_guesses[running["user"] == user], own_ahead, run_time)
-
-        first_fresh = ahead["since"].searchsorted(now - entry.waited(now) - HOUR)
-        fresh = int(scarce.asked[first_fresh:].sum())
-        return [
-            *left,
-            *(scarce.left, scarce.left_after_queue),
-            *(scarce.need / scarce.capacity, scarce.free / scarce.need, run_time, own_turn),
-            *_schedule(scarce, fresh, entry.limit, by_limits, ahead["limit"]),
-            *_schedule(scarce, fresh, entry.limit, by_guesses, ahead_guesses),
+        values = [
+            *(*left, pool.left, pool.left - wanted / pool.capacity),
+            *(pool.need / pool.capacity, pool.free / pool.need),
+            *(run_time, _turn(by_guesses[running["user"] == user], own_ahead, run_time)),
         ]
+        for remaining, runs in (by_limits, ahead["limit"]), (by_guesses, _guessed(ahead, now)):
+            *fits, window = _times_to_free((*amounts, blocked), pool, held, remaining)
+            work = _dot(held, remaining) + _dot(asked, runs), _dot(narrower, runs)
+            values += *fits, work[0] / pool.capacity, work[1] / pool.capacity, window / entry.limit
+        return values
 
     def _enter(self, ledger: Ledger, entry: Entry, since: int) -> None:
         placement = self._pools.number(Placement.of(entry))
@@ -118,59 +123,59 @@ class Shadow(Gauge):
         guess = self._guesses.guess(entry, since)
         ledger.add(entry, since, (since, placement, *demand(entry), entry.limit, *owner, *guess))
 
-    def _contests(
-        self, entry: Entry, now: int, running: Rows, ahead: Rows
-    ) -> tuple[list[float], _Contest]:
-        """What is left of each resource, and the contest for the scarcest."""
-        placement, left, contests = Placement.of(entry), [1.0] * len(Resource), []
-        for resource, need in zip(Resource, demand(entry), strict=True):
+    def _survey(self, entry: Entry, placement: Placement, now: int) -> tuple[list[float], _Pool]:
+        """What is left of each resource, and the scarcest of them."""
+        left, binding = [1.0] * len(RESOURCES), []
+        for resource, need in zip(RESOURCES, demand(entry), strict=True):
             if not need:
                 continue
-            overlaps = self._pools.overlaps(placement, resource)
-            held, asked = (
-                (rows[_AMOUNTS[resource]] * overlaps.take(rows["placement"])).astype(np.int64)
-                for rows in (running, ahead)
-            )
-            used = int(held.sum())
-            capacity = max(self._pools.capacity(placement, resource, now), used, need)
-            contest = _Contest(capacity, need, capacity - used, int(asked.sum()), held, asked)
-            left[resource] = contest.left
-            # Memory is seldom all taken, so its peak is no sign of how much there is.
-            if resource is not Resource.MEMORY or self._pools.is_stated(placement, resource):
-                contests.append(contest)
-        return left, min(contests, key=lambda each: (each.left >= 0, each.left_after_queue))
+            held, asked = self._pools.load(placement, resource)
+            capacity = max(self._pools.capacity(placement, resource, now), held, need)
+            pool = _Pool(resource, capacity, capacity - held, need, asked)
+            left[resource] = pool.left
+            if resource is not Resource.MEMORY or self._pools.rations_memory(placement, now):
+                binding.append(pool)
+        return left, min(binding, key=lambda pool: pool.plenty)
 
 
 def _guessed(rows: Rows, now: int) -> Column:
     return np.where(rows["expires"] > now, rows["guess"], rows["limit"])
 
 
-def _turn(remaining: Column, ahead: int, run_time: int) -> int:
+def _remaining(running: Rows, now: int) -> tuple[Column, Column]:
+    """By limits and by guesses. A job is guessed to go on for at least half as long as it has."""
+    elapsed = now - running["since"]
+    by_limits = np.maximum(running["limit"] - elapsed, 1)
+    by_guesses = np.maximum(_guessed(running, now) - elapsed, elapsed / 2)
+    return by_limits, np.minimum(by_guesses, by_limits)
+
+
+def _turn(remaining: Column, ahead: int, run_time: int) -> float:
     """When a job would start if its user could run no more jobs at once than now."""
     if not len(remaining):
         return UNKNOWN
     rounds, place = divmod(ahead, len(remaining))
-    return int(np.partition(remaining, place)[place]) + rounds * run_time
+    return float(np.sort(remaining)[place]) + rounds * run_time
 
 
-def _schedule(
-    contest: _Contest, fresh: int, limit: int, remaining: Column, run_times: Column
-) -> tuple[float, ...]:
-    capacity, need, free, wanted, held, asked = contest
+def _times_to_free(
+    amounts: Sequence[float], pool: _Pool, held: Column, remaining: Column
+) -> list[float]:
+    """For each amount, how long until that much is free. Twice the pool takes twice as long as
+    all of it."""
+    if max(amounts) <= pool.free or not len(held):
+        return [0.0] * len(amounts)
     order = remaining.argsort()
     freed = held.take(order).cumsum()
+    most = freed.item(-1)
+    lacking = [min(amount - pool.free, most) for amount in amounts]
+    ends = remaining.take(order.take(freed.searchsorted(lacking))).tolist()
+    return [
+        end * max(1, amount / pool.capacity) if lack > 0 else 0
+        for amount, lack, end in zip(amounts, lacking, ends, strict=True)
+    ]
 
-    def time_to_free(amount: int) -> float:
-        """More than the whole pool takes as many times longer than emptying it does."""
-        if amount <= free or free == capacity:
-            return 0
-        last_to_end = order.item(freed.searchsorted(min(amount, capacity) - free))
-        return remaining.item(last_to_end) * max(1, amount / capacity)
 
-    blocked = asked.item((asked > free).argmax()) if wanted else 0
-    return (
-        *(time_to_free(need), time_to_free(need + fresh), time_to_free(need + wanted)),
-        (int(remaining @ held) + int(run_times @ asked)) / capacity,
-        int(run_times @ (asked * (asked <= need))) / capacity,
-        time_to_free(blocked) / limit,
-    )
+def _dot(one: Column, other: Column) -> float:
+    """Not `@`, for which BLAS would wake its threads."""
+    return float(np.einsum("i,i", one, other))
