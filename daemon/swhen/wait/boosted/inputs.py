@@ -41,14 +41,16 @@ _WHOLE_WAITS = (
 INPUTS = (
     *_PLAIN,
     *(f"{name}/horizon" for name in (*_TIMES_FROM_NOW, *_WHOLE_WAITS)),
-    *("hour_at_horizon", "horizon"),
+    *("lacks_processors", "hour_at_horizon", "horizon"),
 )
 
 _PLAIN_AT, _TIMES_AT, _WAITS_AT = (
     np.array([FEATURES.index(name) for name in names])
     for names in (_PLAIN, _TIMES_FROM_NOW, _WHOLE_WAITS)
 )
-_WAITED_AT, _HOUR_AT = FEATURES.index("waited"), FEATURES.index("hour_of_day")
+_WAITED_AT, _HOUR_AT, _CPUS_AT, _GPUS_AT = map(
+    FEATURES.index, ("waited", "hour_of_day", "cpus_left", "gpus_left")
+)
 _HORIZONS = np.array(HORIZONS, np.float32)
 
 
@@ -60,6 +62,7 @@ def inputs_of(features: Floats, rows: Indexes, intervals: Indexes) -> NDArray[np
         seen.take(_PLAIN_AT, axis=1),
         seen.take(_TIMES_AT, axis=1) / horizon,
         seen.take(_WAITS_AT, axis=1) / (seen[:, _WAITED_AT, None] + horizon),
+        np.minimum(seen[:, _CPUS_AT, None], seen[:, _GPUS_AT, None]) < 0,
         (seen[:, _HOUR_AT, None] + horizon / HOUR) % 24,
         horizon,
     )

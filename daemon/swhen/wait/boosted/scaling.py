@@ -23,7 +23,8 @@ class Scaling(NamedTuple):
     offsets: tuple[float, ...] = (0.0,) * len(HORIZONS)
 
     def apply(self, margins: Floats, intervals: Indexes = _INTERVALS) -> Floats:
-        return np.add(self.slope * margins, np.take(self.offsets, intervals))
+        scaled: Floats = self.slope * margins + np.array(self.offsets)[intervals]
+        return scaled
 
     def updated(self, margins: Floats, trials: Trials) -> "Scaling":
         """The best fit to new trials, and to made-up ones that bear this scaling out exactly."""
