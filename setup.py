@@ -1,11 +1,19 @@
-"""Build the native tree engine. Everything else about the package is in setup.cfg."""
+"""Build the native engines. Everything else about the package is in setup.cfg."""
 
 from pathlib import Path
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
-NATIVE = Path("daemon/swhen/forest/native")
+
+def extension(package, name):
+    native = Path("daemon/swhen", package, "native")
+    return Extension(
+        f"swhen.{package}.{name}",
+        sources=sorted(map(str, native.glob("*.c"))),
+        depends=sorted(map(str, native.glob("*.h"))),
+        extra_compile_args=["-std=c11", "-O3", "-Wall", "-Wextra", "-fvisibility=hidden"],
+    )
 
 
 class BuildWithNumpy(build_ext):
@@ -21,12 +29,5 @@ class BuildWithNumpy(build_ext):
 setup(
     setup_requires=["numpy>=2.0"],
     cmdclass={"build_ext": BuildWithNumpy},
-    ext_modules=[
-        Extension(
-            "swhen.forest._engine",
-            sources=sorted(map(str, NATIVE.glob("*.c"))),
-            depends=sorted(map(str, NATIVE.glob("*.h"))),
-            extra_compile_args=["-std=c11", "-O3", "-Wall", "-Wextra", "-fvisibility=hidden"],
-        )
-    ],
+    ext_modules=[extension("forest", "_engine"), extension("dispatch", "_schedules")],
 )

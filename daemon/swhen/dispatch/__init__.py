@@ -1,0 +1,1 @@
+"""Placing and ordering jobs by weighted shortest processing time. See docs/scheduler.md."""

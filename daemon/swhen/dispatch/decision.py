@@ -1,0 +1,64 @@
+"""What the dispatcher decided for one job: where it goes, how it ranks, and why."""
+
+import math
+from enum import Enum, auto
+from typing import NamedTuple
+
+from swhen.jobs.wording import span
+
+_OCTAVES = 24
+"""Site factors tell apart the priorities from 2^-24 to 2^24 of weight per second."""
+
+
+class Ground(Enum):
+    ONLY = auto()
+    CHEAPEST = auto()
+    IDLE = auto()
+    FULL = auto()
+
+
+_REASONS = {
+    Ground.ONLY: "it can run only in {partitions}",
+    Ground.CHEAPEST: "of {allowed}, {partitions} adds the least weighted delay",
+    Ground.IDLE: "of {allowed}, {partitions} adds the least weighted delay among those with room",
+    Ground.FULL: "the schedules of {allowed} are full, so it takes the first that can start it",
+}
+
+
+class Decision(NamedTuple):
+    partitions: tuple[str, ...]
+    """Where it may start: the one chosen, or all of `allowed` if their schedules were full."""
+    allowed: tuple[str, ...]
+    ground: Ground
+    weight: int
+    processing_time: float
+    """Its run time times its share of the partition, in seconds, as the engine rounded it."""
+    priority: float
+    """T, as weight per second, so that it outlasts a change of tick."""
+    overdue_at: int
+    """When the starvation guard takes it to the front. Only then does its rank change."""
+
+    def rank(self, now: int) -> tuple[float, int]:
+        """Pending jobs start in rising order of this: the overdue by age, then the rest by T."""
+        return -math.inf if now >= self.overdue_at else -self.priority, self.overdue_at
+
+    def site_factor(self, now: int, cap: int) -> int:
+        """The rank as Slurm can take it: `cap` if overdue, and else less, rising with log T."""
+        if now >= self.overdue_at:
+            return cap
+        height = (math.log2(self.priority) + _OCTAVES) / (2 * _OCTAVES)
+        return max(0, min(int(height * cap), cap - 1))
+
+    def reason(self, now: int) -> str:
+        where = _REASONS[self.ground].format(
+            partitions=",".join(self.partitions), allowed=",".join(self.allowed)
+        )
+        if now >= self.overdue_at:
+            return f"{where}; it has waited past the guard, so it goes ahead of younger jobs"
+        work = describe_work(self.processing_time)
+        return f"{where}; it ranks by weight {self.weight} over {work} of the whole partition"
+
+
+def describe_work(seconds: float) -> str:
+    """A small job's share of a large partition can come to far less than a second."""
+    return span(seconds) if seconds >= 1 else f"{seconds:.2g} s"

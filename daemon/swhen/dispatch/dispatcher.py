@@ -1,0 +1,161 @@
+"""The dispatch policy. The simulator and the daemon both call it; it reads no clock or cluster."""
+
+from collections.abc import Collection, Hashable, Sequence
+from typing import Generic, TypeVar
+
+from swhen.dispatch.cpu import CpuEngine
+from swhen.dispatch.decision import Decision, Ground
+from swhen.dispatch.engine import (
+    MAX_JOB,
+    MAX_MACHINES,
+    MAX_SCALE,
+    MAX_TICKS,
+    MAX_TIME,
+    ONE,
+    Engine,
+    EngineType,
+    Placement,
+    priority,
+)
+from swhen.dispatch.estimates import Estimate
+from swhen.dispatch.machines import Machine
+from swhen.dispatch.settings import Settings
+from swhen.dispatch.tick import TickTuner
+from swhen.dispatch.view import Listed
+from swhen.jobs.errors import SwhenError
+from swhen.jobs.job import Request
+from swhen.runtime.model import RunTimeModel
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+class Dispatcher(Generic[Key]):
+    """Call `place` as each job becomes eligible, and `withdraw` when it ends or is cancelled.
+
+    A job that starts stays listed, since it still loads its partition. One thread at a time.
+    """
+
+    def __init__(
+        self, machines: Sequence[Machine], settings: Settings, engine: EngineType = CpuEngine
+    ) -> None:
+        if not 1 <= len(machines) <= MAX_MACHINES:
+            raise SwhenError(f"dispatch needs 1 to {MAX_MACHINES} partitions, not {len(machines)}")
+        self.machines, self.settings = tuple(machines), settings
+        self._index = {machine.name: index for index, machine in enumerate(machines)}
+        self._tuner = TickTuner()
+        self.tick = settings.tick or self._tuner.tick
+        self._engine: Engine = engine(len(machines), settings.depth, round(settings.alpha * ONE))
+        self._has_forest = False
+        self._now = 0
+        self._next_id = 0
+        self._ids: dict[Key, int] = {}
+        self._keys: dict[int, Key] = {}
+
+    def load(self, model: RunTimeModel) -> None:
+        """Serve a new model from the next job on."""
+        codes = {name: code for code, name in enumerate(model.partitions)}
+        self._engine.load(model.forest, [codes.get(name, 0) for name in self._index])
+        self._has_forest = True
+
+    def place(
+        self,
+        key: Key,
+        request: Request,
+        estimate: Estimate,
+        now: int,
+        *,
+        allowed: Sequence[str],
+        idle: Collection[str] = (),
+        queued_at: int | None = None,
+    ) -> Decision:
+        """Choose among `allowed`, the partitions where the job both may and can run.
+
+        If any of them is `idle`, with room to start it at once, only those compete. The guard
+        counts from `queued_at`, or from now. Placing a job again replaces the earlier decision.
+        """
+        if not allowed or any(name not in self._index for name in allowed):
+            known = ",".join(self._index)
+            raise SwhenError(f"a job's partitions must be among {known}, not {','.join(allowed)!r}")
+        self._advance(now)
+        self.withdraw(key)
+        rivals = [self._index[name] for name in [n for n in allowed if n in idle] or allowed]
+        weight = self.settings.weight(request)
+        machine, _, times = self._submit(key, weight, request, estimate, rivals)
+
+        time = min(times[index] for index in rivals) if machine is None else times[machine]
+        decision = Decision(
+            partitions=tuple(allowed) if machine is None else (self.machines[machine].name,),
+            allowed=tuple(allowed),
+            ground=_ground(len(allowed), len(rivals), machine),
+            weight=weight,
+            processing_time=time * self.tick,
+            priority=priority(weight, time) / ONE / self.tick,
+            overdue_at=(now if queued_at is None else queued_at) + self.settings.guard,
+        )
+        if self.settings.tick is None:
+            share = self.machines[rivals[0] if machine is None else machine].share(request)
+            self._tuner.observe(max(1, estimate.seconds) * share)
+            if self._tuner.tick != self.tick:
+                self._change_tick(self._tuner.tick)
+        return decision
+
+    def withdraw(self, key: Key) -> None:
+        """Forget a job. One that was never placed, or has been released, is passed over."""
+        if (job := self._ids.pop(key, None)) is not None:
+            del self._keys[job]
+            self._engine.cancel(job)
+
+    def schedules(self, now: int) -> dict[str, list[Listed[Key]]]:
+        """Each partition's virtual schedule, head first."""
+        self._advance(now)
+        return {
+            name: [
+                Listed(self._keys[job], weight, time * self.tick, work * self.tick)
+                for job, weight, time, work in slots
+            ]
+            for name, slots in zip(self._index, self._engine.schedules(), strict=True)
+        }
+
+    def _submit(
+        self, key: Key, weight: int, request: Request, estimate: Estimate, rivals: Sequence[int]
+    ) -> Placement:
+        job, mask = self._next_id, sum({1 << index for index in rivals})
+        self._next_id = (job + 1) & MAX_JOB
+        whole = max(1, estimate.seconds) / self.tick
+        if estimate.features is not None and self._has_forest:
+            scales = [min(int(whole * m.share(request) * ONE), MAX_SCALE) for m in self.machines]
+            placement = self._engine.dispatch(job, weight, estimate.features, scales, mask)
+        else:
+            times = [_clamp(whole * m.share(request) / m.speed) for m in self.machines]
+            placement = self._engine.submit(job, weight, times, mask)
+        if placement.machine is not None:
+            self._ids[key], self._keys[job] = job, key
+        return placement
+
+    def _advance(self, now: int) -> None:
+        if now > self._now:
+            ticks = int(now / self.tick) - int(self._now / self.tick)
+            self._now = now
+            for release in self._engine.advance(min(ticks, MAX_TICKS)):
+                del self._ids[self._keys.pop(release.job)]
+
+    def _change_tick(self, tick: float) -> None:
+        """List every job again where it is, with what is left of its time in the new ticks."""
+        for machine, slots in enumerate(self._engine.schedules()):
+            for job, weight, time, work in slots:
+                times = [_clamp((time - work) * self.tick / tick)] * len(self.machines)
+                self._engine.cancel(job)
+                self._engine.submit(job, weight, times, 1 << machine)
+        self.tick = tick
+
+
+def _clamp(ticks: float) -> int:
+    return min(max(int(ticks), 1), MAX_TIME)
+
+
+def _ground(allowed: int, rivals: int, machine: int | None) -> Ground:
+    if allowed == 1:
+        return Ground.ONLY
+    if machine is None:
+        return Ground.FULL
+    return Ground.CHEAPEST if rivals == allowed else Ground.IDLE
