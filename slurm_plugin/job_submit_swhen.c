@@ -123,6 +123,7 @@ static void describe(struct call *call, const char *kind, const job_desc_msg_t *
 	put(call, "uid=%" PRIu32, job->user_id == NO_VAL ? uid : job->user_id);
 	put_number(call, "minutes", job->time_limit == INFINITE ? 0 : job->time_limit, NO_VAL);
 	put_number(call, "nodes", job->min_nodes, NO_VAL);
+	put_number(call, "max_nodes", job->max_nodes, NO_VAL);
 	put_number(call, "tasks", job->num_tasks, NO_VAL);
 	put_number(call, "tasks_per_node", job->ntasks_per_node, NO_VAL16);
 	put_number(call, "cpus_per_task", job->cpus_per_task, NO_VAL16);

@@ -98,6 +98,7 @@ class Submission(_message.Message):
     PARTITION_FIELD_NUMBER: _builtins.int
     TIME_LIMIT_FIELD_NUMBER: _builtins.int
     NODES_FIELD_NUMBER: _builtins.int
+    MAX_NODES_FIELD_NUMBER: _builtins.int
     TASKS_FIELD_NUMBER: _builtins.int
     TASKS_PER_NODE_FIELD_NUMBER: _builtins.int
     CPUS_PER_TASK_FIELD_NUMBER: _builtins.int
@@ -120,6 +121,8 @@ class Submission(_message.Message):
     time_limit: _builtins.int
     """Zero asks for no limit."""
     nodes: _builtins.int
+    """The least that will do, and the most."""
+    max_nodes: _builtins.int
     tasks: _builtins.int
     tasks_per_node: _builtins.int
     cpus_per_task: _builtins.int
@@ -144,6 +147,7 @@ class Submission(_message.Message):
         partition: _builtins.str = ...,
         time_limit: _builtins.int | None = ...,
         nodes: _builtins.int | None = ...,
+        max_nodes: _builtins.int | None = ...,
         tasks: _builtins.int | None = ...,
         tasks_per_node: _builtins.int | None = ...,
         cpus_per_task: _builtins.int | None = ...,
@@ -161,9 +165,9 @@ class Submission(_message.Message):
         has_dependency: _builtins.bool = ...,
         begins_later: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cpus_per_task", b"_cpus_per_task", "_gpus", b"_gpus", "_gpus_per_node", b"_gpus_per_node", "_gpus_per_task", b"_gpus_per_task", "_memory_per_cpu_mb", b"_memory_per_cpu_mb", "_memory_per_node_mb", b"_memory_per_node_mb", "_nodes", b"_nodes", "_tasks", b"_tasks", "_tasks_per_node", b"_tasks_per_node", "_time_limit", b"_time_limit", "cpus_per_task", b"cpus_per_task", "gpus", b"gpus", "gpus_per_node", b"gpus_per_node", "gpus_per_task", b"gpus_per_task", "memory_per_cpu_mb", b"memory_per_cpu_mb", "memory_per_node_mb", b"memory_per_node_mb", "nodes", b"nodes", "tasks", b"tasks", "tasks_per_node", b"tasks_per_node", "time_limit", b"time_limit"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cpus_per_task", b"_cpus_per_task", "_gpus", b"_gpus", "_gpus_per_node", b"_gpus_per_node", "_gpus_per_task", b"_gpus_per_task", "_max_nodes", b"_max_nodes", "_memory_per_cpu_mb", b"_memory_per_cpu_mb", "_memory_per_node_mb", b"_memory_per_node_mb", "_nodes", b"_nodes", "_tasks", b"_tasks", "_tasks_per_node", b"_tasks_per_node", "_time_limit", b"_time_limit", "cpus_per_task", b"cpus_per_task", "gpus", b"gpus", "gpus_per_node", b"gpus_per_node", "gpus_per_task", b"gpus_per_task", "max_nodes", b"max_nodes", "memory_per_cpu_mb", b"memory_per_cpu_mb", "memory_per_node_mb", b"memory_per_node_mb", "nodes", b"nodes", "tasks", b"tasks", "tasks_per_node", b"tasks_per_node", "time_limit", b"time_limit"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cpus_per_task", b"_cpus_per_task", "_gpus", b"_gpus", "_gpus_per_node", b"_gpus_per_node", "_gpus_per_task", b"_gpus_per_task", "_memory_per_cpu_mb", b"_memory_per_cpu_mb", "_memory_per_node_mb", b"_memory_per_node_mb", "_nodes", b"_nodes", "_tasks", b"_tasks", "_tasks_per_node", b"_tasks_per_node", "_time_limit", b"_time_limit", "account", b"account", "begins_later", b"begins_later", "cpus_per_task", b"cpus_per_task", "gpu_type", b"gpu_type", "gpus", b"gpus", "gpus_per_node", b"gpus_per_node", "gpus_per_task", b"gpus_per_task", "has_dependency", b"has_dependency", "is_held", b"is_held", "memory_per_cpu_mb", b"memory_per_cpu_mb", "memory_per_node_mb", b"memory_per_node_mb", "name", b"name", "nodes", b"nodes", "partition", b"partition", "qos", b"qos", "tasks", b"tasks", "tasks_per_node", b"tasks_per_node", "time_limit", b"time_limit", "user", b"user", "work_dir", b"work_dir"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cpus_per_task", b"_cpus_per_task", "_gpus", b"_gpus", "_gpus_per_node", b"_gpus_per_node", "_gpus_per_task", b"_gpus_per_task", "_max_nodes", b"_max_nodes", "_memory_per_cpu_mb", b"_memory_per_cpu_mb", "_memory_per_node_mb", b"_memory_per_node_mb", "_nodes", b"_nodes", "_tasks", b"_tasks", "_tasks_per_node", b"_tasks_per_node", "_time_limit", b"_time_limit", "account", b"account", "begins_later", b"begins_later", "cpus_per_task", b"cpus_per_task", "gpu_type", b"gpu_type", "gpus", b"gpus", "gpus_per_node", b"gpus_per_node", "gpus_per_task", b"gpus_per_task", "has_dependency", b"has_dependency", "is_held", b"is_held", "max_nodes", b"max_nodes", "memory_per_cpu_mb", b"memory_per_cpu_mb", "memory_per_node_mb", b"memory_per_node_mb", "name", b"name", "nodes", b"nodes", "partition", b"partition", "qos", b"qos", "tasks", b"tasks", "tasks_per_node", b"tasks_per_node", "time_limit", b"time_limit", "user", b"user", "work_dir", b"work_dir"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cpus_per_task: _TypeAlias = _typing.Literal["cpus_per_task"]  # noqa: Y015
     _WhichOneofArgType__cpus_per_task: _TypeAlias = _typing.Literal["_cpus_per_task", b"_cpus_per_task"]  # noqa: Y015
@@ -173,6 +177,8 @@ class Submission(_message.Message):
     _WhichOneofArgType__gpus_per_node: _TypeAlias = _typing.Literal["_gpus_per_node", b"_gpus_per_node"]  # noqa: Y015
     _WhichOneofReturnType__gpus_per_task: _TypeAlias = _typing.Literal["gpus_per_task"]  # noqa: Y015
     _WhichOneofArgType__gpus_per_task: _TypeAlias = _typing.Literal["_gpus_per_task", b"_gpus_per_task"]  # noqa: Y015
+    _WhichOneofReturnType__max_nodes: _TypeAlias = _typing.Literal["max_nodes"]  # noqa: Y015
+    _WhichOneofArgType__max_nodes: _TypeAlias = _typing.Literal["_max_nodes", b"_max_nodes"]  # noqa: Y015
     _WhichOneofReturnType__memory_per_cpu_mb: _TypeAlias = _typing.Literal["memory_per_cpu_mb"]  # noqa: Y015
     _WhichOneofArgType__memory_per_cpu_mb: _TypeAlias = _typing.Literal["_memory_per_cpu_mb", b"_memory_per_cpu_mb"]  # noqa: Y015
     _WhichOneofReturnType__memory_per_node_mb: _TypeAlias = _typing.Literal["memory_per_node_mb"]  # noqa: Y015
@@ -193,6 +199,8 @@ class Submission(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__gpus_per_node) -> _WhichOneofReturnType__gpus_per_node | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__gpus_per_task) -> _WhichOneofReturnType__gpus_per_task | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_nodes) -> _WhichOneofReturnType__max_nodes | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__memory_per_cpu_mb) -> _WhichOneofReturnType__memory_per_cpu_mb | None: ...
     @_typing.overload

@@ -57,7 +57,10 @@ db_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 model_option = click.option(
-    "--model", metavar="NAME", callback=_check_model, help="The wait model: bayes."
+    "--model",
+    metavar="NAME",
+    callback=_check_model,
+    help="The wait model: boosted (the default) or bayes.",
 )
 timezone_option = click.option(
     "--timezone",

@@ -123,8 +123,8 @@ def _from_store(db: Path, model: str | None, submission: Submission) -> Forecast
         trained = (name for name in (DEFAULT_MODEL, *MODELS) if store.models.trained(name))
         model = model or next(trained, DEFAULT_MODEL)
         forecaster, now = Forecaster.at_last_submission(store, model)
-    if forecaster.why_untrained:
-        raise SwhenError(f"{forecaster.why_untrained}; run: swhen train --db {db} --model {model}")
+    if reason := forecaster.models.why_no_wait_model:
+        raise SwhenError(f"{reason}; run: swhen train --db {db} --model {model}")
     return forecaster.forecast(submission, now)
 
 

@@ -1,12 +1,22 @@
 """Requests that can never start, and the sentence that says why."""
 
+import math
+from collections.abc import Callable, Sequence
+
 from swhen.jobs.job import Request
-from swhen.jobs.site import Site
+from swhen.jobs.site import NodeGroup, Site
+from swhen.jobs.submission import Submission
 from swhen.jobs.units import format_duration
 
+_Measure = Callable[[NodeGroup], int]
 
-def obstacle(request: Request, site: Site) -> str:
-    """Why the request can never start in its partition; empty if nothing is known against it."""
+
+def obstacle(request: Request, site: Site, shape: Submission | None = None) -> str:
+    """Why the request can never start in its partition; empty if nothing is known against it.
+
+    A request has only totals. The submission that it came from, as `shape`, tells what each node
+    must have.
+    """
     name, cpus, nodes = request.partition, request.cpus or 1, request.nodes or 1
     rules = site.partition(name)
     if rules is None and site.partitions:
@@ -19,30 +29,46 @@ def obstacle(request: Request, site: Site) -> str:
         return ""
     if not rules.is_up:
         return f"partition {name} is not up"
-    if rules.max_time and (request.time_limit or float("inf")) > rules.max_time:
+    if rules.max_time and (request.time_limit or math.inf) > rules.max_time:
         return f"partition {name} allows a time limit of at most {format_duration(rules.max_time)}"
     if rules.max_nodes and nodes > rules.max_nodes:
         return f"partition {name} allows a job at most {rules.max_nodes:,} nodes, not {nodes:,}"
-    return _shortage(request, site)
+    shape = shape or Submission()
+    return _shortage(request, shape, site.nodes_of(name), shape.max_nodes or rules.max_nodes)
 
 
-def _shortage(request: Request, site: Site) -> str:
-    groups = site.nodes_of(request.partition)
-    kind, nodes = request.gpu_type, request.nodes or 1
-    gpus = [each.gpus.get(kind, 0) if kind else sum(each.gpus.values()) for each in groups]
-    needs = {
-        "CPUs": (request.cpus, [each.cpus for each in groups]),
-        f"{kind} GPUs".lstrip(): (request.gpus, gpus),
-        "MB of memory": (request.memory_mb, [each.memory_mb for each in groups]),
+def _shortage(
+    request: Request, shape: Submission, groups: Sequence[NodeGroup], max_nodes: int | None
+) -> str:
+    def gpus(group: NodeGroup) -> int:
+        return group.gpus.get(request.gpu_type, 0) if request.gpu_type else sum(group.gpus.values())
+
+    needs: dict[str, tuple[_Measure, int | None, int | None]] = {
+        "CPUs": (lambda group: group.cpus, shape.cpus_per_task, request.cpus),
+        f"{request.gpu_type} GPUs".lstrip(): (gpus, shape.gpus_per_node, request.gpus),
+        "MB of memory": (lambda group: group.memory_mb, shape.memory_per_node_mb, None),
     }
-    place = f"partition {request.partition}"
-    if nodes > (count := sum(each.count for each in groups)):
-        return f"{place} has {count:,} nodes, not {nodes:,}"
-    for what, (asked, per_node) in needs.items():
-        most, left = 0, nodes
-        for amount, group in sorted(zip(per_node, groups, strict=True), key=lambda p: -p[0]):
-            most, left = most + amount * min(left, group.count), max(0, left - group.count)
-        if asked and asked > most:
-            span = "one node" if nodes == 1 else f"{nodes:,} nodes"
-            return f"{place} has at most {most:,} {what} on {span}, not {asked:,}"
+    place, nodes = f"partition {request.partition}", request.nodes or 1
+    if nodes > (count := sum(group.count for group in groups)):
+        return f"{place} has {_nodes(count)}, not {nodes:,}"
+    for what, (measure, on_each, in_all) in needs.items():
+        groups = [group for group in groups if measure(group) >= (on_each or 0)]
+        if nodes > (count := sum(group.count for group in groups)):
+            return f"{place} has {_nodes(count)} with {on_each:,} {what}, and the job needs {nodes}"
+        most = _most(groups, measure, max_nodes or count)
+        if in_all and in_all > most:
+            span = f" on {_nodes(max_nodes)}" if max_nodes else ""
+            return f"{place} has at most {most:,} {what}{span}, not {in_all:,}"
     return ""
+
+
+def _most(groups: Sequence[NodeGroup], measure: _Measure, nodes: int) -> int:
+    """What the best `nodes` nodes have together."""
+    total = 0
+    for group in sorted(groups, key=measure, reverse=True):
+        total, nodes = total + measure(group) * min(nodes, group.count), max(0, nodes - group.count)
+    return total
+
+
+def _nodes(count: int) -> str:
+    return {0: "no node", 1: "one node"}.get(count, f"{count:,} nodes")

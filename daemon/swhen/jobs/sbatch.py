@@ -94,7 +94,7 @@ def _nodes(text: str) -> _Fields:
     least, *most = (_amount(parse_count(part)) for part in text.split("-", 1))
     if most and most[0] < least:
         raise ValueError(f"a range must rise, not run {text}")
-    return {"nodes": least}
+    return {"nodes": least, "max_nodes": most[0] if most else least}
 
 
 def _time(text: str) -> _Fields:

@@ -17,7 +17,8 @@ class Submission(NamedTuple):
     partition: str = ""
     time_limit: int | None = None
     nodes: int | None = None
-    """The least that will do, if a range was given."""
+    """The least that will do."""
+    max_nodes: int | None = None
     tasks: int | None = None
     tasks_per_node: int | None = None
     cpus_per_task: int | None = None
@@ -59,7 +60,7 @@ def to_request(submission: Submission, partition: str, site: Site) -> Request:
     asked = submission
     tasks = asked.tasks or (asked.nodes or 1) * (asked.tasks_per_node or 1)
     cpus = tasks * (asked.cpus_per_task or 1)
-    nodes = asked.nodes or _fewest_nodes(asked, tasks, partition, site)
+    nodes = asked.nodes or 1  # So Slurm records it, however many the tasks will take.
     gpus = asked.gpus or (asked.gpus_per_node or 0) * nodes or (asked.gpus_per_task or 0) * tasks
     names_memory = (asked.memory_per_node_mb, asked.memory_per_cpu_mb) != (None, None)
     memory = _memory(asked if names_memory else rules, cpus, nodes)
@@ -79,17 +80,6 @@ def to_request(submission: Submission, partition: str, site: Site) -> Request:
         qos=asked.qos,
         name=asked.name,
         work_dir=asked.work_dir,
-    )
-
-
-def _fewest_nodes(asked: Submission, tasks: int, partition: str, site: Site) -> int:
-    groups = site.nodes_of(partition)
-    tasks_that_fit = max((each.cpus for each in groups), default=0) // (asked.cpus_per_task or 1)
-    gpus_that_fit = asked.gpus_per_node or max((sum(g.gpus.values()) for g in groups), default=0)
-    gpus = asked.gpus or (asked.gpus_per_task or 0) * tasks
-    return max(
-        _divide_up(tasks, asked.tasks_per_node or tasks_that_fit or tasks),
-        _divide_up(gpus, gpus_that_fit) if gpus_that_fit else 1,
     )
 
 

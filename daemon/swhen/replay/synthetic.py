@@ -6,7 +6,8 @@ from random import Random
 from swhen.jobs.job import Job, State
 from swhen.jobs.site import NodeGroup, Partition, Site
 from swhen.jobs.units import DAY, HOUR
-from swhen.replay.easy import Resources, Task, schedule
+from swhen.replay.easy import Task, schedule
+from swhen.replay.simulation.resources import Resources
 from swhen.replay.workload import Arrival, arrivals
 
 FIRST_JOB_ID = 10_000_001

@@ -7,7 +7,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from swhen.client import Client, NoDaemonError, Status, Submission
@@ -21,6 +21,7 @@ from swhen.sandbox.layout import sandbox_site
 from swhen.service.trainer import train_models
 from swhen.slurm.users import user_name
 from swhen.wait.catalogue import DEFAULT_MODEL
+from swhen.wait.model import TooLittleHistoryError
 
 _SYNTHETIC_DAYS = 60
 _MAX_PARENT_LENGTH = 64
@@ -114,4 +115,5 @@ def _train(sandbox: Sandbox, model: str, is_synthetic: bool) -> None:
             site = sandbox.cluster.site
             store.set_site(site)
             store.jobs.add(synthesize(site, _SYNTHETIC_DAYS, seed=1, end=int(time.time())))
-        list(train_models(store, model))
+        with suppress(TooLittleHistoryError):  # The daemon says so with each answer.
+            list(train_models(store, model))

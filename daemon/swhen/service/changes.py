@@ -4,10 +4,8 @@ from swhen.jobs.events import Change, Event, events_of
 from swhen.jobs.job import Job, State
 
 
-def merge(old: Job | None, new: Job) -> Job:
+def merge(old: Job, new: Job) -> Job:
     """The new sighting, keeping what only the old one could show."""
-    if old is None:
-        return new
     new = new._replace(priority=old.priority or new.priority)
     if new.start is None and old.start is not None:  # Its node list emptied as it wound down.
         state = new.state if new.state.is_over else old.state

@@ -84,7 +84,7 @@ class Daemon:
                 self._hear(task, worker.receive())
         if train_once not in self._workers and self._models != self._store.models.stamp():
             self._models = self._store.models.stamp()
-            self._queue.rebuild(self._store)
+            self._queue.reload(self._store)
             _log.info("serving the newly trained models")
         self._server.check_health(Submission())
 

@@ -18,7 +18,7 @@ from swhen.jobs.wording import span
 from swhen.service.changes import events_between, merge, presume_over
 from swhen.service.poller import Poll, Trouble
 from swhen.service.provisional import Provisional
-from swhen.wait.forecaster import Forecaster
+from swhen.wait.forecaster import Forecaster, Models
 
 _TURN_SECONDS = 0.002
 """A long poll is applied in turns of this length, so that answers get the lock in between."""
@@ -98,6 +98,13 @@ class LiveQueue:
             self._provisional.settle(self._polled)
             self._provisional.join(forecaster.state)
 
+    def reload(self, store: Store) -> None:
+        """Swap in the store's models, between two answers."""
+        models = Models.load(store, self._model)
+        with self._lock:
+            if self._forecaster:
+                self._forecaster.use(models)
+
     def left_unseen(self, store: Store) -> list[Job]:
         """Stored jobs that are said to wait or run, though Slurm no longer has them."""
         ids = {job.job_id for job in self._jobs.values()}
@@ -110,7 +117,11 @@ class LiveQueue:
 
     def _absorb(self, poll: Poll) -> tuple[list[Job], list[tuple[Event, bool]]]:
         """The changed jobs, and their events, each with whether it is the job's turn to queue."""
-        sightings = [(old := self._jobs.get(job.key), merge(old, job)) for job in poll.changed]
+        sightings: list[tuple[Job | None, Job]] = [
+            (old, merge(old, job)) for job in poll.changed if (old := self._jobs.get(job.key))
+        ]
+        new_jobs = (job for job in poll.changed if job.key not in self._jobs)
+        sightings += [(None, job) for job in self._provisional.confirm(new_jobs)]
         self._jobs.update((job.key, job) for _, job in sightings)
         for key in poll.gone:
             if (old := self._jobs.pop(key, None)) and not old.state.is_over:

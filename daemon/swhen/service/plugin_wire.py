@@ -42,6 +42,7 @@ def decode_call(packet: bytes) -> Call:
         user=user_name(uid),
         time_limit=None if minutes is None else minutes * MINUTE,
         nodes=number("nodes"),
+        max_nodes=number("max_nodes"),
         tasks=number("tasks"),
         tasks_per_node=number("tasks_per_node") or None,
         cpus_per_task=number("cpus_per_task"),

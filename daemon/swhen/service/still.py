@@ -14,12 +14,12 @@ class StillQueue:
     def __init__(self, model: str, store: Store) -> None:
         self._model = model
         self._lock = threading.Lock()
-        self.rebuild(store)
+        self.reload(store)
 
     def forecast(self, submission: Submission) -> Forecast:
         with self._lock:
             forecaster, now = self._view
             return replace(forecaster.forecast(submission, now), snapshot_age=time.time() - now)
 
-    def rebuild(self, store: Store) -> None:
+    def reload(self, store: Store) -> None:
         self._view = Forecaster.at_last_submission(store, self._model)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 
 from swhen.history.store import Store, open_store
+from swhen.runtime import training as run_time_training
 from swhen.service.config import Config
 from swhen.service.worker import Report
 from swhen.wait import training
@@ -17,6 +18,7 @@ _log = logging.getLogger(__name__)
 def train_models(store: Store, wait_model: str, now: int | None = None) -> Iterator[str]:
     """As of `now` or the history's end. Yields a sentence for each model."""
     yield training.train(store, wait_model, now)
+    yield run_time_training.train(store, now)
     store.set_fact("last_training", time.time())
 
 

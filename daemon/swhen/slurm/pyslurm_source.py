@@ -4,6 +4,7 @@ pyslurm's `Job` class has the requested resources only from 25.11, which is also
 `job` class, which always had them, is gone. So there is one reader for each.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import ModuleType
@@ -45,6 +46,7 @@ class PyslurmSource:
             raise SlurmError(f"pyslurm does not import ({error})") from error
         if _release(pyslurm.__version__) != _release(slurm):
             raise SlurmError(f"pyslurm {pyslurm.__version__} does not match Slurm {slurm}")
+        os.environ["SLURM_BITSTR_LEN"] = "0"  # Or libslurm cuts long lists of tasks short.
         self._pyslurm: ModuleType = pyslurm
 
     def jobs(self) -> list[Job]:

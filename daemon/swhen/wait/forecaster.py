@@ -1,6 +1,8 @@
 """From a submission to a forecast: defaults, sanity, features, models."""
 
+import logging
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -17,26 +19,49 @@ from swhen.jobs.job import Job, Request
 from swhen.jobs.obstacles import obstacle
 from swhen.jobs.site import Site
 from swhen.jobs.submission import Submission, partitions_for, to_request
+from swhen.runtime import training as run_time_training
+from swhen.runtime.model import RunTimeModel
+from swhen.runtime.predictor import RunTimePredictor
 from swhen.wait import training
 from swhen.wait.catalogue import MODELS
+from swhen.wait.model import WaitModel
 
 _MAX_STRETCH = 2
 """A job more than this many times the largest in a log is outside what the log can speak for."""
 
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Models:
+    """Those of a store that could be loaded."""
+
+    wait: WaitModel | None
+    run_time: RunTimeModel | None
+    why_no_wait_model: str = ""
+
+    @classmethod
+    def load(cls, store: Store, name: str) -> Self:
+        try:
+            run_time = run_time_training.load(store)
+        except SwhenError as error:
+            _log.warning("%s", error)
+            run_time = None
+        try:
+            wait = training.load(store, name)
+        except SwhenError as error:
+            return cls(None, run_time, str(error))
+        return cls(wait, run_time, "" if wait else f"no {name} model has been trained yet")
+
 
 class Forecaster:
-    """A store's models, and the state that they read. Not for several threads at once."""
+    """Models, and the state that they read. Not for several threads at once."""
 
     def __init__(self, store: Store, model: str, site: Site) -> None:
         self.state = QueueState(site, MODELS[model].gauges)
+        self._run_times = RunTimePredictor(None)
         self._latest_requests: dict[str, Request] = {}
-        self.why_untrained = f"no {model} model has been trained yet"
-        try:
-            self._model = training.load(store, model)
-        except SwhenError as error:
-            self._model, self.why_untrained = None, str(error)
-        if self._model:
-            self.why_untrained = ""
+        self.use(Models.load(store, model))
 
     @classmethod
     def at_last_submission(cls, store: Store, model: str) -> tuple[Self, int]:
@@ -49,6 +74,9 @@ class Forecaster:
         forecaster.replay((job for job in jobs if (job.end or now) >= now - MEMORY), until=now)
         return forecaster, now
 
+    def use(self, models: Models) -> None:
+        self.models, self._run_times.model = models, models.run_time
+
     def replay(self, jobs: Iterable[Job], until: float) -> None:
         """Advance to the moment `until`, when that second's submissions have just been made."""
         for event in timeline(jobs):
@@ -58,6 +86,7 @@ class Forecaster:
 
     def apply(self, event: Event) -> None:
         self.state.apply(event)
+        self._run_times.apply(event)
         self._latest_requests[event.job.request.user] = event.job.request
 
     def requests(self, submission: Submission) -> list[Request]:
@@ -73,21 +102,22 @@ class Forecaster:
         """A job with several partitions gets, at each horizon, the best of their odds: it starts
         at least as soon as in any one of them."""
         site, requests = self.state.site, self.requests(submission)
-        obstacles = [obstacle(request, site) for request in requests]
+        obstacles = [obstacle(request, site, submission) for request in requests]
         if all(obstacles):
             return Forecast(Status.CANNOT_RUN, now, "; ".join(obstacles))
         requests = [request for request, bar in zip(requests, obstacles, strict=True) if not bar]
         if submission.deferral:
             return Forecast(Status.DEFERRED, now, submission.deferral)
-        if self._model is None:
-            return Forecast(Status.TOO_LITTLE_HISTORY, now, self.why_untrained)
+        if (model := self.models.wait) is None:
+            return Forecast(Status.TOO_LITTLE_HISTORY, now, self.models.why_no_wait_model)
         if reason := _beyond_the_history(requests[0], site):
             return Forecast(Status.TOO_LITTLE_HISTORY, now, reason)
 
-        curves = self._model.predict(np.array([self.state.features(r, now) for r in requests]))
+        curves = model.predict(np.array([self.state.features(r, now) for r in requests]))
         request = requests[int(curves.sum(axis=1).argmax())]
         wait = WaitCurve(tuple(curves.max(axis=0).tolist()))
-        return Forecast(Status.OK, now, request=request, wait=wait, model=self._model.name)
+        run_time = self._run_times.predict(request, now)
+        return Forecast(Status.OK, now, "", request, wait, run_time, model.name)
 
 
 def _beyond_the_history(request: Request, site: Site) -> str:
