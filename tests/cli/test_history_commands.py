@@ -1,0 +1,84 @@
+"""From a log to a forecast, with no Slurm and no daemon."""
+
+import json
+
+import pytest
+
+from support import SAMPLES, exported, job, refusal, swhen
+from swhen.history.store import open_store
+from swhen.jobs.curve import HORIZONS
+
+LOG = SAMPLES / "22.05.8/sacct-P-full-dups.txt"
+
+
+def test_import_train_forecast_on_a_real_log_need_no_flags(real_log, tmp_path):
+    home = {"XDG_DATA_HOME": str(tmp_path), "SWHEN_ADDRESS": ""}
+    assert "28,476 of them new" in swhen("import", real_log("KTH"), env=home).stdout
+    swhen("train", "--model", "bayes", env=home)
+    lines = swhen("forecast", "-N", 4, "-t", "2:00:00", env=home).stdout.splitlines()
+    assert lines[0].startswith("likely to start")
+    assert "for 4 CPUs, time limit 2:00:00" in lines
+    assert lines[-1].startswith("as of 1997-08-2")
+    assert "the cluster has 100 CPUs, not 101" in refusal("forecast", "-n", 101, env=home)
+
+
+def test_export(tmp_path):
+    swhen("import", LOG, "--db", tmp_path / "db", "--timezone", "Asia/Tokyo")
+    rows = {row["name"]: list(row.values())[:12] for row in exported(tmp_path / "db")}
+    submit = 1_798_176_384 - 9 * 3600
+    assert rows["cancel_pending"] == [
+        *("10", "alice", "main", str(submit), str(submit + 3600), "", str(submit + 7)),
+        *("1800", "3", "3", "0", "CANCELLED"),
+    ]
+
+
+def test_names_are_exported_as_plain_text(tmp_path):
+    with open_store(tmp_path / "db", create=True) as store:
+        store.jobs.add([job(1, 10, name="=1+1"), job(2, 10, name="\x1b[2J,é\n")])
+    assert [row["name"] for row in exported(tmp_path / "db")] == ["'=1+1", "\\x1b[2J,é\\n"]
+
+
+def test_a_forecast_as_json(trained_db):
+    options = ["--json", "-p", "large", "-N4", "--within", "2", "--certainty", "20%"]
+    answer = json.loads(swhen("forecast", "--db", trained_db, *options).stdout)
+    odds = [point["probability"] for point in answer["wait"]]
+    assert tuple(point["seconds"] for point in answer["wait"]) == HORIZONS
+    assert odds == sorted(odds)
+    assert answer["within"] == [answer["wait"][1]]
+    assert answer["bounds"][0]["certainty"] == 0.2
+
+
+def test_a_job_with_several_partitions_has_the_best_of_their_odds(trained_db):
+    def odds(partition):
+        answer = swhen("forecast", "--db", trained_db, "--json", "-N4", "-p", partition).stdout
+        return [point["probability"] for point in json.loads(answer)["wait"]]
+
+    assert odds("gpu,large") == pytest.approx(list(map(max, odds("gpu"), odds("large"))))
+
+
+def test_a_job_without_odds_is_still_one_json_document(trained_db):
+    result = swhen("forecast", "--db", trained_db, "--json", "-N99", check=False)
+    assert (result.returncode, json.loads(result.stdout)["status"]) == (1, "cannot_run")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("import absent.swf --db NEW", "absent.swf: No such file or directory"),
+        ("import LOG --db NEW --timezone Mars", "it must be a name like Europe/Paris, not 'Mars'"),
+        ("export --db NEW", "there is no history at"),
+        ("export --db LOG", "file is not a database"),
+        ("train --db SHORT", "too little history"),
+        ("train --db SHORT --model oracle", "not 'oracle'"),
+        ("forecast --db SHORT", "model has been trained yet; run: swhen train --db"),
+        ("forecast --db TRAINED -p lage", "there is no partition 'lage'; there are: main, large"),
+        ("forecast --db TRAINED --certainty 95", "it must be like 0.95 or 95%, not '95'"),
+        ("forecast", "swhend is not reachable at unix:"),
+        ("synthesize --db SHORT", "already has jobs"),
+    ],
+)
+def test_a_mistake_gets_one_message(trained_db, tmp_path, arguments, message):
+    paths = {"LOG": LOG, "TRAINED": trained_db, "NEW": tmp_path / "new", "SHORT": tmp_path / "db"}
+    if "SHORT" in arguments:
+        swhen("import", LOG, "--db", paths["SHORT"])
+    assert message in refusal(*(paths.get(word, word) for word in arguments.split()))

@@ -1,0 +1,62 @@
+import os
+import time
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from real_slurm import real_slurm
+from support import swhen
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _away_from_the_machine(tmp_path_factory):
+    """No test may find this machine's own Slurm, daemon, store or time zone."""
+    nowhere = tmp_path_factory.mktemp("nowhere")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("SBATCH_", "SWHEN_DB"))]:
+            patch.delenv(name)
+        (nowhere / "slurm.conf").touch()
+        patch.setenv("SLURM_CONF", str(nowhere / "slurm.conf"))
+        patch.setenv("SWHEN_ADDRESS", f"unix:{nowhere}/swhen.sock")
+        patch.setenv("XDG_DATA_HOME", str(nowhere))
+        patch.setenv("TZ", "UTC")
+        time.tzset()
+        yield
+
+
+@pytest.fixture
+def real_log():
+    """Finds a log of the Parallel Workloads Archive by the start of its name."""
+
+    def find(name):
+        folder = os.environ.get("SWHEN_TRACES")
+        found = folder and next(Path(folder).glob(f"{name}*.swf.gz"), None)
+        return found or pytest.skip(f"needs the {name} log in the folder named by SWHEN_TRACES")
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def trained_db(tmp_path_factory):
+    """A synthetic history with its models. Copy it before changing it."""
+    db = tmp_path_factory.mktemp("trained") / "history.db"
+    swhen("synthesize", "--db", db, "--days", 20)
+    swhen("train", "--db", db)
+    return db
+
+
+@pytest.fixture(scope="session")
+def _one_slurm_for_all():
+    with real_slurm() as slurm:
+        yield slurm
+
+
+@pytest.fixture
+def slurm(_one_slurm_for_all):
+    """A real, idle Slurm of four nodes, with the plugin and the daemon."""
+    yield _one_slurm_for_all
+    _one_slurm_for_all.empty()

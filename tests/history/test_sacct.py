@@ -1,0 +1,168 @@
+import contextlib
+from zoneinfo import ZoneInfo
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from support import SAMPLES
+from swhen.history.formats import read_log
+from swhen.history.lines import LogError
+from swhen.history.store import open_store
+from swhen.jobs.job import Allocation, Job, Request, State
+
+VERSIONS = ["22.05.8", "24.11.5", "26.05.5"]
+ROW = {"JobID": "1", "Submit": "100", "Start": "160", "End": "200", "State": "COMPLETED"}
+
+
+def sample(version, name="sacct-P-full-dups.txt"):
+    return read_log(SAMPLES / version / name)[0]
+
+
+def named(jobs, name):
+    return [job for job in jobs if job.request.name == name]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(*lines, zone=None):
+        (tmp_path / "log").write_bytes("\n".join(lines).encode(errors="surrogateescape"))
+        return read_log(tmp_path / "log", zone)[0]
+
+    return read
+
+
+@pytest.fixture
+def one(read):
+    def one(zone=None, **fields):
+        row = ROW | fields
+        (job,) = read("|".join(row), "|".join(row.values()), zone=zone)
+        return job
+
+    return one
+
+
+def test_a_plain_job():
+    request = Request("alice", "main", 600, 4, 2, 0, "", 200, "physics", "normal", "steps")
+    submit = 1_798_176_384
+    assert named(sample("22.05.8"), "steps") == [
+        Job(5, submit, request, State.COMPLETED, submit, submit, submit + 4, Allocation(4, 2), 1)
+    ]
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+class TestWhatEachSlurmPrints:
+    def test_a_resized_job_is_one_job_and_its_expanders_are_none(self, version):
+        (job,) = named(sample(version), "mall2.sh")
+        assert (job.submit, job.wait, job.run_time) == (1_798_175_894, 0, 18)
+        assert (job.state, job.request.nodes) == (State.COMPLETED, 2)
+        assert named(sample(version), "exp1") == []
+
+    def test_a_requeue_is_a_second_attempt(self, version):
+        first, second = named(sample(version), "requeued")
+        assert (first.state, second.state) == (State.REQUEUED, State.COMPLETED)
+        assert first.job_id == second.job_id
+
+    @pytest.mark.parametrize("name", ["cancel_pending", "array_cancel_pending"])
+    def test_a_job_cancelled_in_the_queue_never_started(self, version, name):
+        (job,) = named(sample(version), name)
+        assert (job.state, job.start, job.queued_at) == (State.CANCELLED, None, None)
+
+    def test_each_task_of_an_array_has_its_raw_id(self, version):
+        tasks = named(sample(version), "array")
+        assert sorted(job.array_task for job in tasks) == [1, 2, 3, 4]
+        assert len({job.job_id for job in tasks}) == 4
+
+    def test_a_pending_job_keeps_its_partitions_and_its_size(self, version):
+        (job,) = named(sample(version), "multipart_pending")
+        assert (job.request.partition, job.request.cpus, job.start) == ("short,long", 1, None)
+
+    def test_limits(self, version):
+        jobs = sample(version)
+        assert named(jobs, "unlimited")[0].request.time_limit is None
+        assert named(jobs, "failed")[0].request.time_limit == 93_840
+
+    def test_a_name_may_hold_the_delimiter(self, version):
+        (job,) = named(sample(version), "odd|name, with `quote` é")
+        assert job.request.user == "bob"
+
+    def test_unix_times_and_another_delimiter_give_the_same_jobs(self, version):
+        assert sample(version, "sacct-epoch-US-delim.txt") == sample(version)
+
+
+def test_a_job_that_was_never_eligible_has_no_such_time():
+    (job,) = named(sample("22.05.8", "sacct-P-by-id-incl-never-eligible.txt"), "cancel_held")
+    assert (job.eligible, job.start, job.state) == (None, None, State.CANCELLED)
+
+
+def test_the_last_piece_of_a_resized_job_alone_has_no_wait(one):
+    job = one(Submit="190")
+    assert (job.submit, job.wait, job.run_time) == (160, None, 40)
+
+
+@pytest.mark.parametrize(
+    ("fields", "amounts"),
+    [
+        ({"ReqCPUS": "4", "ReqMem": "3000Mc"}, {"memory_mb": 12_000}),
+        ({"NNodes": "2", "ReqNodes": "0.00K", "ReqMem": "48Gn"}, {"memory_mb": 98_304, "nodes": 2}),
+        ({"ReqTRES": "cpu=2,gres/gpu:a100=2,gres/gpu=2"}, {"gpus": 2, "gpu_type": "a100"}),
+        ({"ReqTRES": "cpu=2", "AllocTRES": "cpu=8,gres/gpu=4"}, {"gpus": 0, "cpus": 2}),
+        ({"TimelimitRaw": "90"}, {"time_limit": 5400, "gpus": None}),
+    ],
+)
+def test_amounts(one, fields, amounts):
+    assert amounts.items() <= one(**fields).request._asdict().items()
+
+
+def test_the_hour_that_daylight_saving_repeats_is_settled_by_order(one):
+    day = "2025-10-26T"
+    times = {"Submit": f"{day}02:50:00", "Start": f"{day}02:10:00", "End": f"{day}02:20:00"}
+    job = one(ZoneInfo("Europe/Paris"), **times)
+    assert (job.submit, job.wait, job.run_time) == (1_761_439_800, 1200, 600)
+
+
+@pytest.mark.parametrize(
+    "header", ["JobID|JobName|Submit|Start|End|State", "|".join([*ROW, "JobName"])]
+)
+def test_a_name_may_hold_line_breaks_and_any_bytes(read, header):
+    row = "|".join((ROW | {"JobName": "a\nb\udcff"})[column] for column in header.split("|"))
+    jobs = read(header, row, row.replace("1|", "2|", 1))
+    assert [job.request.name for job in jobs] == ["a\nb\\xff"] * 2
+
+
+def test_a_title_and_repeated_headers_are_passed_over(read):
+    header, row = "|".join(ROW), "|".join(ROW.values())
+    assert len(read("Jobs of May", "", header, row, header, "2" + row[1:])) == 2
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"Start": "yesterday"}, "Start must be a time like 2025-01-31T08:00:00 or Unix seconds"),
+        ({"Submit": "2025-02-30T00:00:00"}, "Submit must be a time like"),
+        ({"End": "150"}, "End (150) must not be before Start (160)"),
+        ({"State": "DONE"}, "State must be one of Slurm's job states, not 'DONE'"),
+        ({"JobID": "first"}, "JobID must be a job id, not 'first'"),
+        ({"NCPUS": "-4"}, "NCPUS: a count must be a number, not '-4'"),
+        ({"State": "COMPLETED|more"}, "a row must have the header's 5 fields, not 6"),
+    ],
+)
+def test_a_bad_row_gets_its_line_and_cause(one, fields, cause):
+    with pytest.raises(LogError) as error:
+        one(**fields)
+    assert f"log, line 2: {cause}" in str(error.value)
+
+
+def test_a_file_without_times_gets_the_command_that_gives_them():
+    with pytest.raises(LogError, match=r"line 1: the header lacks Submit, Start, End; .* sacct -a"):
+        sample("22.05.8", "sacct-P-default.txt")
+
+
+@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.integers(0, 3000), st.integers(0, 30), st.text("0129|\n_[.-:TK=x é", max_size=25))
+def test_a_damaged_file_is_stored_or_refused_but_never_crashes(read, tmp_path, at, lost, junk):
+    text = (SAMPLES / "22.05.8/sacct-P-alloc.txt").read_text()
+    with contextlib.suppress(LogError), open_store(tmp_path / "db", create=True) as store:
+        jobs = read(text[:at] + junk + text[at + lost :])
+        assert store.jobs.add(jobs) == len(jobs)
+        assert all((job.wait or 0) >= 0 and (job.run_time or 0) >= 0 for job in jobs)

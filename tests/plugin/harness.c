@@ -1,0 +1,47 @@
+/*
+ * Calls the plugin as slurmctld would, so that it can run under the sanitizers. Each line of input
+ * is "test" or "submit", perhaps followed by another plugin's message. Each line of output is the
+ * status, whether the job was left as it was, and the message, with "|" for each line break.
+ */
+#include <stdio.h>
+#include <string.h>
+
+#include <slurm/slurm.h>
+
+extern char *slurm_xstrdup(const char *text);
+extern void slurm_xfree(void **pointer);
+extern int init(void);
+extern int fini(void);
+extern int job_submit(job_desc_msg_t *job, uint32_t submit_uid, char **err_msg);
+
+int main(void)
+{
+	static char line[256], huge[100000];
+
+	memset(huge, 'x', sizeof(huge) - 1);
+	init();
+	while (fgets(line, sizeof(line), stdin)) {
+		const char *kind = strtok(line, " \n"), *earlier = strtok(NULL, "\n");
+		char *message = earlier ? slurm_xstrdup(earlier) : NULL;
+		job_desc_msg_t job, before;
+
+		slurm_init_job_desc_msg(&job);
+		job.alloc_sid = strcmp(kind, "test") == 0 ? NO_VAL : 1;
+		job.user_id = 0;
+		job.min_nodes = 3;
+		job.time_limit = INFINITE;
+		job.pn_min_memory = 500 | MEM_PER_CPU;
+		job.tres_per_node = "gres:gpu:a100:2";
+		job.name = job.work_dir = job.account = job.qos = job.partition = huge;
+		memcpy(&before, &job, sizeof(job));
+
+		int status = job_submit(&job, 0, &message);
+
+		for (char *at = message; at && (at = strchr(at, '\n'));)
+			*at = '|';
+		printf("%d %d %s\n", status, !memcmp(&before, &job, sizeof(job)), message ?: "");
+		fflush(stdout);
+		slurm_xfree((void **)&message);
+	}
+	return fini();
+}

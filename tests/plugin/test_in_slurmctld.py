@@ -1,0 +1,94 @@
+"""The plugin inside a real slurmctld."""
+
+import re
+import signal
+import time
+
+import pytest
+
+from support import eventually, swhen
+from swhen.client import Submission
+
+
+def odds_within_ten_minutes(note):
+    return int(re.search(r"10 min [<>]?(\d+)%", note[1])[1])
+
+
+def test_the_odds_fall_as_the_cluster_fills(slurm):
+    eventually(lambda: odds_within_ten_minutes(slurm.note("-N2", "-t60")) > 70)
+    for _ in range(5):
+        slurm.submit("-N4", "--ntasks-per-node=4", "-t", "8:00:00")
+    eventually(lambda: odds_within_ten_minutes(slurm.note("-N2", "-t60")) < 40)
+    assert slurm.note("-N2", "-t60")[0].startswith("likely to start in about")
+
+
+@pytest.mark.parametrize(
+    ("option", "reason"),
+    [
+        ("--hold", "the job is held"),
+        ("--begin=now+1hour", "the job has a begin time"),
+        ("--dependency=singleton", "the job has a dependency"),
+    ],
+)
+def test_a_job_that_would_not_compete_yet_gets_no_odds(slurm, option, reason):
+    result = slurm.run("sbatch", "--test-only", option, "--wrap", "true", check=False)
+    assert f"swhen: no odds: {reason}" in result.stderr
+    assert "%" not in result.stderr
+
+
+@pytest.mark.parametrize("fate", [signal.SIGSTOP, signal.SIGKILL])
+def test_jobs_go_through_untouched_without_the_daemon(slurm, fate):
+    slurm.kill("swhend", fate)
+    try:
+        assert [slurm.note() for _ in range(4)] == [[]] * 4
+        job = slurm.submit("-t5", script="true")
+        slurm.wait_for(job, "COMPLETED")
+        assert slurm.field(job, "%P %l %k") == "main 5:00 (null)"
+    finally:
+        if fate == signal.SIGSTOP:
+            slurm.kill("swhend", signal.SIGCONT)
+        else:
+            slurm.restart_daemon()
+    eventually(slurm.note)
+
+
+def test_it_keeps_the_message_of_the_site_s_lua_plugin(slurm):
+    (slurm.folder / "job_submit.lua").write_text(
+        "function slurm_job_submit() slurm.log_user('mind your quota') return slurm.SUCCESS end\n"
+        "function slurm_job_modify() return slurm.SUCCESS end\n"
+    )
+    with slurm.configured("JobSubmitPlugins=lua,swhen"):
+        lines = slurm.run("sbatch", "--test-only", "--wrap", "true").stderr.splitlines()
+    assert lines[0] == "sbatch: mind your quota"
+    assert lines[1].startswith("sbatch: swhen: likely to start")
+
+
+def test_editing_a_job_passes_through_it(slurm):
+    job = slurm.submit("--hold")
+    slurm.run("scontrol", "update", f"jobid={job}", "timelimit=7")
+    assert slurm.field(job, "%l") == "7:00"
+
+
+def test_a_submission_counts_at_once_and_a_refused_one_only_until_the_next_poll(slurm):
+    def odds():
+        with slurm.client() as client:
+            return client.forecast(Submission(nodes=2, time_limit=3600)).wait.probabilities[4]
+
+    slurm.restart_daemon(slurm={"poll_seconds": 8})
+    try:
+        idle = odds()
+        for _ in range(10):
+            refused = ["sbatch", "-N4", "-n16", "-t", "9:00:00", "--licenses=none", "--wrap=true"]
+            assert slurm.run(*refused, check=False).returncode != 0
+        time.sleep(0.2)
+        assert odds() < idle - 0.05
+        eventually(lambda: odds() > idle - 0.05)
+    finally:
+        slurm.restart_daemon()
+
+
+def test_it_builds_from_one_command_which_names_what_is_missing(slurm, tmp_path):
+    built = swhen("build-plugin", tmp_path, env={"CFLAGS": "-Werror"}).stdout.strip()
+    assert built == str(tmp_path / "job_submit_swhen.so")
+    failure = swhen("build-plugin", tmp_path, "--slurm-prefix", tmp_path, check=False)
+    assert "Slurm's headers are not in" in failure.stderr

@@ -1,0 +1,96 @@
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+from real_slurm import require_slurm
+from support import BIN, SAMPLES, eventually, refusal
+
+
+@pytest.fixture
+def temporary(tmp_path_factory):
+    """A TMPDIR of the sandbox's own, by which its files and processes can be found."""
+    require_slurm()
+    return tmp_path_factory.mktemp("t")
+
+
+def start(temporary, script, *options):
+    command = [BIN / "swhen", "sandbox", "--nodes", "2", *options, "--", "sh", "-c", script]
+    environment = os.environ | {"TMPDIR": str(temporary)}
+    return subprocess.Popen(
+        command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True
+    )
+
+
+def processes(temporary):
+    return [
+        process
+        for process in psutil.process_iter(["environ"])
+        if (process.info["environ"] or {}).get("TMPDIR") == str(temporary)
+    ]
+
+
+def assert_nothing_is_left(temporary):
+    eventually(lambda: not processes(temporary) and not list(temporary.iterdir()))
+
+
+def test_it_runs_a_command_on_a_real_log_and_returns_its_status(temporary, real_log):
+    script = """
+        sbatch -o /dev/null --wrap 'setsid sleep 600 & sleep 600' >/dev/null
+        until squeue -h -t running | grep -q .; do sleep 0.1; done
+        sinfo -h -p main -o %D; swhen forecast -t 10; swhen export | wc -l
+        kill -0 $SWHEN_DAEMON_PID && exit 7
+    """
+    sandbox = start(temporary, script, "--history", real_log("KTH"))
+    nodes, *forecast, rows = sandbox.communicate()[0].splitlines()
+    assert (sandbox.returncode, nodes) == (7, "2")
+    assert "%" in forecast[1]
+    assert int(rows) > 28_476
+    assert not processes(temporary)
+    assert not list(temporary.iterdir())
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_nothing_is_left_if_it_is_stopped_while_starting(temporary, number):
+    sandbox = start(temporary, "true")
+    eventually(lambda: list(temporary.glob("*/logs/slurmdbd.log")))
+    sandbox.send_signal(number)
+    sandbox.communicate()
+    assert sandbox.returncode in (130, -signal.SIGKILL)
+    assert_nothing_is_left(temporary)
+
+
+def test_nothing_is_left_after_ctrl_c(temporary):
+    sandbox = start(temporary, "echo ready; exec sleep 600")
+    assert sandbox.stdout.readline() == "ready\n"
+    eventually(lambda: any(process.name() == "sleep" for process in processes(temporary)))
+    sandbox.send_signal(signal.SIGINT)
+    sandbox.communicate()
+    assert sandbox.returncode == 130
+    assert_nothing_is_left(temporary)
+
+
+def test_with_too_short_a_history_it_gives_a_sentence_and_no_odds(temporary):
+    short = SAMPLES / "22.05.8/sacct-P-alloc.txt"
+    sandbox = start(temporary, "sbatch --test-only --wrap true 2>&1", "--history", short)
+    assert "swhen: no odds: no boosted model has been trained yet" in sandbox.communicate()[0]
+
+
+def test_a_bad_history_is_named(temporary):
+    message = refusal("sandbox", "--history", __file__, "true", env={"TMPDIR": str(temporary)})
+    assert "a log must be SWF" in message
+    assert_nothing_is_left(temporary)
+
+
+def test_its_servers_listen_on_loopback_only(slurm):
+    servers = [pid for pid in slurm.sandbox.cluster.pids.values() if Path(f"/proc/{pid}").exists()]
+    addresses = [
+        connection.laddr.ip
+        for pid in servers
+        for connection in psutil.Process(pid).net_connections()
+        if connection.status == psutil.CONN_LISTEN
+    ]
+    assert addresses == ["127.0.0.1"] * 6

@@ -1,0 +1,57 @@
+"""What tests of every folder share."""
+
+import csv
+import io
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from swhen.jobs.job import Allocation, Job, Request, State
+
+ROOT = Path(__file__).parent.parent
+SAMPLES = Path(__file__).parent / "samples"
+BIN = Path(sys.executable).parent
+
+
+def swhen(*arguments, env=None, check=True, program="swhen"):
+    """Run an installed command, as a user would."""
+    result = subprocess.run(
+        [BIN / program, *map(str, arguments)],
+        env=os.environ | (env or {}),
+        capture_output=True,
+        text=True,
+    )
+    assert "Traceback" not in result.stderr, result.stderr
+    assert not check or result.returncode == 0, result.stderr
+    return result
+
+
+def refusal(*arguments, **options):
+    """The message with which a command fails."""
+    result = swhen(*arguments, check=False, **options)
+    assert result.returncode != 0
+    return result.stderr.strip()
+
+
+def exported(db, *options):
+    return list(csv.DictReader(io.StringIO(swhen("export", "--db", db, *options).stdout)))
+
+
+def eventually(condition, timeout=60):
+    """The first true value of `condition`."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still {value!r} after {timeout} s"
+        time.sleep(0.1)
+    return value
+
+
+def job(job_id, submit, start=None, end=None, state=None, **asked):
+    request = Request(**{"user": "ada", "partition": "main", "cpus": 1, "time_limit": 600} | asked)
+    usual = State.PENDING if start is None else State.RUNNING
+    if end is not None:
+        usual = State.CANCELLED if start is None else State.COMPLETED
+    allocation = Allocation(request.cpus, request.nodes) if start else Allocation()
+    return Job(job_id, submit, request, state or usual, submit, start, end, allocation)
