@@ -1,0 +1,45 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+export PATH := $(BIN):$(PATH)
+
+C_SOURCES := $(wildcard daemon/swhen/*/*.c daemon/swhen/*/*/*.c)
+INPUTS := setup.cfg setup.py $(C_SOURCES) $(wildcard daemon/swhen/*/*.h daemon/swhen/*/*/*.h)
+
+.PHONY: demo test lint plugin api
+
+## Forecasts over gRPC from a real daemon on a synthetic history. Needs no Slurm.
+demo: $(VENV)/.installed
+	@scripts/demo
+
+## All tests. Installs Slurm where it may, and otherwise says what it skips.
+test: $(VENV)/.installed-test
+	@scripts/install-test-packages
+	$(BIN)/pytest $(PYTEST_ARGS)
+
+## Style, types, layers, and the C with every warning an error.
+lint: $(VENV)/.installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(CC) -fsyntax-only -Wall -Wextra -Werror \
+		-I"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" $(C_SOURCES)
+
+## build/job_submit_swhen.so, for the Slurm on this machine.
+plugin: $(VENV)/.installed
+	$(BIN)/swhen build-plugin build
+
+## The gRPC code, after a change in proto/.
+api: $(VENV)/.installed-test
+	scripts/generate-api
+
+$(VENV)/.installed: $(INPUTS)
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/.installed-%: $(INPUTS)
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	@touch $@ $(VENV)/.installed
