@@ -104,9 +104,10 @@ def test_the_engines_agree_on_any_commands(data, machines, depth, alpha):
 
 
 @pytest.mark.parametrize(
-    ("machines", "depth", "jobs"), [(6, 10, 5000), (1, 256, 900), (140, 2, 600)]
+    ("machines", "depth", "jobs", "pace"),
+    [(6, 10, 5000, 300), (1, 256, 900, 2000), (140, 2, 600, 2)],
 )
-def test_the_engines_agree_on_a_long_overloaded_stream(machines, depth, jobs):
+def test_the_engines_agree_on_a_long_overloaded_stream(machines, depth, jobs, pace):
     engines = ReferenceEngine(machines, depth, 40501), CpuEngine(machines, depth, 40501)
     random, refused = np.random.default_rng(1), 0
     for job in range(jobs):
@@ -116,7 +117,7 @@ def test_the_engines_agree_on_a_long_overloaded_stream(machines, depth, jobs):
         expected, placed = (engine.submit(job, weight, times, mask) for engine in engines)
         assert placed == expected
         refused += placed.machine is None
-        ticks, victim = int(random.integers(2000 // machines)), int(random.integers(9 * job + 1))
+        ticks, victim = int(random.integers(pace)), int(random.integers(9 * job + 1))
         expected, found = ((engine.advance(ticks), engine.cancel(victim)) for engine in engines)
         assert found == expected
     assert engines[0].schedules() == engines[1].schedules()

@@ -17,7 +17,7 @@ from swhen.dispatch.engine import (
     Placement,
     priority,
 )
-from swhen.dispatch.estimates import Estimate
+from swhen.dispatch.estimates import Estimate, code_of
 from swhen.dispatch.machines import Machine
 from swhen.dispatch.settings import Settings
 from swhen.dispatch.tick import TickTuner
@@ -53,8 +53,7 @@ class Dispatcher(Generic[Key]):
 
     def load(self, model: RunTimeModel) -> None:
         """Serve a new model from the next job on."""
-        codes = {name: code for code, name in enumerate(model.partitions)}
-        self._engine.load(model.forest, [codes.get(name, 0) for name in self._index])
+        self._engine.load(model.forest, [code_of(machine, model) for machine in self.machines])
         self._has_forest = True
 
     def place(

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from swhen.dispatch.machines import Machine
 from swhen.jobs.job import Request
 from swhen.jobs.units import HOUR
-from swhen.runtime.features import read
+from swhen.runtime.features import Reading, read
 from swhen.runtime.memory import Memory
 from swhen.runtime.model import RunTimeModel
 
@@ -19,10 +20,29 @@ class Estimate(NamedTuple):
     features: NDArray[np.int32] | None = None
     """If given, the engine's forest turns them into a multiple of `seconds` for each partition."""
 
+    def on(self, machine: Machine, model: RunTimeModel | None) -> float:
+        """The run time there, worked out without an engine."""
+        if self.features is None or model is None:
+            return self.seconds / machine.speed
+        code = np.array([code_of(machine, model)], np.int32)
+        total: int = model.forest.sweep(self.features[None], code).item()
+        return self.seconds * total / model.forest.ONE
+
+
+def code_of(machine: Machine, model: RunTimeModel) -> int:
+    """The forest's last feature. A partition that is new to it counts as the first."""
+    return model.partitions.index(machine.name) if machine.name in model.partitions else 0
+
 
 def estimate(memory: Memory, model: RunTimeModel | None, request: Request, now: int) -> Estimate:
     """Leaves the trees to the engine, and falls back on rules where the predictor would."""
-    if (reading := read(memory, request, now)) is None:
+    return estimate_from(read(memory, request, now), model, request)
+
+
+def estimate_from(
+    reading: Reading | None, model: RunTimeModel | None, request: Request
+) -> Estimate:
+    if reading is None:
         return Estimate(_WITH_NOTHING_TO_GO_ON)
     habit = request.user, request.time_limit or 0
     if reading.last_two is not None and (model is None or habit in model.last_two_habits):

@@ -1,0 +1,76 @@
+"""One queue over counted resources, with EASY backfilling (Lifka, 1995).
+
+Jobs start in order of rank. When the first does not fit, it is promised the earliest time that the
+running jobs' plans allow, and later jobs may start if they cannot break that promise.
+"""
+
+from bisect import bisect_left, insort
+
+from swhen.replay.simulation.resources import Packing, Resources
+from swhen.replay.simulation.waiting import Entry, Waiting
+
+
+class Pool:
+    def __init__(self, capacity: Resources, *, backfill: bool = True) -> None:
+        self.packing = Packing(capacity)
+        self.waiting = Waiting()
+        self._backfill = backfill
+        self._free = self.packing.all_free
+        self._running: dict[int, tuple[int, int, int]] = {}
+        self._by_end: list[tuple[int, int, int]] = []
+        """The planned end, number and demand of each running job, in order."""
+
+    def has_room(self, demand: int) -> bool:
+        return (self._free - demand) & self.packing.guards == self.packing.guards
+
+    def start_jobs(self, now: int) -> list[int]:
+        """Start every job that may start now, and return their numbers."""
+        firsts, started = self.waiting.firsts, []
+        while firsts and self.has_room(firsts[0].demand):
+            started.append(self._start(firsts[0], now))
+        if self._backfill and len(firsts) > 1 and self._free != self.packing.guards:
+            started += self._fill_holes(now)
+        return started
+
+    def hold(self, job: int, demand: int, until: int) -> None:
+        self._free -= demand
+        self._running[job] = until, job, demand
+        insort(self._by_end, self._running[job])
+
+    def release(self, job: int) -> int:
+        """Returns the demand that it held."""
+        _, _, demand = running = self._running.pop(job)
+        del self._by_end[bisect_left(self._by_end, running)]
+        self._free += demand
+        return demand
+
+    def _fill_holes(self, now: int) -> list[int]:
+        firsts, guards, started = self.waiting.firsts, self.packing.guards, []
+        promised, spare, place = None, 0, 1
+        while place < len(firsts):
+            _, _, demand, plan = entry = firsts[place]
+            if (self._free - demand) & guards == guards:
+                if promised is None:
+                    promised, spare = self._promise(firsts[0].demand)
+                ends_in_time = now + plan <= promised
+                if ends_in_time or (spare - demand) & guards == guards:
+                    started.append(self._start(entry, now))
+                    spare -= 0 if ends_in_time else demand
+                    continue
+            place += 1
+        return started
+
+    def _promise(self, demand: int) -> tuple[int, int]:
+        """When `demand` is sure to fit, and what will be free beside it then."""
+        spare, guards, promised = self._free - demand, self.packing.guards, 0
+        for end, _, held in self._by_end:
+            if end > promised and spare & guards == guards:
+                break
+            spare += held
+            promised = end
+        return promised, spare
+
+    def _start(self, entry: Entry, now: int) -> int:
+        self.waiting.remove(entry.job)
+        self.hold(entry.job, entry.demand, now + entry.plan)
+        return entry.job
