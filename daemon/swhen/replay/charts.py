@@ -40,7 +40,7 @@ def reliability_diagrams(jobs: Judged) -> bytes:
     figure.supxlabel("Odds given", fontsize=10)
     figure.supylabel("Share that did", fontsize=10)
     panels.flat[0].legend(frameon=False)
-    return _svg(figure)
+    return svg(figure)
 
 
 def error_over_time(jobs: Judged) -> bytes:
@@ -49,25 +49,27 @@ def error_over_time(jobs: Judged) -> bytes:
     scores = list(periods.values())
     figure = Figure(figsize=(9, 7.5), layout="constrained")
     briers, coverage, errors = figure.subplots(3, sharex=True)
+    errors.set_yscale("symlog", subs=[2, 5])
     for name in jobs.curves:
         _line(briers, name, times, [each.wait[name].brier for each in scores])
         _line(coverage, name, times, [each.p90_coverage[name] for each in scores])
     for name in jobs.run_times:
-        seconds = np.array([each.run_time_mae[name] or None for each in scores], float)
+        seconds = np.array([each.run_time_mae[name] for each in scores], float)
         _line(errors, name, times, seconds / MINUTE)
 
     briers.set(ylabel="Brier score of waits", ylim=(0, None))
     coverage.set(ylabel="Started within the 90% bound")
     coverage.axhline(0.9, color="black", linewidth=0.6, linestyle="--")
     coverage.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    errors.set(ylabel="Run-time error, minutes", yscale="symlog", ylim=(None, None))
+    errors.set_ylabel("Run-time error, minutes")
     errors.yaxis.set_major_formatter("{x:,.0f}")
+    errors.yaxis.set_minor_formatter("{x:,.0f}")
     locator = AutoDateLocator()  # type: ignore[no-untyped-call]
     errors.xaxis.set_major_locator(locator)
     errors.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     for axes in (briers, errors):
         axes.legend(frameon=False, ncols=3, loc="lower right", bbox_to_anchor=(1, 1))
-    return _svg(figure)
+    return svg(figure)
 
 
 def _periods(jobs: Judged) -> dict[float, Scores]:
@@ -89,7 +91,7 @@ def _line(axes: Axes, name: str, x: ArrayLike, y: ArrayLike | Sequence[float | N
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def _svg(figure: Figure) -> bytes:
+def svg(figure: Figure) -> bytes:
     buffer = io.BytesIO()
     # Without a fixed salt and with a date, the same backtest would give a different file each time.
     with mpl.rc_context({"svg.hashsalt": "swhen"}):

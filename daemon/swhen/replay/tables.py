@@ -34,7 +34,7 @@ def headline(card: Scorecard) -> str:
     )
     protocol = "shuffled, which flatters" if card.shuffled else "forward in time"
     return (
-        f"{_printable(card.log)}, {first} to {last}, {protocol}: "
+        f"{printable(card.log)}, {first} to {last}, {protocol}: "
         f"{card.jobs:,} jobs predicted, of which the {card.overall.jobs:,} that started are scored."
     )
 
@@ -45,6 +45,8 @@ def summary_tables(card: Scorecard) -> list[Table]:
 
 
 def detail_tables(card: Scorecard) -> list[Table]:
+    if len(card.partitions) < 2:
+        return [_by_horizon(card)]
     return [_by_horizon(card), _waits_by_partition(card), _run_times_by_partition(card)]
 
 
@@ -139,10 +141,10 @@ def _run_times_by_partition(card: Scorecard) -> Table:
 
 
 def _partition(name: str) -> str:
-    return _printable(name) or "(none)"
+    return printable(name) or "(none)"
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return "".join(character if character.isprintable() else "?" for character in text)
 
 

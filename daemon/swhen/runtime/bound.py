@@ -4,7 +4,7 @@ import numpy as np
 
 from swhen.runtime.estimates import sums
 from swhen.runtime.model import RunTimeModel
-from swhen.runtime.samples import Floats, Mask, Samples
+from swhen.runtime.samples import Floats, Samples
 
 RISK = 0.04
 """The share of jobs that may outrun their bound. Below the 5% promised, as tomorrow differs."""
@@ -32,8 +32,3 @@ def choose_margin(model: RunTimeModel, unseen: Samples) -> float:
     )
     excess = excess[~unseen.interrupted | (excess > 0)]
     return max(0.0, float(np.quantile(excess, 1 - RISK, method="higher"))) if len(excess) else 0.0
-
-
-def outran(bounds: Floats, samples: Samples) -> Mask:
-    """Which jobs a limit of `bounds` would have cut short. Their own limit cuts none shorter."""
-    return (bounds < samples.limit) & ((samples.run_time > bounds) | samples.timed_out)
