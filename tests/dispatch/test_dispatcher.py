@@ -36,7 +36,7 @@ def test_jobs_go_to_the_fast_partition_until_its_backlog_outweighs_its_speed():
     assert [each.partitions for each in decisions] == [("fast",), ("fast",), ("slow",)]
     assert decisions[0].reason(NOW) == (
         "of slow,fast, fast adds the least weighted delay; "
-        "it ranks by weight 100 over 3 min of the whole partition"
+        "it ranks by weight 100 over 3 min of the whole partition, and by a run as short as 17 min"
     )
 
 
@@ -56,7 +56,9 @@ def test_a_job_that_finds_every_list_full_keeps_its_partitions_and_a_rank():
 
 
 def test_the_order_is_the_guard_then_weight_over_work():
-    dispatcher = Dispatcher(MACHINES, Settings(guard=HOUR, qos_weights={"high": 250}))
+    dispatcher = Dispatcher(
+        MACHINES, Settings(guard=HOUR, favour_short=False, qos_weights={"high": 250})
+    )
     asked = {
         "huge": {"seconds": 9000, "queued_at": NOW - 10},
         "long": {"seconds": 2000},
@@ -71,6 +73,16 @@ def test_the_order_is_the_guard_then_weight_over_work():
         assert sorted(found, key=lambda key: -found[key].site_factor(now, 1000)) == order
     assert found["huge"].site_factor(NOW + HOUR, 1000) == 1000
     assert "waited past the guard" in found["huge"].reason(NOW + HOUR)
+
+
+@pytest.mark.parametrize(("favour_short", "first"), [(True, "wide"), (False, "long")])
+def test_of_two_jobs_with_like_work_the_briefer_is_favoured(favour_short, first):
+    dispatcher = Dispatcher(MACHINES, Settings(favour_short=favour_short))
+    ranks = {
+        key: place(dispatcher, key, seconds, cpus, allowed=["slow"]).rank(NOW)
+        for key, seconds, cpus in (("long", 4000, 1), ("wide", 100, 50))
+    }
+    assert min(ranks, key=ranks.get) == first
 
 
 def test_the_view_follows_virtual_time():
@@ -115,6 +127,7 @@ def test_the_forest_finds_the_partition_where_jobs_run_faster():
         guess = estimate(memory, model, request, now)
         decisions.append(dispatcher.place(1, request, guess, now, allowed=BOTH))
     assert decisions[0] == decisions[1]
+    assert guess.shortest == pytest.approx(100, rel=0.02)
     assert decisions[0].partitions == ("fast",)
     assert decisions[0].processing_time == pytest.approx(100, rel=0.25)
 

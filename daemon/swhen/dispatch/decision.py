@@ -6,8 +6,11 @@ from typing import NamedTuple
 
 from swhen.jobs.wording import span
 
-_OCTAVES = 24
-"""Site factors tell apart the priorities from 2^-24 to 2^24 of weight per second."""
+SHORTEST_RUN = 10
+"""Slowdown counts a shorter run as this many seconds."""
+
+_LOWEST, _HIGHEST = -40, 24
+"""Site factors tell apart the priorities between these powers of two."""
 
 
 class Ground(Enum):
@@ -33,20 +36,22 @@ class Decision(NamedTuple):
     weight: int
     processing_time: float
     """Its run time times its share of the partition, in seconds, as the engine rounded it."""
+    shortest_run: float | None
+    """How briefly it may run, if short jobs are favoured."""
     priority: float
-    """T, as weight per second, so that it outlasts a change of tick."""
+    """T as weight per second, which outlasts a change of tick, over any `shortest_run`."""
     overdue_at: int
     """When the starvation guard takes it to the front. Only then does its rank change."""
 
     def rank(self, now: int) -> tuple[float, int]:
-        """Pending jobs start in rising order of this: the overdue by age, then the rest by T."""
+        """Pending jobs start in rising order of this: the overdue by age, then by priority."""
         return -math.inf if now >= self.overdue_at else -self.priority, self.overdue_at
 
     def site_factor(self, now: int, cap: int) -> int:
-        """The rank as Slurm can take it: `cap` if overdue, and else less, rising with log T."""
+        """The rank as Slurm can take it: `cap` if overdue, and else less, rising with priority."""
         if now >= self.overdue_at:
             return cap
-        height = (math.log2(self.priority) + _OCTAVES) / (2 * _OCTAVES)
+        height = (math.log2(self.priority) - _LOWEST) / (_HIGHEST - _LOWEST)
         return max(0, min(int(height * cap), cap - 1))
 
     def reason(self, now: int) -> str:
@@ -56,7 +61,10 @@ class Decision(NamedTuple):
         if now >= self.overdue_at:
             return f"{where}; it has waited past the guard, so it goes ahead of younger jobs"
         work = describe_work(self.processing_time)
-        return f"{where}; it ranks by weight {self.weight} over {work} of the whole partition"
+        rank = f"it ranks by weight {self.weight} over {work} of the whole partition"
+        if self.shortest_run is None:
+            return f"{where}; {rank}"
+        return f"{where}; {rank}, and by a run as short as {span(self.shortest_run)}"
 
 
 def describe_work(seconds: float) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable, Sequence
 from typing import Generic, TypeVar
 
 from swhen.dispatch.cpu import CpuEngine
-from swhen.dispatch.decision import Decision, Ground
+from swhen.dispatch.decision import SHORTEST_RUN, Decision, Ground
 from swhen.dispatch.engine import (
     MAX_JOB,
     MAX_MACHINES,
@@ -82,13 +82,16 @@ class Dispatcher(Generic[Key]):
         machine, _, times = self._submit(key, weight, request, estimate, rivals)
 
         time = min(times[index] for index in rivals) if machine is None else times[machine]
+        shortest = max(estimate.shortest or estimate.seconds, SHORTEST_RUN)
+        favours = self.settings.favour_short
         decision = Decision(
             partitions=tuple(allowed) if machine is None else (self.machines[machine].name,),
             allowed=tuple(allowed),
             ground=_ground(len(allowed), len(rivals), machine),
             weight=weight,
             processing_time=time * self.tick,
-            priority=priority(weight, time) / ONE / self.tick,
+            shortest_run=shortest if favours else None,
+            priority=priority(weight, time) / ONE / self.tick / (shortest if favours else 1),
             overdue_at=(now if queued_at is None else queued_at) + self.settings.guard,
         )
         if self.settings.tick is None:

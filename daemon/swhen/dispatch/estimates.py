@@ -8,17 +8,21 @@ from numpy.typing import NDArray
 from swhen.dispatch.machines import Machine
 from swhen.jobs.job import Request
 from swhen.jobs.units import HOUR
-from swhen.runtime.features import Reading, read
+from swhen.runtime.features import NAMES, UNKNOWN, Reading, read
+from swhen.runtime.levels import STEPS_PER_DOUBLING
 from swhen.runtime.memory import Memory
 from swhen.runtime.model import RunTimeModel
 
 _WITH_NOTHING_TO_GO_ON = HOUR
+_SHORT_RUNS = NAMES.index("same_request.last"), NAMES.index("same_limit.lower_quartile")
 
 
 class Estimate(NamedTuple):
     seconds: float
     features: NDArray[np.int32] | None = None
     """If given, the engine's forest turns them into a multiple of `seconds` for each partition."""
+    shortest: float | None = None
+    """How soon it may well end, going by like jobs that failed or were brief. Else `seconds`."""
 
     def on(self, machine: Machine, model: RunTimeModel | None) -> float:
         """The run time there, worked out without an engine."""
@@ -49,4 +53,10 @@ def estimate_from(
         return Estimate(reading.last_two)
     if model is None:
         return Estimate(reading.reference)
-    return Estimate(reading.reference, np.array(reading.features, np.int32))
+    return Estimate(reading.reference, np.array(reading.features, np.int32), _shortest(reading))
+
+
+def _shortest(reading: Reading) -> float:
+    levels = (reading.features[index] for index in _SHORT_RUNS)
+    lowest = min(0 if level == UNKNOWN else level for level in levels)
+    return reading.reference * 2 ** (lowest / STEPS_PER_DOUBLING)

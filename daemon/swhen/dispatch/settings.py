@@ -15,6 +15,8 @@ USUAL_WEIGHT = 100
 class Settings:
     guard: int = 48 * HOUR
     """A job that has waited so long goes ahead of all that have not."""
+    favour_short: bool = True
+    """Order for the least slowdown, by dividing T by how briefly a job may run. Else by T alone."""
     alpha: float = 0.618
     """The share of its processing time for which a job stays in a virtual schedule."""
     depth: int = 40
