@@ -43,3 +43,9 @@ def test_a_few_outcomes_hardly_move_it():
     scaling = Scaling(0.8, (0.3,) * 15).updated(*overconfident(3, 0))
     assert scaling.slope == pytest.approx(0.8, abs=0.01)
     assert scaling.offsets == pytest.approx([0.3] * 15, abs=0.03)
+
+
+def test_only_a_mild_scaling_is_handed_on():
+    mild = Scaling(0.9, (-0.2,) * 15)
+    assert mild.tempered() == mild
+    assert Scaling(-1, (3,) * 15).tempered() == Scaling(0.85, (0.5,) * 15)

@@ -51,7 +51,7 @@ def test_hazards_recover_the_true_curve_despite_cancellations_and_a_short_histor
     start, gave_up = (seen + random.exponential(mean, len(seen)) for mean in (1000, 5000))
     starts = start < gave_up
     samples = samples_of(seen, np.where(starts, start, NEVER), np.where(starts, NEVER, gave_up))
-    found = trials_of(samples.as_of(10_000), len(seen))
+    found = trials_of(samples.as_of(10_000), 15 * len(seen))
     hazards = np.bincount(found.interval, found.started) / np.bincount(found.interval)
     curve = curves_of(np.log(hazards[:6] / (1 - hazards[:6])))
     assert curve == pytest.approx(1 - np.exp(-np.array(HORIZONS[:6]) / 1000), abs=0.025)

@@ -30,19 +30,19 @@ def test_a_better_model_takes_over(old):
         BoostedModel, old, two_speeds(FEATURES, 12, 2000, SWAPPED).as_of(12 * DAY)
     )
     assert verdict.startswith("it replaces the old one (Brier score on recent jobs 0.0")
-    assert model.predict(BOTH) == pytest.approx(true_curves(SWAPPED), abs=0.1)
+    assert np.abs(model.predict(BOTH) - true_curves(SWAPPED)).mean() < 0.04
 
 
 def test_a_worse_model_does_not(old):
     model, verdict = retrain(BoostedModel, old, misleading(12))
     assert verdict.startswith("it is worse, so the old one stays")
-    assert (model.trees, model.scaled_until) == (old.trees, 12 * DAY)
+    assert (model.trees[0], model.known_until) == (old.trees[0], 12 * DAY)
 
 
 def test_a_stale_model_gives_way_even_to_a_worse_one(old):
     model, verdict = retrain(BoostedModel, old, misleading(7 + MAX_AGE // DAY))
     assert verdict == "it replaces the old one, which was stale"
-    assert model.trees != old.trees
+    assert model.trees[0] != old.trees[0]
 
 
 def test_without_recent_jobs_the_new_model_wins(old):
@@ -52,7 +52,7 @@ def test_without_recent_jobs_the_new_model_wins(old):
 
 def test_a_model_that_has_seen_the_future_is_dropped(old):
     model, _ = retrain(BoostedModel, old, two_speeds(FEATURES, 6, 200).as_of(3 * DAY))
-    assert model.scaled_until == 3 * DAY
+    assert model.known_until == 3 * DAY
 
 
 def test_recalibration_follows_a_queue_that_slows_down(old):
@@ -65,3 +65,14 @@ def test_recalibration_follows_a_queue_that_slows_down(old):
     )
     assert after < before / 2
     assert model.recalibrated(samples.as_of(26 * DAY)) is model
+
+
+def test_recent_trees_pick_up_a_change_for_some_jobs_within_days(old):
+    changed = (200, 200)
+    model = old.recalibrated(two_speeds(FEATURES, 8, 16_000, changed).as_of(8 * DAY))
+    with_them, without = (
+        np.abs(each.predict(BOTH) - true_curves(changed))[1].mean()
+        for each in (model, model.without_recent_trees())
+    )
+    assert model.trees[0] == old.trees[0]
+    assert with_them < 0.8 * without

@@ -11,7 +11,7 @@ from swhen.wait.model import WaitModel
 from swhen.wait.samples import Samples
 
 MAX_AGE = 14 * DAY
-"""Trees this old give way regardless: a few days' jobs cannot show all that they have missed."""
+"""A core this old gives way regardless: a few days' jobs cannot show all that it has missed."""
 MIN_JUDGES = 20
 _MAX_JUDGES = 20_000
 
@@ -25,20 +25,21 @@ class Succession(NamedTuple):
 def retrain(kind: type[WaitModel], old: WaitModel | None, samples: Samples) -> Succession:
     """The model to serve from `samples.now` on.
 
+    Boosted models are judged on the held-out jobs, without the trees that were grown on those.
     The paper's model learns from every job, which leaves none to judge it by: it is just replaced.
     """
-    if not isinstance(old, BoostedModel) or old.scaled_until > samples.now:
+    if not isinstance(old, BoostedModel) or old.known_until > samples.now:
         return Succession(kind.fit(samples), "")
-    new = BoostedModel.fit(samples, old.scaling)
-    if new.grown_until - old.grown_until >= MAX_AGE:
+    old = old.recalibrated(samples)
+    new = BoostedModel.fit(samples, old.scaling.tempered())
+    if new.core_until - old.core_until >= MAX_AGE:
         return Succession(new, "it replaces the old one, which was stale")
 
-    first = int(samples.seen.searchsorted(max(new.grown_until, old.grown_until)))
+    first = int(samples.seen.searchsorted(max(new.core_until, old.core_until)))
     judges = samples.select(slice(first, None, 1 + (len(samples) - first) // _MAX_JUDGES))
     if np.count_nonzero(judges.outcomes(HORIZONS[0])[0]) < MIN_JUDGES:
         return Succession(new, "it replaces the old one, with too few recent jobs to compare them")
-    old = old.recalibrated(samples)
-    ours, theirs = brier_score(new, judges), brier_score(old, judges)
+    ours, theirs = (brier_score(each.without_recent_trees(), judges) for each in (new, old))
     scores = f"Brier score on recent jobs {ours:.4f} against {theirs:.4f}"
     if ours <= theirs:
         return Succession(new, f"it replaces the old one ({scores})")

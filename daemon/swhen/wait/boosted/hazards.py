@@ -24,8 +24,8 @@ class Trials(NamedTuple):
     weight: Floats
 
 
-def trials_of(samples: Samples, at_most: int, since: float = -np.inf) -> Trials:
-    """The trials that ended after `since`, for a draw of the samples that have any.
+def trials_of(samples: Samples, about: int, since: float = -np.inf) -> Trials:
+    """The trials that ended after `since`, of as many samples as have `about` that many.
 
     A trial counts only once its whole interval has passed, even if the job has started: otherwise
     the latest would count only when they succeed. A job that leaves the queue is censored.
@@ -38,8 +38,10 @@ def trials_of(samples: Samples, at_most: int, since: float = -np.inf) -> Trials:
     counts = (since < ends) & (ends <= np.minimum(abandoned, samples.now))
     counts &= start >= seen + _BEGINNINGS
 
-    weight = samples.weight[rows] * recency(samples.now - samples.seen[rows]) * counts.any(axis=1)
-    drawn, weight = draw(weight, samples.lot[rows], at_most)
+    tried = counts.sum(axis=1)
+    weight = samples.weight[rows] * recency(samples.now - samples.seen[rows]) * (tried > 0)
+    each = np.average(tried, weights=weight) if weight.any() else 1
+    drawn, weight = draw(weight, samples.lot[rows], round(about / each))
     which, interval = counts[drawn].nonzero()
     started = (start < ends)[drawn[which], interval]
     return Trials(rows[drawn[which]], interval, started, weight[which])

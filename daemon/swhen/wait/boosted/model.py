@@ -1,4 +1,4 @@
-"""The boosted model: trees grown on all but the latest jobs, and scaled to fit those."""
+"""The boosted model: core trees, a few for what has happened since, and a scaling of their sum."""
 
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
@@ -18,9 +18,17 @@ from swhen.wait.samples import Floats, Indexes, Samples
 
 _HELD_OUT_TIME = 2 * DAY
 _HELD_OUT_SHARE = 0.2
-_MAX_SCALING_SAMPLES = 10_000
+_CORE_TRIALS, _RECENT_TRIALS, _SCALING_TRIALS = 220_000, 10_000, 30_000
 _BATCH = 16_384
 _NEUTRAL = Scaling()
+
+
+@dataclass
+class _Trees:
+    json: bytes = field(repr=False)
+
+    def __post_init__(self) -> None:
+        self.forest = Forest.from_json(self.json)
 
 
 @dataclass(frozen=True)
@@ -30,34 +38,41 @@ class BoostedModel:
     max_jobs: ClassVar[int] = 80_000
     learns_from_waiting: ClassVar[bool] = True
 
-    trees: bytes = field(repr=False)
-    """In XGBoost's JSON."""
-    forest: Forest = field(compare=False)
-    """The same trees, ready to serve."""
+    trees: tuple[_Trees, ...]
+    """The core, and then the recent ones if there are any."""
     scaling: Scaling
-    grown_until: float
-    """The trees know nothing from this time on; likewise the scaling and `scaled_until`."""
-    scaled_until: float
+    core_until: float
+    """The core knows nothing from this time on."""
+    known_until: float
+    """Nor does the rest from this time on."""
 
     @classmethod
     def fit(cls, samples: Samples, scaling: Scaling = _NEUTRAL) -> Self:
         """`scaling` is where calibration starts from: an earlier model's is a good guess."""
-        from swhen.wait.boosted.trees import grow_trees
+        from swhen.wait.boosted.trees import grow_core
 
         require_history(samples)
         until = _start_of_held_out(samples)
-        trees = grow_trees(samples.as_of(until))
-        return cls(trees, Forest.from_json(trees), scaling, until, until).recalibrated(samples)
+        core = grow_core(samples.features, trials_of(samples.as_of(until), _CORE_TRIALS))
+        return cls((_Trees(core),), scaling, until, until).recalibrated(samples)
 
     def recalibrated(self, samples: Samples) -> Self:
-        """The same trees, scaled to fit the outcomes that have arrived since they last were."""
-        trials = trials_of(samples, _MAX_SCALING_SAMPLES, since=self.scaled_until)
-        if not len(trials.row):
+        """The same core, brought up to date. The scaling goes first, so that it learns only from
+        outcomes that no tree has seen."""
+        from swhen.wait.boosted.trees import grow_recent
+
+        features, core = samples.features, self.without_recent_trees()
+        unseen = trials_of(samples, _SCALING_TRIALS, since=self.known_until)
+        if not len(unseen.row):
             return self
-        margins = self._margins(samples.features, trials.row, trials.interval)
-        return replace(
-            self, scaling=self.scaling.updated(margins, trials), scaled_until=samples.now
-        )
+        scaling = self.scaling.updated(self._margins(features, unseen.row, unseen.interval), unseen)
+        lately = trials_of(samples, _RECENT_TRIALS, since=self.core_until)
+        recent = grow_recent(features, lately, core._margins(features, lately.row, lately.interval))
+        trees = *core.trees, _Trees(recent)
+        return replace(self, trees=trees, scaling=scaling, known_until=samples.now)
+
+    def without_recent_trees(self) -> Self:
+        return replace(self, trees=self.trees[:1])
 
     def predict(self, features: Floats) -> Floats:
         rows, intervals = np.divmod(np.arange(len(features) * len(HORIZONS)), len(HORIZONS))
@@ -66,25 +81,26 @@ class BoostedModel:
 
     def to_bytes(self) -> bytes:
         parts = {
-            "trees": [np.frombuffer(self.trees, np.uint8)],
+            "trees": [np.frombuffer(each.json, np.uint8) for each in self.trees],
             "scaling": [np.array(part) for part in self.scaling],
-            "times": [np.array([self.grown_until, self.scaled_until])],
+            "times": [np.array([self.core_until, self.known_until])],
         }
         return pack(INPUTS, parts)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        (json,), (slope, offsets), (times,) = unpack(
-            data, INPUTS, ["trees", "scaling", "times"]
-        ).values()
-        trees, scaling = json.tobytes(), Scaling(float(slope), tuple(offsets.tolist()))
-        return cls(trees, Forest.from_json(trees), scaling, *times.tolist())
+        parts = unpack(data, INPUTS, ["trees", "scaling", "times"])
+        (slope, offsets), (times,) = parts["scaling"], parts["times"]
+        trees = tuple(_Trees(each.tobytes()) for each in parts["trees"])
+        return cls(trees, Scaling(float(slope), tuple(offsets.tolist())), *times.tolist())
 
     def _margins(self, features: Floats, rows: Indexes, intervals: Indexes) -> Floats:
-        margins = np.empty(len(rows))
+        margins = np.zeros(len(rows))
         for first in range(0, len(rows), _BATCH):
             part = slice(first, first + _BATCH)
-            margins[part] = self.forest.predict(inputs_of(features, rows[part], intervals[part]))
+            inputs = inputs_of(features, rows[part], intervals[part])
+            for each in self.trees:
+                margins[part] += each.forest.predict(inputs)
         return margins
 
 

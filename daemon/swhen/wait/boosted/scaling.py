@@ -26,6 +26,11 @@ class Scaling(NamedTuple):
         scaled: Floats = self.slope * margins + np.array(self.offsets)[intervals]
         return scaled
 
+    def tempered(self) -> "Scaling":
+        """What other trees may start from. A larger correction was for these trees' own faults."""
+        offsets = np.clip(self.offsets, -0.5, 0.5)
+        return Scaling(min(max(self.slope, 0.85), 1.15), tuple(offsets.tolist()))
+
     def updated(self, margins: Floats, trials: Trials) -> "Scaling":
         """The best fit to new trials, and to made-up ones that bear this scaling out exactly."""
         from sklearn.linear_model import LogisticRegression
