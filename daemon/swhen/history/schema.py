@@ -28,6 +28,9 @@ def _create_tables(db: Database) -> None:
         pk=tuple(key),
         foreign_keys=[("layout", "layouts", "id")],
     )
+    db.table("forecasts").create(
+        key | {"made": int, "odds": bytes, "slurm_start": int}, pk=tuple(key)
+    )
     db.table("reservations").create(
         {"name": str, "start": int, "end": int, "nodes": int, "is_maintenance": int, "seen": int},
         pk=("name", "start"),

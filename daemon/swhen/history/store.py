@@ -14,6 +14,7 @@ from typing import Any
 from sqlite_utils import Database
 
 from swhen.history import schema
+from swhen.history.forecast_table import ForecastTable
 from swhen.history.job_table import JobTable
 from swhen.history.model_table import ModelTable
 from swhen.history.reservation_table import ReservationTable
@@ -29,6 +30,7 @@ class Store:
         self._db = db
         self.jobs = JobTable(db)
         self.snapshots = SnapshotTable(db)
+        self.forecasts = ForecastTable(db)
         self.reservations = ReservationTable(db)
         self.models = ModelTable(db)
 

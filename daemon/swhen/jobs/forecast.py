@@ -11,6 +11,8 @@ from swhen.jobs.job import Request
 class Status(Enum):
     """Every status but OK comes with a sentence in place of odds."""
 
+    UNSPECIFIED = auto()
+    """One that a later version of the daemon has added."""
     OK = auto()
     TOO_LITTLE_HISTORY = auto()
     STALE = auto()
@@ -20,6 +22,9 @@ class Status(Enum):
     CANNOT_RUN = auto()
     DEFERRED = auto()
     """The job would not compete for nodes yet: it has a hold, a dependency or a begin time."""
+    BLOCKED = auto()
+    """A limit, a reservation, maintenance or nodes out of service stand in the job's way."""
+    NOT_WAITING = auto()
 
 
 class RunTime(NamedTuple):

@@ -64,6 +64,17 @@ class Allocation(NamedTuple):
     gpu_type: str = ""
 
 
+class Waiting(NamedTuple):
+    """What slurmctld says of a pending job. Accounting has none of it, and it is not stored."""
+
+    reason: str = ""
+    dependency: str = ""
+    reservation: str = ""
+    begin: int | None = None
+    estimate: int | None = None
+    """When Slurm expects it to start."""
+
+
 class JobKey(NamedTuple):
     """Tells attempts apart: ids wrap, a requeue keeps its id, and waiting tasks share one."""
 
@@ -90,6 +101,7 @@ class Job(NamedTuple):
     priority: int | None = None
     array_id: int | None = None
     array_task: int | None = None
+    waiting: Waiting = Waiting()
 
     @property
     def key(self) -> JobKey:

@@ -27,8 +27,6 @@ def obstacle(request: Request, site: Site, shape: Submission | None = None) -> s
         return f"the cluster has {site.total_cpus:,} CPUs, not {cpus:,}"
     if rules is None or not site.nodes:
         return ""
-    if not rules.is_up:
-        return f"partition {name} is not up"
     if rules.max_time and (request.time_limit or math.inf) > rules.max_time:
         return f"partition {name} allows a time limit of at most {format_duration(rules.max_time)}"
     if rules.max_nodes and nodes > rules.max_nodes:
@@ -40,12 +38,14 @@ def obstacle(request: Request, site: Site, shape: Submission | None = None) -> s
 def _shortage(
     request: Request, shape: Submission, groups: Sequence[NodeGroup], max_nodes: int | None
 ) -> str:
-    def gpus(group: NodeGroup) -> int:
-        return group.gpus.get(request.gpu_type, 0) if request.gpu_type else sum(group.gpus.values())
-
+    kind = request.gpu_type
     needs: dict[str, tuple[_Measure, int | None, int | None]] = {
         "CPUs": (lambda group: group.cpus, shape.cpus_per_task, request.cpus),
-        f"{request.gpu_type} GPUs".lstrip(): (gpus, shape.gpus_per_node, request.gpus),
+        f"{kind} GPUs".lstrip(): (
+            lambda group: group.gpus_of(kind),
+            shape.gpus_per_node,
+            request.gpus,
+        ),
         "MB of memory": (lambda group: group.memory_mb, shape.memory_per_node_mb, None),
     }
     place, nodes = f"partition {request.partition}", request.nodes or 1

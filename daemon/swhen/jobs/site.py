@@ -18,6 +18,10 @@ class NodeGroup:
     unavailable: int = 0
     """How many of them are down or drained."""
 
+    def gpus_of(self, kind: str) -> int:
+        """On each node; of any type, if `kind` is empty."""
+        return self.gpus.get(kind, 0) if kind else sum(self.gpus.values())
+
 
 @dataclass(frozen=True)
 class Partition:
@@ -30,6 +34,17 @@ class Partition:
     memory_per_cpu_mb: int | None = None
     """The default for a job that names no memory, like `memory_per_node_mb`."""
     memory_per_node_mb: int | None = None
+    qos: str = ""
+    """Whose limits apply to all its jobs."""
+    is_preemptible: bool = False
+    is_restricted: bool = False
+    """Whether it is only for root, or only for jobs with a reservation."""
+    allow_groups: tuple[str, ...] = ()
+    """Empty allows all, as for the accounts and the QOS."""
+    allow_accounts: tuple[str, ...] = ()
+    deny_accounts: tuple[str, ...] = ()
+    allow_qos: tuple[str, ...] = ()
+    deny_qos: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -49,6 +64,7 @@ class Site:
     partitions: tuple[Partition, ...] = ()
     nodes: tuple[NodeGroup, ...] = ()
     reservations: tuple[Reservation, ...] = ()
+    has_private_jobs: bool = False
     total_cpus: int | None = None
     """From a log's header, like `cpus_per_node`."""
     cpus_per_node: int | None = None
@@ -67,12 +83,13 @@ class Site:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
+        kinds = {"partitions": Partition, "nodes": NodeGroup, "reservations": Reservation}
         nested: dict[str, Any] = {
-            "partitions": tuple(Partition(**each) for each in fields["partitions"]),
-            "nodes": tuple(
-                NodeGroup(**each | {"partitions": tuple(each["partitions"])})
-                for each in fields["nodes"]
-            ),
-            "reservations": tuple(Reservation(**each) for each in fields["reservations"]),
+            name: tuple(kind(**_with_tuples(each)) for each in fields[name])
+            for name, kind in kinds.items()
         }
         return cls(**fields | nested)
+
+
+def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}

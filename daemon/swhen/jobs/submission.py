@@ -54,6 +54,10 @@ def partitions_for(submission: Submission, site: Site) -> list[str]:
     return [next((each.name for each in site.partitions if each.is_default), "")]
 
 
+def one_for_each_partition(submission: Submission) -> list[Submission]:
+    return [submission._replace(partition=name) for name in submission.partition.split(",")]
+
+
 def to_request(submission: Submission, partition: str, site: Site) -> Request:
     """What accounting would record as asked for, had the job gone to this one partition."""
     rules = site.partition(partition) or Partition(partition)

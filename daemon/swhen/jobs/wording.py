@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from swhen.jobs.advice import Option
 from swhen.jobs.curve import HORIZONS, WaitCurve
 from swhen.jobs.forecast import Forecast, RunTime
 from swhen.jobs.units import DAY, HOUR, MINUTE
@@ -19,6 +20,21 @@ def sentences(forecast: Forecast) -> list[str]:
     if forecast.run_time:
         lines.append(_finish(curve, forecast.run_time, forecast.as_of))
     return lines
+
+
+def benefit(option: Option) -> str:
+    wait = (option.forecast.wait and option.forecast.wait.wait_at(0.5)) or HORIZONS[-1]
+    when = "within a minute" if wait <= MINUTE else f"in about {span(wait)}"
+    return f"would start it {when}" + (f" ({risks(option)})" if risks(option) else "")
+
+
+def risks(option: Option) -> str:
+    said = []
+    if option.time_out_risk is not None:
+        said.append(f"about {percent(option.time_out_risk)} risk of timing out")
+    if option.preemption_risk is not None:
+        said.append(f"can be preempted, as {percent(option.preemption_risk)} lately were")
+    return "; ".join(said)
 
 
 def span(seconds: float) -> str:
@@ -40,10 +56,10 @@ def percent(probability: float) -> str:
 
 
 def clock(moment: float, now: float) -> str:
-    """A coming time in the local zone, rounded up to the minute, with its day if not today."""
-    then = datetime.fromtimestamp(-(-moment // MINUTE) * MINUTE)
+    """A time in the local zone, with its day if not today. A coming one is rounded up."""
+    then = datetime.fromtimestamp(-(-moment // MINUTE) * MINUTE if moment > now else moment)
     days = (then.date() - datetime.fromtimestamp(now).date()).days
-    day = "" if days == 0 else "tomorrow " if days == 1 else "%a " if days < 7 else "%b %d "
+    day = {-1: "yesterday ", 0: "", 1: "tomorrow "}.get(days, "%a " if 0 < days < 7 else "%b %d ")
     return then.strftime(f"{day}%H:%M")
 
 
@@ -63,3 +79,10 @@ def _finish(curve: WaitCurve, run_time: RunTime, now: int) -> str:
     if likely is None:
         return runs
     return f"{runs}; likely to finish around {clock(now + likely + run_time.median, now)}"
+
+
+def printable(text: str) -> str:
+    """Text that a user chose, with whatever a terminal would act on spelt out."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from swhen.jobs.job import Job
 from swhen.jobs.site import Site
 from swhen.jobs.units import parse_gpus
-from swhen.slurm import scontrol, squeue
+from swhen.slurm import squeue
 from swhen.slurm.command import SlurmError, new_terminator, run, split_table
 from swhen.slurm.queue_record import jobs_of
 from swhen.slurm.site_description import Node, describe_site
@@ -34,7 +34,7 @@ class CommandSource:
         sinfo = ["sinfo", "--all", "--local", "--Node", "--noheader", f"--Format={fields}"]
         try:
             nodes = _parse_nodes(split_table(run(sinfo, self._timeout), end, _NODE_COLUMNS))
-            return describe_site(nodes, scontrol.read_partitions(self._timeout), self._timeout)
+            return describe_site(nodes, self._timeout)
         except (ValueError, KeyError) as error:
             raise SlurmError(f"sinfo's or scontrol's output is not as expected: {error}") from error
 

@@ -11,17 +11,17 @@ from types import ModuleType
 from typing import Any
 
 from swhen.jobs.job import Job, Request
-from swhen.jobs.site import Partition, Site
+from swhen.jobs.site import Site
 from swhen.jobs.units import MINUTE
+from swhen.jobs.users import user_name
 from swhen.slurm.command import SlurmError, run
 from swhen.slurm.queue_record import QueueRecord, jobs_of
 from swhen.slurm.site_description import Node, describe_site
-from swhen.slurm.users import user_name
 
 _NO_VALUE = 0xFFFFFFFE
 _SAME_IN_BOTH = (
     *("array_task_id", "user_id", "partition", "time_limit", "account", "qos", "name"),
-    *("submit_time", "eligible_time", "start_time", "end_time", "priority"),
+    *("submit_time", "eligible_time", "start_time", "end_time", "priority", "state_reason"),
 )
 _RENAMED = {
     "job_id": "id",
@@ -30,6 +30,7 @@ _RENAMED = {
     "job_state": "state",
     "work_dir": "working_directory",
     "nodes": "allocated_nodes",
+    "resv_name": "reservation",
 }
 
 
@@ -60,8 +61,7 @@ class PyslurmSource:
     def site(self) -> Site:
         with _failing_as_slurm():
             nodes = [_node(node) for node in self._pyslurm.Nodes.load().values()]
-            partitions = [_partition(each) for each in self._pyslurm.Partitions.load().values()]
-            return describe_site(nodes, partitions, self._timeout)
+            return describe_site(nodes, self._timeout)
 
 
 @contextmanager
@@ -98,6 +98,9 @@ def _from_mapping(job: dict[str, Any]) -> QueueRecord:
         start=job["start_time"] or None,
         end=job["end_time"] or None,
         priority=job["priority"],
+        reason=job["state_reason"] or "",
+        dependency=job["dependency"] or "",
+        reservation=job["resv_name"] or "",
     )
 
 
@@ -106,10 +109,18 @@ def _from_object(job: Any) -> QueueRecord:
         {name: getattr(job, name) for name in _SAME_IN_BOTH}
         | {old: getattr(job, new) for old, new in _RENAMED.items()}
         | {
+            "dependency": _dependency_list(job.dependencies or {}),
             "tres_req_str": _tres_list(job.requested_tres),
             "tres_alloc_str": _tres_list(job.allocated_tres),
         }
     )
+
+
+def _dependency_list(kinds: dict[str, Any]) -> str:
+    items = [
+        f"{kind}:{job}" for kind, jobs in kinds.items() if isinstance(jobs, list) for job in jobs
+    ]
+    return ",".join(items + ["singleton"] * bool(kinds.get("singleton")))
 
 
 def _tres_list(tres: Any) -> str:
@@ -124,19 +135,6 @@ def _node(node: Any) -> Node:
     gres = {name.partition(":"): count for name, count in node.configured_gres.items()}
     gpus = {kind: int(count) for (name, _, kind), count in gres.items() if name == "gpu"}
     return Node(node.partitions, node.total_cpus, node.real_memory, gpus, node.state)
-
-
-def _partition(partition: Any) -> Partition:
-    return Partition(
-        name=partition.name,
-        is_default=partition.is_default,
-        is_up=partition.state == "UP",
-        default_time=_seconds(partition.default_time),
-        max_time=_seconds(partition.max_time),
-        max_nodes=_finite(partition.max_nodes),
-        memory_per_cpu_mb=_finite(partition.default_memory_per_cpu),
-        memory_per_node_mb=_finite(partition.default_memory_per_node),
-    )
 
 
 def _finite(value: object) -> int | None:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from swhen.jobs.arrays import parse_tasks
-from swhen.jobs.job import Allocation, Job, Request, State
+from swhen.jobs.job import Allocation, Job, Request, State, Waiting
 from swhen.jobs.units import count_gpus, parse_count, parse_megabytes, parse_tres
 
 _WAITING = {"PENDING", "REQUEUED", "REQUEUE_FED", "REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
@@ -28,6 +28,9 @@ class QueueRecord(NamedTuple):
     """Slurm's guess while it waits, as `end` is until it is over."""
     end: int | None
     priority: int | None
+    reason: str = ""
+    dependency: str = ""
+    reservation: str = ""
 
 
 def jobs_of(record: QueueRecord) -> list[Job]:
@@ -65,6 +68,9 @@ def jobs_of(record: QueueRecord) -> list[Job]:
         allocation=Allocation(given.cpus, given.nodes, given.gpu_type) if start else Allocation(),
         priority=record.priority or None,
     )
+    if state is State.PENDING:
+        said = record.reason, record.dependency, record.reservation, record.eligible, record.start
+        job = job._replace(waiting=Waiting(*said))
     if not record.tasks:
         return [job]
     return [job._replace(array_id=record.array_id, array_task=n) for n in parse_tasks(record.tasks)]

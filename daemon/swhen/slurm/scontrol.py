@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 
 from swhen.jobs.site import Partition, Reservation
 from swhen.jobs.units import parse_duration
+from swhen.jobs.users import user_name
 from swhen.slurm.command import run
-from swhen.slurm.users import user_name
 
 _SEES_EVERY_JOB = ("Operator", "Administrator")
 
@@ -35,6 +35,14 @@ def parse_partitions(output: str) -> list[Partition]:
             max_nodes=amount(fields, "MaxNodes"),
             memory_per_cpu_mb=amount(fields, "DefMemPerCPU"),
             memory_per_node_mb=amount(fields, "DefMemPerNode"),
+            qos=fields["QoS"].replace("N/A", ""),
+            is_preemptible=fields["PreemptMode"] not in ("OFF", "GANG"),
+            is_restricted="YES" in (fields["RootOnly"], fields["ReqResv"]),
+            allow_groups=_names(fields, "AllowGroups"),
+            allow_accounts=_names(fields, "AllowAccounts"),
+            deny_accounts=_names(fields, "DenyAccounts"),
+            allow_qos=_names(fields, "AllowQos"),
+            deny_qos=_names(fields, "DenyQos"),
         )
         for fields in _records(output, "PartitionName")
     ]
@@ -94,6 +102,11 @@ def _unless_privileged(complaint: str, config: Mapping[str, str], timeout: float
 def _settings(command: list[str], timeout: float) -> dict[str, str]:
     """If a name comes twice, the last counts: sacctmgr lists slurmdbd's own settings last."""
     return dict(re.findall(r"^(\S+) *= (.*)$", run(command, timeout), re.MULTILINE))
+
+
+def _names(fields: Mapping[str, str], name: str) -> tuple[str, ...]:
+    text = fields.get(name, "ALL")
+    return () if text == "ALL" else tuple(text.split(","))
 
 
 def _records(output: str, first_field: str) -> Iterator[dict[str, str]]:

@@ -1,4 +1,4 @@
-"""Putting a site together from its nodes and partitions, however they were fetched."""
+"""Putting a site together from its nodes, however they were fetched, and what scontrol says."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -19,19 +19,24 @@ class Node(NamedTuple):
     state: str
 
 
-def describe_site(nodes: Iterable[Node], partitions: Iterable[Partition], timeout: float) -> Site:
+def describe_site(nodes: Iterable[Node], timeout: float) -> Site:
     config = scontrol.read_config(timeout)
     reservations = scontrol.read_reservations(timeout)
-    with_defaults = (_with_site_defaults(each, config) for each in partitions)
+    with_defaults = (
+        _with_site_defaults(each, config) for each in scontrol.read_partitions(timeout)
+    )
     return Site(
         name=config["ClusterName"],
         partitions=tuple(sorted(with_defaults, key=lambda each: each.name)),
         nodes=_group(nodes),
         reservations=tuple(reservations),
+        has_private_jobs="jobs" in config["PrivateData"].split(","),
     )
 
 
 def _with_site_defaults(partition: Partition, config: Mapping[str, str]) -> Partition:
+    if config["PreemptType"] in ("preempt/none", "(null)"):
+        partition = replace(partition, is_preemptible=False)
     if partition.memory_per_cpu_mb or partition.memory_per_node_mb:
         return partition
     return replace(

@@ -11,6 +11,7 @@ COLUMNS = (
     *("SubmitTime", "EligibleTime", "StartTime", "EndTime", "TimeLimit", "PriorityLong"),
     *("NumTasks", "cpus-per-task", "MinCpus", "MinMemory", "NodeList", "tres-alloc"),
     *("tres-per-job", "tres-per-node", "tres-per-task", "WorkDir", "Name"),
+    *("Reason", "Dependency", "Reservation"),
 )
 
 
@@ -43,6 +44,9 @@ def parse_record(row: Mapping[str, str]) -> QueueRecord:
         start=_number(row["starttime"]),
         end=_number(row["endtime"]),
         priority=_number(row["prioritylong"]),
+        reason=row["reason"],
+        dependency=_text(row["dependency"]),
+        reservation=_text(row["reservation"]),
     )
 
 

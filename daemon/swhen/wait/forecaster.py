@@ -1,22 +1,26 @@
 """From a submission to a forecast: defaults, sanity, features, models."""
 
 import logging
-from collections.abc import Iterable
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from swhen.cluster.gauge import MEMORY
+from swhen.cluster.gauge import MEMORY, Entry
 from swhen.cluster.state import QueueState
 from swhen.history.inferred_site import infer_site
 from swhen.history.store import Store
 from swhen.jobs.curve import WaitCurve
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.events import Change, Event, timeline
-from swhen.jobs.forecast import Forecast, Status
-from swhen.jobs.job import Job, Request
+from swhen.jobs.forecast import Forecast, RunTime, Status
+from swhen.jobs.job import Job, Request, State
 from swhen.jobs.obstacles import obstacle
+from swhen.jobs.outages import outage
+from swhen.jobs.permissions import refusal
+from swhen.jobs.policy import Policy
 from swhen.jobs.site import Site
 from swhen.jobs.submission import Submission, partitions_for, to_request
 from swhen.runtime import training as run_time_training
@@ -25,7 +29,9 @@ from swhen.runtime.predictor import RunTimePredictor
 from swhen.wait import training
 from swhen.wait.catalogue import MODELS
 from swhen.wait.model import WaitModel
+from swhen.wait.waiting import remaining_wait
 
+_PREEMPTED = (State.PREEMPTED, State.REQUEUED)
 _MAX_STRETCH = 2
 """A job more than this many times the largest in a log is outside what the log can speak for."""
 
@@ -61,6 +67,8 @@ class Forecaster:
         self.state = QueueState(site, MODELS[model].gauges)
         self._run_times = RunTimePredictor(None)
         self._latest_requests: dict[str, Request] = {}
+        self._endings: defaultdict[str, deque[bool]] = defaultdict(lambda: deque(maxlen=1000))
+        self.policy = Policy()
         self.use(Models.load(store, model))
 
     @classmethod
@@ -87,37 +95,90 @@ class Forecaster:
     def apply(self, event: Event) -> None:
         self.state.apply(event)
         self._run_times.apply(event)
-        self._latest_requests[event.job.request.user] = event.job.request
+        job = event.job
+        self._latest_requests[job.request.user] = job.request
+        if event.change is Change.ENDED and job.start is not None:
+            self._endings[job.request.partition].append(job.state in _PREEMPTED)
 
     def requests(self, submission: Submission) -> list[Request]:
-        """One for each partition, with defaults. Account and QOS are by default the last used."""
-        latest = self._latest_requests.get(submission.user, Request())
-        submission = submission._replace(
-            account=submission.account or latest.account, qos=submission.qos or latest.qos
-        )
-        site = self.state.site
-        return [to_request(submission, name, site) for name in partitions_for(submission, site)]
+        """One for each partition, with the defaults. Without accounting to ask, the account and
+        QOS are by default those that the user last had."""
+        site, user = self.state.site, submission.user
+        latest = self._latest_requests.get(user, Request())
+        account = submission.account or self.policy.default_accounts.get(user, latest.account)
+
+        def completed(partition: str) -> Request:
+            association = self.policy.association(user, account, partition)
+            qos = submission.qos or (association.default_qos if association else latest.qos)
+            return to_request(submission._replace(account=account, qos=qos), partition, site)
+
+        return [completed(name) for name in partitions_for(submission, site)]
 
     def forecast(self, submission: Submission, now: int) -> Forecast:
+        """For a job that would be submitted now."""
+        verdict = self._screen(self.requests(submission), now, submission)
+        if isinstance(verdict, Forecast):
+            return verdict
+        return self._best_of(verdict, [self.state.features(each, now) for each in verdict], now)
+
+    def forecast_pending(self, job: Job, now: int) -> Forecast:
+        """For the rest of the wait of a job that is in the queue."""
+        requests = [job.request._replace(partition=name) for name in job.request.partitions]
+        verdict = self._screen(requests, now, Submission(), is_accepted=True)
+        if isinstance(verdict, Forecast):
+            return verdict
+        model, request = self.models.wait, verdict[0]
+        assert model is not None
+        entry = self.state.pending.get(job.key) or Entry(job.request, now)
+        wait = remaining_wait(model, self.state, entry, now)
+        return Forecast(Status.OK, now, "", request, wait, self.run_time(request, now), model.name)
+
+    def run_time(self, request: Request, now: int) -> RunTime | None:
+        return self._run_times.predict(request._replace(partition=request.partitions[0]), now)
+
+    def preemption_risk(self, partition: str) -> float | None:
+        """The share of its recent jobs that were preempted; None where none can be."""
+        rules, endings = self.state.site.partition(partition), self._endings.get(partition)
+        if rules is None or not rules.is_preemptible:
+            return None
+        return sum(endings) / len(endings) if endings else 0.0
+
+    def _screen(
+        self, requests: list[Request], now: int, shape: Submission, is_accepted: bool = False
+    ) -> list[Request] | Forecast:
+        """The requests that can have odds, or else the answer that says why none can."""
+        site = self.state.site
+        checks: list[tuple[Status, Callable[[Request], str]]] = [
+            (Status.CANNOT_RUN, lambda each: obstacle(each, site, shape)),
+            (
+                Status.CANNOT_RUN,
+                lambda each: "" if is_accepted else refusal(each, site, self.policy),
+            ),
+            (Status.DEFERRED, lambda _: shape.deferral),
+            (Status.BLOCKED, lambda each: outage(each, site, now)),
+            (Status.TOO_LITTLE_HISTORY, lambda _: self.models.why_no_wait_model),
+            (Status.TOO_LITTLE_HISTORY, lambda each: _beyond_the_history(each, site)),
+        ]
+        for status, check in checks:
+            reasons = [check(each) for each in requests]
+            if all(reasons):
+                reason, run_time = (
+                    "; ".join(dict.fromkeys(reasons)),
+                    self.run_time(requests[0], now),
+                )
+                return Forecast(status, now, reason, requests[0], None, run_time)
+            requests = [each for each, reason in zip(requests, reasons, strict=True) if not reason]
+        return requests
+
+    def _best_of(self, requests: list[Request], rows: list[list[float]], now: int) -> Forecast:
         """A job with several partitions gets, at each horizon, the best of their odds: it starts
         at least as soon as in any one of them."""
-        site, requests = self.state.site, self.requests(submission)
-        obstacles = [obstacle(request, site, submission) for request in requests]
-        if all(obstacles):
-            return Forecast(Status.CANNOT_RUN, now, "; ".join(obstacles))
-        requests = [request for request, bar in zip(requests, obstacles, strict=True) if not bar]
-        if submission.deferral:
-            return Forecast(Status.DEFERRED, now, submission.deferral)
-        if (model := self.models.wait) is None:
-            return Forecast(Status.TOO_LITTLE_HISTORY, now, self.models.why_no_wait_model)
-        if reason := _beyond_the_history(requests[0], site):
-            return Forecast(Status.TOO_LITTLE_HISTORY, now, reason)
-
-        curves = model.predict(np.array([self.state.features(r, now) for r in requests]))
-        request = requests[int(curves.sum(axis=1).argmax())]
-        wait = WaitCurve(tuple(curves.max(axis=0).tolist()))
-        run_time = self._run_times.predict(request, now)
-        return Forecast(Status.OK, now, "", request, wait, run_time, model.name)
+        model = self.models.wait
+        assert model is not None
+        curves = model.predict(np.array(rows)).tolist()
+        request = max(zip(curves, requests, strict=True), key=lambda pair: sum(pair[0]))[1]
+        wait = WaitCurve(tuple(map(max, zip(*curves, strict=True))))
+        return Forecast(Status.OK, now, "", request, wait, self.run_time(request, now), model.name)
 
 
 def _beyond_the_history(request: Request, site: Site) -> str:

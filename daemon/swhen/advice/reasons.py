@@ -1,0 +1,114 @@
+"""Slurm's reasons for a pending job, in plain words."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from swhen.jobs.forecast import Status
+from swhen.jobs.job import Job
+from swhen.jobs.site import Site
+from swhen.jobs.wording import clock
+
+
+class Verdict(NamedTuple):
+    status: Status
+    why: str
+    help: str = ""
+
+
+class Circumstances(NamedTuple):
+    site: Site
+    now: int
+    finish_of: Callable[[int], int | None]
+    """When another job is likely to finish, if that is known and the asker may know it."""
+    own_next_finish: Callable[[], int | None]
+    """When the first of the user's running jobs is likely to finish; None if none runs."""
+
+
+_NEVER = {
+    "DependencyNeverSatisfied": "a job that it depends on did not end as it must",
+    "BadConstraints": "no set of nodes meets its constraints",
+    "InvalidAccount": "its account is not valid",
+    "InvalidQOS": "its QOS is not valid",
+    "AccountNotAllowed": "its account may not use its partition",
+    "QOSNotAllowed": "its QOS is not allowed to its account or in its partition",
+    "PartitionTimeLimit": "its time limit is more than its partition allows",
+    "PartitionConfig": "it asks for more than its partition allows",
+}
+_SHARED_LIMIT = re.compile(r"QOS|Assoc|Max\w+PerAccount")
+_LIMIT_ON_ONE_JOB = re.compile(r"(QOS|Assoc)(Max\w+Per(Job|Node)|Min)")
+_LIMIT_ON_ONE_USER = re.compile(r"QOSMax\w+PerUser|AssocMaxJobsLimit")
+_ALLOWANCE = re.compile(r"Grp(\w+(?<!Run)Minutes|Wall)")
+
+
+def verdict_on(job: Job, circumstances: Circumstances) -> Verdict | None:
+    """None for a job that is simply waiting its turn, as far as Slurm's reason tells."""
+    reason, now, job_id = job.waiting.reason, circumstances.now, job.key.base_id
+    if reason in _NEVER:
+        fix = f"cancel it (scancel {job_id}), or change it with scontrol update"
+        return Verdict(Status.CANNOT_RUN, f"it can never start: {_NEVER[reason]}", fix)
+    if reason == "JobHeldAdmin":
+        return Verdict(Status.DEFERRED, "an administrator holds it", "ask them to release it")
+    if "held" in reason.lower() or reason.startswith("JobHold"):
+        return Verdict(Status.DEFERRED, "it is held", f"scontrol release {job_id}")
+    if job.waiting.dependency and (reason == "Dependency" or job.eligible is None):
+        return _dependency(job, circumstances)
+    if job.waiting.begin and job.waiting.begin > now:
+        why = f"its begin time is {clock(job.waiting.begin, now)}, and only then will it queue"
+        return Verdict(Status.DEFERRED, why, f"scontrol update jobid={job_id} starttime=now")
+    for reservation in circumstances.site.reservations:
+        if reservation.name == job.waiting.reservation and reservation.start > now:
+            why = f"its reservation {reservation.name} begins {_at(reservation.start, now)}"
+            return Verdict(Status.BLOCKED, why)
+    if _SHARED_LIMIT.match(reason):
+        return _limit(job, circumstances)
+    if reason == "JobArrayTaskLimit":
+        fix = f"scontrol update jobid={job_id} arraytaskthrottle=N"
+        return Verdict(Status.BLOCKED, "as many of its tasks run as the array allows at once", fix)
+    if reason.startswith("ReqNodeNotAvail"):
+        if "maintenance" in reason.lower():
+            why = "it cannot end before the maintenance of nodes that it needs"
+            return Verdict(Status.BLOCKED, why, "a shorter time limit")
+        if "UnavailableNodes:" in reason and not reason.endswith(":"):
+            return Verdict(Status.BLOCKED, "it needs nodes that are down or drained")
+        return Verdict(Status.BLOCKED, "it needs nodes that are reserved or out of service")
+    if job.eligible is None and reason not in ("", "None", "BeginTime", "Priority", "Resources"):
+        return Verdict(Status.DEFERRED, f"Slurm does not consider it yet ({reason})")
+    return None
+
+
+def _dependency(job: Job, circumstances: Circumstances) -> Verdict:
+    ids = list(dict.fromkeys(map(int, re.findall(r":(\d+)", job.waiting.dependency))))
+    if not ids:
+        return Verdict(Status.DEFERRED, "it waits for the user's other jobs of the same name")
+    others = f"job {ids[0]}" if len(ids) == 1 else f"jobs {', '.join(map(str, ids[:5]))}"
+    why = f"it depends on {others}{' and more' * (len(ids) > 5)}"
+    finishes = [circumstances.finish_of(job_id) for job_id in ids[:5]]
+    if len(ids) <= 5 and all(finishes):
+        why += f", likely to finish {_at(max(filter(None, finishes)), circumstances.now)}"
+    return Verdict(Status.DEFERRED, f"{why}; only then will it queue")
+
+
+def _limit(job: Job, circumstances: Circumstances) -> Verdict:
+    reason, request = job.waiting.reason, job.request
+    owner = f"QOS {request.qos}" if reason.startswith("QOS") else f"account {request.account}"
+    if _LIMIT_ON_ONE_JOB.match(reason):
+        why = f"it can never start: its request is outside what {owner} allows one job ({reason})"
+        return Verdict(Status.CANNOT_RUN, why, "change it with scontrol update, or submit it anew")
+    if _ALLOWANCE.search(reason):
+        why = f"{owner} has too little of its allowance left ({reason})"
+        return Verdict(Status.BLOCKED, why, "ask for less, or for more allowance")
+    if not _LIMIT_ON_ONE_USER.match(reason):
+        why = f"the running jobs of {owner} have reached its limit ({reason})"
+        return Verdict(Status.BLOCKED, why, "one of them must end first")
+    if (finish := circumstances.own_next_finish()) is None:
+        why = f"it can never start: on its own it is over what {owner} allows a user ({reason})"
+        return Verdict(Status.CANNOT_RUN, why, "ask for less")
+    why = f"the user's running jobs have reached the limit of {owner} ({reason})"
+    return Verdict(
+        Status.BLOCKED, why, f"one must end first, likely {_at(finish, circumstances.now)}"
+    )
+
+
+def _at(moment: int, now: int) -> str:
+    return f"at {clock(moment, now)}"
