@@ -31,7 +31,7 @@ def daemon_on(db, *settings):
         folder = Path(name)
         folder.chmod(0o755)
         shutil.copy(db, folder / "history.db")
-        lines = [f"db = '{folder}/history.db'", f"api.listen = 'unix:{folder}/sock'"]
+        lines = [f"db = '{folder}/history.db'", f"api.socket = '{folder}/sock'"]
         (folder / "swhen.toml").write_text("\n".join([*lines, "slurm.source = 'none'", *settings]))
         with (folder / "log").open("w") as log:
             process = subprocess.Popen(

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from support import eventually
+from support import BIN, as_user, eventually
 from swhen.client import Client
 from swhen.sandbox.cluster import missing_packages
 from swhen.sandbox.sandbox import open_sandbox
@@ -58,6 +58,11 @@ class Slurm:
             timeout=120,
         )
         assert not check or result.returncode == 0, result.stderr
+        return result
+
+    def swhen(self, *arguments, user=None, check=True, env=None):
+        result = self.run(*as_user(user), BIN / "swhen", *arguments, check=check, env=env)
+        assert "Traceback" not in result.stderr, result.stderr
         return result
 
     def submit(self, *options, script="sleep 600", user=None):
@@ -112,6 +117,16 @@ class Slurm:
         finally:
             path.write_text(original)
             self.restart_controller()
+
+    @contextmanager
+    def undone(self, command, undo):
+        """Two commands, as strings: one for before the block, and one for after."""
+        self.run(*command.split())
+        try:
+            yield
+        finally:
+            self.empty()
+            self.run(*undo.split())
 
     def log(self, server):
         return self.sandbox.cluster.log(server).read_text(errors="replace")

@@ -3,16 +3,24 @@
 import csv
 import io
 import os
+import pwd
+import socket
 import subprocess
 import sys
 import time
 from pathlib import Path
+
+import pytest
 
 from swhen.jobs.job import Allocation, Job, Request, State
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = Path(__file__).parent / "samples"
 BIN = Path(sys.executable).parent
+ADA, BOB = "nobody", "daemon"
+"""Two unprivileged users that every Linux has."""
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as other users")
 
 
 def swhen(*arguments, env=None, check=True, program="swhen"):
@@ -26,6 +34,21 @@ def swhen(*arguments, env=None, check=True, program="swhen"):
     assert "Traceback" not in result.stderr, result.stderr
     assert not check or result.returncode == 0, result.stderr
     return result
+
+
+def as_user(user):
+    """The start of a command line that runs as `user`, who may read a checkout of root's."""
+    if user is None:
+        return []
+    reading = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
+    gid = pwd.getpwnam(user).pw_gid
+    return ["setpriv", f"--reuid={user}", f"--regid={gid}", "--clear-groups", *reading]
+
+
+def free_address():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
 def refusal(*arguments, **options):

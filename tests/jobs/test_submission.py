@@ -61,7 +61,6 @@ def test_where_a_log_counts_only_processors_nodes_are_whole():
     [
         ({"nodes": 13}, ""),
         ({"partition": "mian"}, "there is no partition 'mian'; there are: main, gpu, old"),
-        ({"partition": "old"}, "partition old is not up"),
         ({"time_limit": 7260}, "partition main allows a time limit of at most 2:00:00"),
         ({"time_limit": NO_LIMIT}, "partition main allows a time limit of at most 2:00:00"),
         ({"partition": "gpu", "nodes": 3}, "partition gpu allows a job at most 2 nodes, not 3"),

@@ -35,7 +35,7 @@ def test_any_client_gets_the_curve_and_the_points_that_it_names(channel):
         pb.ForecastRequest(submission=submission, within_seconds=[120], certainties=[0.3, 1])
     )
     assert (answer.status, answer.request.cpus, answer.request.time_limit) == (
-        pb.STATUS_OK,
+        pb.OK,
         4,
         3600,
     )
@@ -61,6 +61,7 @@ def test_the_daemon_and_the_store_give_the_same_answer(daemon, trained_db):
         ({"within_seconds": [float("nan")]}, "a wait must be zero or more seconds, not nan"),
         ({"within_seconds": [1] * 1001}, "may each have at most 1,000 values"),
         ({"submission": {"nodes": 0}}, "nodes must be at least 1, not 0"),
+        ({"submission": {"name": "x" * 1025}}, "name may have 1,024 characters, not 1,025"),
     ],
 )
 def test_a_malformed_request_is_an_invalid_argument(channel, fields, message):

@@ -25,7 +25,7 @@ class Cluster:
 
     def poll(self, moment, *changed, gone=(), is_first=False):
         poll = Poll(moment, list(changed), [each.key for each in gone], EXAMPLE_SITE, is_first)
-        return self.queue.update(poll, self.store)
+        return self.queue.update(poll, self.store)[:2]
 
     def seen_by_a_newcomer(self, moment, *names):
         probe = job(10**6 + moment, moment - 1)
@@ -64,7 +64,7 @@ def test_polls_at_any_rate_give_the_very_snapshots_that_the_log_gives(store, mod
 
 def test_jobs_already_there_at_the_start_count_but_get_no_snapshot(store):
     cluster = Cluster(store)
-    assert cluster.poll(50, job(1, 10, 20), job(2, 30), is_first=True)[1] == []
+    assert cluster.poll(50, job(1, 10, 20), job(2, 30), is_first=True)[1] == ()
     assert cluster.seen_by_a_newcomer(61, "sys_jobs_queued", "sys_time_used") == [1, 40]
 
 

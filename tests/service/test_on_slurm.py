@@ -9,7 +9,7 @@ import time
 import psutil
 import pytest
 
-from support import eventually, exported, swhen
+from support import eventually, exported, needs_root, swhen
 from swhen.client import Status, Submission
 from swhen.history.sacct_fields import FIELDS
 from swhen.service.config import SlurmConfig
@@ -128,7 +128,7 @@ def test_killed_workers_are_started_again(slurm):
     assert "keep_polling ended, and will be started again" in slurm.log("swhend")
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as a second user")
+@needs_root
 def test_under_private_data_it_refuses_until_it_is_an_operator(slurm, monkeypatch):
     monkeypatch.setenv("SLURM_CONF", slurm.env["SLURM_CONF"])
     nobody = pwd.getpwnam("nobody").pw_uid

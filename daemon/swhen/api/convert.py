@@ -1,62 +1,62 @@
 """Between gRPC's messages and the plain types, whose fields have the same names."""
 
-from collections.abc import Iterable
-from typing import Any
+from enum import Enum
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 from google.protobuf.message import Message
 
-from swhen.api import forecast_pb2 as pb
-from swhen.jobs.curve import HORIZONS, WaitCurve
-from swhen.jobs.forecast import Forecast, RunTime, Status
-from swhen.jobs.job import Request
-from swhen.jobs.submission import Submission
+from swhen.jobs.curve import WaitCurve
+from swhen.jobs.plain import plain
 
-DEFAULT_ADDRESS = "unix:/run/swhen/swhen.sock"
+_Message = TypeVar("_Message", bound=Message)
+_Plain = TypeVar("_Plain")
 
 
-def submission_to_message(submission: Submission) -> pb.Submission:
-    return pb.Submission(**submission._asdict())
+def to_message(value: object, kind: type[_Message]) -> _Message:
+    """`value` is one of the plain types, or a dictionary of them."""
+    return kind(**plain(value))
 
 
-def submission_from_message(message: pb.Submission) -> Submission:
-    return Submission(**_fields_set(message))
+def from_message(message: Message, kind: type[_Plain]) -> _Plain:
+    """A field that the type lacks, as one from a later version may be, is ignored."""
+    hints, defaults = _layout(kind, type(message))  # type: ignore[arg-type]  # Types do hash.
+    fields = defaults.copy()
+    for field, value in message.ListFields():
+        if field.name in hints:
+            is_scalar = field.message_type is None and field.enum_type is None
+            is_simple = is_scalar and not field.is_repeated
+            fields[field.name] = value if is_simple else _convert(value, hints[field.name], field)
+    return kind(**fields)
 
 
-def forecast_to_message(
-    forecast: Forecast, within: Iterable[float] = (), certainties: Iterable[float] = ()
-) -> pb.ForecastResponse:
-    message = pb.ForecastResponse(
-        status=pb.Status.Value(f"STATUS_{forecast.status.name}"),
-        reason=forecast.reason,
-        as_of=forecast.as_of,
-        snapshot_age=forecast.snapshot_age,
-        model=forecast.model,
-        request=pb.Request(**forecast.request._asdict()) if forecast.request else None,
-        run_time=pb.RunTime(**forecast.run_time._asdict()) if forecast.run_time else None,
-    )
-    if curve := forecast.wait:
-        for seconds, probability in zip(HORIZONS, curve.probabilities, strict=True):
-            message.wait.add(seconds=seconds, probability=probability)
-        for wait in within:
-            message.within.add(seconds=wait, probability=curve.probability_within(wait))
-        for certainty in certainties:
-            message.bounds.add(certainty=certainty, seconds=curve.wait_at(certainty))
-    return message
+def _convert(value: Any, hint: Any, field: Any) -> Any:
+    if hint is WaitCurve:
+        return WaitCurve(tuple(point.probability for point in value)) if value else None
+    if get_origin(hint) is tuple:
+        return tuple(_convert(item, get_args(hint)[0], field) for item in value)
+    if field.enum_type and issubclass(hint, Enum):
+        known = field.enum_type.values_by_number.get(value)
+        return hint.__members__.get(known.name if known else "", hint["UNSPECIFIED"])
+    return from_message(value, hint) if isinstance(value, Message) else value
 
 
-def forecast_from_message(message: pb.ForecastResponse) -> Forecast:
-    run_time = RunTime(message.run_time.median, message.run_time.upper_bound)
-    return Forecast(
-        status=Status[pb.Status.Name(message.status).removeprefix("STATUS_")],
-        as_of=message.as_of,
-        reason=message.reason,
-        request=Request(**_fields_set(message.request)) if message.HasField("request") else None,
-        wait=WaitCurve(tuple(odds.probability for odds in message.wait)) if message.wait else None,
-        run_time=run_time if message.HasField("run_time") else None,
-        model=message.model,
-        snapshot_age=message.snapshot_age,
-    )
+@cache
+def _layout(kind: type, message_kind: type[Message]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Each field's type, and a value for each that the type insists on: protobuf leaves out a
+    field that is zero or empty."""
+    hints = {name: _without_none(hint) for name, hint in get_type_hints(kind).items()}
+    empty, fields = message_kind(), message_kind.DESCRIPTOR.fields_by_name
+    optional = getattr(kind, "_field_defaults", vars(kind))
+    return hints, {
+        name: _convert(getattr(empty, name), hint, fields[name])
+        for name, hint in hints.items()
+        if name not in optional
+    }
 
 
-def _fields_set(message: Message) -> dict[str, Any]:
-    return {field.name: value for field, value in message.ListFields()}
+def _without_none(hint: Any) -> Any:
+    if get_origin(hint) is not UnionType:
+        return hint
+    return next(each for each in get_args(hint) if each is not NoneType)

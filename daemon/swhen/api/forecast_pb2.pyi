@@ -25,33 +25,41 @@ class _Status:
 
 class _StatusEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Status.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
-    STATUS_UNSPECIFIED: _Status.ValueType  # 0
-    STATUS_OK: _Status.ValueType  # 1
-    STATUS_TOO_LITTLE_HISTORY: _Status.ValueType  # 2
+    UNSPECIFIED: _Status.ValueType  # 0
+    OK: _Status.ValueType  # 1
+    TOO_LITTLE_HISTORY: _Status.ValueType  # 2
     """No model could be trained yet, or the history has nothing like this job."""
-    STATUS_STALE: _Status.ValueType  # 3
+    STALE: _Status.ValueType  # 3
     """The queue has not been read lately, or not yet."""
-    STATUS_PARTIAL_VIEW: _Status.ValueType  # 4
+    PARTIAL_VIEW: _Status.ValueType  # 4
     """Slurm's PrivateData hides jobs from the daemon."""
-    STATUS_CANNOT_RUN: _Status.ValueType  # 5
+    CANNOT_RUN: _Status.ValueType  # 5
     """The partition does not exist, or can never hold the job."""
-    STATUS_DEFERRED: _Status.ValueType  # 6
+    DEFERRED: _Status.ValueType  # 6
     """The job has a hold, a dependency or a begin time."""
+    BLOCKED: _Status.ValueType  # 7
+    """A limit, a reservation, maintenance or nodes out of service stand in the job's way."""
+    NOT_WAITING: _Status.ValueType  # 8
+    """The job has started, or is over."""
 
 class Status(_Status, metaclass=_StatusEnumTypeWrapper): ...
 
-STATUS_UNSPECIFIED: Status.ValueType  # 0
-STATUS_OK: Status.ValueType  # 1
-STATUS_TOO_LITTLE_HISTORY: Status.ValueType  # 2
+UNSPECIFIED: Status.ValueType  # 0
+OK: Status.ValueType  # 1
+TOO_LITTLE_HISTORY: Status.ValueType  # 2
 """No model could be trained yet, or the history has nothing like this job."""
-STATUS_STALE: Status.ValueType  # 3
+STALE: Status.ValueType  # 3
 """The queue has not been read lately, or not yet."""
-STATUS_PARTIAL_VIEW: Status.ValueType  # 4
+PARTIAL_VIEW: Status.ValueType  # 4
 """Slurm's PrivateData hides jobs from the daemon."""
-STATUS_CANNOT_RUN: Status.ValueType  # 5
+CANNOT_RUN: Status.ValueType  # 5
 """The partition does not exist, or can never hold the job."""
-STATUS_DEFERRED: Status.ValueType  # 6
+DEFERRED: Status.ValueType  # 6
 """The job has a hold, a dependency or a begin time."""
+BLOCKED: Status.ValueType  # 7
+"""A limit, a reservation, maintenance or nodes out of service stand in the job's way."""
+NOT_WAITING: Status.ValueType  # 8
+"""The job has started, or is over."""
 Global___Status: _TypeAlias = Status  # noqa: Y015
 
 @_typing.final
@@ -116,6 +124,7 @@ class Submission(_message.Message):
     HAS_DEPENDENCY_FIELD_NUMBER: _builtins.int
     BEGINS_LATER_FIELD_NUMBER: _builtins.int
     user: _builtins.str
+    """By default the caller."""
     partition: _builtins.str
     """One name, or several joined by commas."""
     time_limit: _builtins.int
@@ -380,7 +389,7 @@ class ForecastResponse(_message.Message):
     RUN_TIME_FIELD_NUMBER: _builtins.int
     status: Global___Status.ValueType
     reason: _builtins.str
-    """One sentence, for any status but STATUS_OK."""
+    """One sentence, for any status but OK."""
     as_of: _builtins.int
     """The moment of submission that the odds are for."""
     snapshot_age: _builtins.float
@@ -424,3 +433,824 @@ class ForecastResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ForecastResponse: _TypeAlias = ForecastResponse  # noqa: Y015
+
+@_typing.final
+class BatchRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUESTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___ForecastRequest]: ...
+    def __init__(
+        self,
+        *,
+        requests: _abc.Iterable[Global___ForecastRequest] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["requests", b"requests"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchRequest: _TypeAlias = BatchRequest  # noqa: Y015
+
+@_typing.final
+class BatchResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESPONSES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def responses(self) -> _containers.RepeatedCompositeFieldContainer[Global___ForecastResponse]: ...
+    def __init__(
+        self,
+        *,
+        responses: _abc.Iterable[Global___ForecastResponse] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["responses", b"responses"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchResponse: _TypeAlias = BatchResponse  # noqa: Y015
+
+@_typing.final
+class JobsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    USER_FIELD_NUMBER: _builtins.int
+    JOB_ID_FIELD_NUMBER: _builtins.int
+    TASK_FIELD_NUMBER: _builtins.int
+    user: _builtins.str
+    """By default the caller. Not used with `job_id`."""
+    job_id: _builtins.int
+    task: _builtins.int
+    """One task of the array `job_id`."""
+    def __init__(
+        self,
+        *,
+        user: _builtins.str = ...,
+        job_id: _builtins.int | None = ...,
+        task: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_job_id", b"_job_id", "_task", b"_task", "job_id", b"job_id", "task", b"task"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_job_id", b"_job_id", "_task", b"_task", "job_id", b"job_id", "task", b"task", "user", b"user"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__job_id: _TypeAlias = _typing.Literal["job_id"]  # noqa: Y015
+    _WhichOneofArgType__job_id: _TypeAlias = _typing.Literal["_job_id", b"_job_id"]  # noqa: Y015
+    _WhichOneofReturnType__task: _TypeAlias = _typing.Literal["task"]  # noqa: Y015
+    _WhichOneofArgType__task: _TypeAlias = _typing.Literal["_task", b"_task"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__job_id) -> _WhichOneofReturnType__job_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__task) -> _WhichOneofReturnType__task | None: ...
+
+Global___JobsRequest: _TypeAlias = JobsRequest  # noqa: Y015
+
+@_typing.final
+class Outlook(_message.Message):
+    """One job, or all the tasks of an array."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_ID_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    FORECAST_FIELD_NUMBER: _builtins.int
+    WHY_FIELD_NUMBER: _builtins.int
+    HELP_FIELD_NUMBER: _builtins.int
+    WAITED_FIELD_NUMBER: _builtins.int
+    START_FIELD_NUMBER: _builtins.int
+    START_BOUND_FIELD_NUMBER: _builtins.int
+    FINISH_FIELD_NUMBER: _builtins.int
+    TASKS_FIELD_NUMBER: _builtins.int
+    TASKS_PENDING_FIELD_NUMBER: _builtins.int
+    job_id: _builtins.int
+    state: _builtins.str
+    """Slurm's. An array is PENDING for as long as any task is."""
+    why: _builtins.str
+    """Why it waits, and what would help."""
+    help: _builtins.str
+    waited: _builtins.int
+    start: _builtins.int
+    """When it started, or is likely to; for an array, its first task."""
+    start_bound: _builtins.int
+    """By when it has started with odds of 90%."""
+    finish: _builtins.int
+    """When it ended, or is likely to; for an array, its last task."""
+    tasks: _builtins.int
+    tasks_pending: _builtins.int
+    @_builtins.property
+    def forecast(self) -> Global___ForecastResponse:
+        """Its wait counts from now."""
+
+    def __init__(
+        self,
+        *,
+        job_id: _builtins.int = ...,
+        state: _builtins.str = ...,
+        forecast: Global___ForecastResponse | None = ...,
+        why: _builtins.str = ...,
+        help: _builtins.str = ...,
+        waited: _builtins.int | None = ...,
+        start: _builtins.int | None = ...,
+        start_bound: _builtins.int | None = ...,
+        finish: _builtins.int | None = ...,
+        tasks: _builtins.int = ...,
+        tasks_pending: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_finish", b"_finish", "_start", b"_start", "_start_bound", b"_start_bound", "_waited", b"_waited", "finish", b"finish", "forecast", b"forecast", "start", b"start", "start_bound", b"start_bound", "waited", b"waited"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_finish", b"_finish", "_start", b"_start", "_start_bound", b"_start_bound", "_waited", b"_waited", "finish", b"finish", "forecast", b"forecast", "help", b"help", "job_id", b"job_id", "start", b"start", "start_bound", b"start_bound", "state", b"state", "tasks", b"tasks", "tasks_pending", b"tasks_pending", "waited", b"waited", "why", b"why"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__finish: _TypeAlias = _typing.Literal["finish"]  # noqa: Y015
+    _WhichOneofArgType__finish: _TypeAlias = _typing.Literal["_finish", b"_finish"]  # noqa: Y015
+    _WhichOneofReturnType__start: _TypeAlias = _typing.Literal["start"]  # noqa: Y015
+    _WhichOneofArgType__start: _TypeAlias = _typing.Literal["_start", b"_start"]  # noqa: Y015
+    _WhichOneofReturnType__start_bound: _TypeAlias = _typing.Literal["start_bound"]  # noqa: Y015
+    _WhichOneofArgType__start_bound: _TypeAlias = _typing.Literal["_start_bound", b"_start_bound"]  # noqa: Y015
+    _WhichOneofReturnType__waited: _TypeAlias = _typing.Literal["waited"]  # noqa: Y015
+    _WhichOneofArgType__waited: _TypeAlias = _typing.Literal["_waited", b"_waited"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__finish) -> _WhichOneofReturnType__finish | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__start) -> _WhichOneofReturnType__start | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__start_bound) -> _WhichOneofReturnType__start_bound | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__waited) -> _WhichOneofReturnType__waited | None: ...
+
+Global___Outlook: _TypeAlias = Outlook  # noqa: Y015
+
+@_typing.final
+class Outlooks(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOBS_FIELD_NUMBER: _builtins.int
+    OMITTED_FIELD_NUMBER: _builtins.int
+    NOTE_FIELD_NUMBER: _builtins.int
+    SNAPSHOT_AGE_FIELD_NUMBER: _builtins.int
+    omitted: _builtins.int
+    note: _builtins.str
+    snapshot_age: _builtins.float
+    @_builtins.property
+    def jobs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Outlook]:
+        """The oldest 100."""
+
+    def __init__(
+        self,
+        *,
+        jobs: _abc.Iterable[Global___Outlook] | None = ...,
+        omitted: _builtins.int = ...,
+        note: _builtins.str = ...,
+        snapshot_age: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["jobs", b"jobs", "note", b"note", "omitted", b"omitted", "snapshot_age", b"snapshot_age"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Outlooks: _TypeAlias = Outlooks  # noqa: Y015
+
+@_typing.final
+class WatchRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUESTS_FIELD_NUMBER: _builtins.int
+    JOBS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___ForecastRequest]: ...
+    @_builtins.property
+    def jobs(self) -> Global___JobsRequest:
+        """If not set, no jobs are listed."""
+
+    def __init__(
+        self,
+        *,
+        requests: _abc.Iterable[Global___ForecastRequest] | None = ...,
+        jobs: Global___JobsRequest | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["jobs", b"jobs"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["jobs", b"jobs", "requests", b"requests"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WatchRequest: _TypeAlias = WatchRequest  # noqa: Y015
+
+@_typing.final
+class WatchResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESPONSES_FIELD_NUMBER: _builtins.int
+    JOBS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def responses(self) -> _containers.RepeatedCompositeFieldContainer[Global___ForecastResponse]: ...
+    @_builtins.property
+    def jobs(self) -> Global___Outlooks: ...
+    def __init__(
+        self,
+        *,
+        responses: _abc.Iterable[Global___ForecastResponse] | None = ...,
+        jobs: Global___Outlooks | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["jobs", b"jobs"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["jobs", b"jobs", "responses", b"responses"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WatchResponse: _TypeAlias = WatchResponse  # noqa: Y015
+
+@_typing.final
+class Option(_message.Message):
+    """One way to submit a job."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FLAGS_FIELD_NUMBER: _builtins.int
+    FORECAST_FIELD_NUMBER: _builtins.int
+    TIME_TO_FINISH_FIELD_NUMBER: _builtins.int
+    TIME_OUT_RISK_FIELD_NUMBER: _builtins.int
+    PREEMPTION_RISK_FIELD_NUMBER: _builtins.int
+    time_to_finish: _builtins.float
+    """The likely wait plus the likely run time."""
+    time_out_risk: _builtins.float
+    """Set if the flags shorten the time limit."""
+    preemption_risk: _builtins.float
+    """Set if jobs can be preempted there: the share of its recent jobs that were."""
+    @_builtins.property
+    def flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What to add to sbatch's command line. Empty for the job as it was put."""
+
+    @_builtins.property
+    def forecast(self) -> Global___ForecastResponse: ...
+    def __init__(
+        self,
+        *,
+        flags: _abc.Iterable[_builtins.str] | None = ...,
+        forecast: Global___ForecastResponse | None = ...,
+        time_to_finish: _builtins.float | None = ...,
+        time_out_risk: _builtins.float | None = ...,
+        preemption_risk: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_preemption_risk", b"_preemption_risk", "_time_out_risk", b"_time_out_risk", "_time_to_finish", b"_time_to_finish", "forecast", b"forecast", "preemption_risk", b"preemption_risk", "time_out_risk", b"time_out_risk", "time_to_finish", b"time_to_finish"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_preemption_risk", b"_preemption_risk", "_time_out_risk", b"_time_out_risk", "_time_to_finish", b"_time_to_finish", "flags", b"flags", "forecast", b"forecast", "preemption_risk", b"preemption_risk", "time_out_risk", b"time_out_risk", "time_to_finish", b"time_to_finish"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__preemption_risk: _TypeAlias = _typing.Literal["preemption_risk"]  # noqa: Y015
+    _WhichOneofArgType__preemption_risk: _TypeAlias = _typing.Literal["_preemption_risk", b"_preemption_risk"]  # noqa: Y015
+    _WhichOneofReturnType__time_out_risk: _TypeAlias = _typing.Literal["time_out_risk"]  # noqa: Y015
+    _WhichOneofArgType__time_out_risk: _TypeAlias = _typing.Literal["_time_out_risk", b"_time_out_risk"]  # noqa: Y015
+    _WhichOneofReturnType__time_to_finish: _TypeAlias = _typing.Literal["time_to_finish"]  # noqa: Y015
+    _WhichOneofArgType__time_to_finish: _TypeAlias = _typing.Literal["_time_to_finish", b"_time_to_finish"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__preemption_risk) -> _WhichOneofReturnType__preemption_risk | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__time_out_risk) -> _WhichOneofReturnType__time_out_risk | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__time_to_finish) -> _WhichOneofReturnType__time_to_finish | None: ...
+
+Global___Option: _TypeAlias = Option  # noqa: Y015
+
+@_typing.final
+class Advice(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    AS_PUT_FIELD_NUMBER: _builtins.int
+    ASSUMPTIONS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def options(self) -> _containers.RepeatedCompositeFieldContainer[Global___Option]:
+        """Best first. Empty if none has odds."""
+
+    @_builtins.property
+    def as_put(self) -> Global___ForecastResponse: ...
+    @_builtins.property
+    def assumptions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        options: _abc.Iterable[Global___Option] | None = ...,
+        as_put: Global___ForecastResponse | None = ...,
+        assumptions: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["as_put", b"as_put"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_put", b"as_put", "assumptions", b"assumptions", "options", b"options"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Advice: _TypeAlias = Advice  # noqa: Y015
+
+@_typing.final
+class SelectQueueRequest(_message.Message):
+    """With a deadline and a probability: a queue that meets both, if there is one.
+    With a deadline: the queue most likely to meet it.
+    With a probability: the queue with the shortest wait at those odds.
+    With neither: no choice, only each queue's curve.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SUBMISSIONS_FIELD_NUMBER: _builtins.int
+    DEADLINE_FIELD_NUMBER: _builtins.int
+    PROBABILITY_FIELD_NUMBER: _builtins.int
+    deadline: _builtins.float
+    """Seconds from now."""
+    probability: _builtins.float
+    @_builtins.property
+    def submissions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Submission]:
+        """One that lists several partitions stands for one queue in each. At most 100 queues."""
+
+    def __init__(
+        self,
+        *,
+        submissions: _abc.Iterable[Global___Submission] | None = ...,
+        deadline: _builtins.float | None = ...,
+        probability: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_deadline", b"_deadline", "_probability", b"_probability", "deadline", b"deadline", "probability", b"probability"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_deadline", b"_deadline", "_probability", b"_probability", "deadline", b"deadline", "probability", b"probability", "submissions", b"submissions"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__deadline: _TypeAlias = _typing.Literal["deadline"]  # noqa: Y015
+    _WhichOneofArgType__deadline: _TypeAlias = _typing.Literal["_deadline", b"_deadline"]  # noqa: Y015
+    _WhichOneofReturnType__probability: _TypeAlias = _typing.Literal["probability"]  # noqa: Y015
+    _WhichOneofArgType__probability: _TypeAlias = _typing.Literal["_probability", b"_probability"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__deadline) -> _WhichOneofReturnType__deadline | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__probability) -> _WhichOneofReturnType__probability | None: ...
+
+Global___SelectQueueRequest: _TypeAlias = SelectQueueRequest  # noqa: Y015
+
+@_typing.final
+class Queue(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SITE_FIELD_NUMBER: _builtins.int
+    FORECAST_FIELD_NUMBER: _builtins.int
+    site: _builtins.str
+    @_builtins.property
+    def forecast(self) -> Global___ForecastResponse: ...
+    def __init__(
+        self,
+        *,
+        site: _builtins.str = ...,
+        forecast: Global___ForecastResponse | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["forecast", b"forecast"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["forecast", b"forecast", "site", b"site"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Queue: _TypeAlias = Queue  # noqa: Y015
+
+@_typing.final
+class Selection(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REASON_FIELD_NUMBER: _builtins.int
+    CHOSEN_FIELD_NUMBER: _builtins.int
+    PROBABILITY_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    QUEUES_FIELD_NUMBER: _builtins.int
+    reason: _builtins.str
+    probability: _builtins.float
+    """The chosen queue's odds of a start within `seconds`."""
+    seconds: _builtins.float
+    @_builtins.property
+    def chosen(self) -> Global___Queue:
+        """Not set if no queue will do."""
+
+    @_builtins.property
+    def queues(self) -> _containers.RepeatedCompositeFieldContainer[Global___Queue]: ...
+    def __init__(
+        self,
+        *,
+        reason: _builtins.str = ...,
+        chosen: Global___Queue | None = ...,
+        probability: _builtins.float | None = ...,
+        seconds: _builtins.float | None = ...,
+        queues: _abc.Iterable[Global___Queue] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "_seconds", b"_seconds", "chosen", b"chosen", "probability", b"probability", "seconds", b"seconds"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "_seconds", b"_seconds", "chosen", b"chosen", "probability", b"probability", "queues", b"queues", "reason", b"reason", "seconds", b"seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__probability: _TypeAlias = _typing.Literal["probability"]  # noqa: Y015
+    _WhichOneofArgType__probability: _TypeAlias = _typing.Literal["_probability", b"_probability"]  # noqa: Y015
+    _WhichOneofReturnType__seconds: _TypeAlias = _typing.Literal["seconds"]  # noqa: Y015
+    _WhichOneofArgType__seconds: _TypeAlias = _typing.Literal["_seconds", b"_seconds"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__probability) -> _WhichOneofReturnType__probability | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__seconds) -> _WhichOneofReturnType__seconds | None: ...
+
+Global___Selection: _TypeAlias = Selection  # noqa: Y015
+
+@_typing.final
+class Placement(_message.Message):
+    """Where one part of a coupled job would run."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SUBMISSION_FIELD_NUMBER: _builtins.int
+    SITE_FIELD_NUMBER: _builtins.int
+    RUN_TIME_FIELD_NUMBER: _builtins.int
+    ENERGY_KWH_FIELD_NUMBER: _builtins.int
+    site: _builtins.str
+    """Empty, or this cluster's name."""
+    run_time: _builtins.float
+    """By default the predicted run time, or else the time limit."""
+    energy_kwh: _builtins.float
+    @_builtins.property
+    def submission(self) -> Global___Submission: ...
+    def __init__(
+        self,
+        *,
+        submission: Global___Submission | None = ...,
+        site: _builtins.str = ...,
+        run_time: _builtins.float | None = ...,
+        energy_kwh: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_energy_kwh", b"_energy_kwh", "_run_time", b"_run_time", "energy_kwh", b"energy_kwh", "run_time", b"run_time", "submission", b"submission"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_energy_kwh", b"_energy_kwh", "_run_time", b"_run_time", "energy_kwh", b"energy_kwh", "run_time", b"run_time", "site", b"site", "submission", b"submission"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__energy_kwh: _TypeAlias = _typing.Literal["energy_kwh"]  # noqa: Y015
+    _WhichOneofArgType__energy_kwh: _TypeAlias = _typing.Literal["_energy_kwh", b"_energy_kwh"]  # noqa: Y015
+    _WhichOneofReturnType__run_time: _TypeAlias = _typing.Literal["run_time"]  # noqa: Y015
+    _WhichOneofArgType__run_time: _TypeAlias = _typing.Literal["_run_time", b"_run_time"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__energy_kwh) -> _WhichOneofReturnType__energy_kwh | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__run_time) -> _WhichOneofReturnType__run_time | None: ...
+
+Global___Placement: _TypeAlias = Placement  # noqa: Y015
+
+@_typing.final
+class Plan(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    PLACEMENTS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    @_builtins.property
+    def placements(self) -> _containers.RepeatedCompositeFieldContainer[Global___Placement]: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        placements: _abc.Iterable[Global___Placement] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "placements", b"placements"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Plan: _TypeAlias = Plan  # noqa: Y015
+
+@_typing.final
+class Criteria(_message.Message):
+    """A plan costs its kWh, hours to completion, core-hours and hours late, each by its weight.
+    If no weight is given, time to completion alone counts.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENERGY_WEIGHT_FIELD_NUMBER: _builtins.int
+    TIME_WEIGHT_FIELD_NUMBER: _builtins.int
+    CORE_HOURS_WEIGHT_FIELD_NUMBER: _builtins.int
+    LATENESS_WEIGHT_FIELD_NUMBER: _builtins.int
+    DUE_IN_FIELD_NUMBER: _builtins.int
+    MAX_ENERGY_KWH_FIELD_NUMBER: _builtins.int
+    MAX_TIME_FIELD_NUMBER: _builtins.int
+    MAX_CORE_HOURS_FIELD_NUMBER: _builtins.int
+    CERTAINTY_FIELD_NUMBER: _builtins.int
+    energy_weight: _builtins.float
+    time_weight: _builtins.float
+    core_hours_weight: _builtins.float
+    lateness_weight: _builtins.float
+    due_in: _builtins.float
+    """Seconds from now, after which a plan is late."""
+    max_energy_kwh: _builtins.float
+    max_time: _builtins.float
+    max_core_hours: _builtins.float
+    certainty: _builtins.float
+    """The odds at which the wait is taken; by default 0.5."""
+    def __init__(
+        self,
+        *,
+        energy_weight: _builtins.float = ...,
+        time_weight: _builtins.float = ...,
+        core_hours_weight: _builtins.float = ...,
+        lateness_weight: _builtins.float = ...,
+        due_in: _builtins.float | None = ...,
+        max_energy_kwh: _builtins.float | None = ...,
+        max_time: _builtins.float | None = ...,
+        max_core_hours: _builtins.float | None = ...,
+        certainty: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_certainty", b"_certainty", "_due_in", b"_due_in", "_max_core_hours", b"_max_core_hours", "_max_energy_kwh", b"_max_energy_kwh", "_max_time", b"_max_time", "certainty", b"certainty", "due_in", b"due_in", "max_core_hours", b"max_core_hours", "max_energy_kwh", b"max_energy_kwh", "max_time", b"max_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_certainty", b"_certainty", "_due_in", b"_due_in", "_max_core_hours", b"_max_core_hours", "_max_energy_kwh", b"_max_energy_kwh", "_max_time", b"_max_time", "certainty", b"certainty", "core_hours_weight", b"core_hours_weight", "due_in", b"due_in", "energy_weight", b"energy_weight", "lateness_weight", b"lateness_weight", "max_core_hours", b"max_core_hours", "max_energy_kwh", b"max_energy_kwh", "max_time", b"max_time", "time_weight", b"time_weight"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__certainty: _TypeAlias = _typing.Literal["certainty"]  # noqa: Y015
+    _WhichOneofArgType__certainty: _TypeAlias = _typing.Literal["_certainty", b"_certainty"]  # noqa: Y015
+    _WhichOneofReturnType__due_in: _TypeAlias = _typing.Literal["due_in"]  # noqa: Y015
+    _WhichOneofArgType__due_in: _TypeAlias = _typing.Literal["_due_in", b"_due_in"]  # noqa: Y015
+    _WhichOneofReturnType__max_core_hours: _TypeAlias = _typing.Literal["max_core_hours"]  # noqa: Y015
+    _WhichOneofArgType__max_core_hours: _TypeAlias = _typing.Literal["_max_core_hours", b"_max_core_hours"]  # noqa: Y015
+    _WhichOneofReturnType__max_energy_kwh: _TypeAlias = _typing.Literal["max_energy_kwh"]  # noqa: Y015
+    _WhichOneofArgType__max_energy_kwh: _TypeAlias = _typing.Literal["_max_energy_kwh", b"_max_energy_kwh"]  # noqa: Y015
+    _WhichOneofReturnType__max_time: _TypeAlias = _typing.Literal["max_time"]  # noqa: Y015
+    _WhichOneofArgType__max_time: _TypeAlias = _typing.Literal["_max_time", b"_max_time"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__certainty) -> _WhichOneofReturnType__certainty | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__due_in) -> _WhichOneofReturnType__due_in | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_core_hours) -> _WhichOneofReturnType__max_core_hours | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_energy_kwh) -> _WhichOneofReturnType__max_energy_kwh | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_time) -> _WhichOneofReturnType__max_time | None: ...
+
+Global___Criteria: _TypeAlias = Criteria  # noqa: Y015
+
+@_typing.final
+class SelectPlanRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PLANS_FIELD_NUMBER: _builtins.int
+    CRITERIA_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def plans(self) -> _containers.RepeatedCompositeFieldContainer[Global___Plan]:
+        """At most 100 placements in all."""
+
+    @_builtins.property
+    def criteria(self) -> Global___Criteria: ...
+    def __init__(
+        self,
+        *,
+        plans: _abc.Iterable[Global___Plan] | None = ...,
+        criteria: Global___Criteria | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["criteria", b"criteria"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["criteria", b"criteria", "plans", b"plans"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SelectPlanRequest: _TypeAlias = SelectPlanRequest  # noqa: Y015
+
+@_typing.final
+class PlanScore(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    COST_FIELD_NUMBER: _builtins.int
+    WAIT_FIELD_NUMBER: _builtins.int
+    TIME_TO_COMPLETION_FIELD_NUMBER: _builtins.int
+    CORE_HOURS_FIELD_NUMBER: _builtins.int
+    ENERGY_KWH_FIELD_NUMBER: _builtins.int
+    SNAPSHOT_AGE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    cost: _builtins.float
+    wait: _builtins.float
+    """Until its last part starts."""
+    time_to_completion: _builtins.float
+    core_hours: _builtins.float
+    energy_kwh: _builtins.float
+    snapshot_age: _builtins.float
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        cost: _builtins.float = ...,
+        wait: _builtins.float = ...,
+        time_to_completion: _builtins.float = ...,
+        core_hours: _builtins.float = ...,
+        energy_kwh: _builtins.float | None = ...,
+        snapshot_age: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_energy_kwh", b"_energy_kwh", "energy_kwh", b"energy_kwh"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_energy_kwh", b"_energy_kwh", "core_hours", b"core_hours", "cost", b"cost", "energy_kwh", b"energy_kwh", "name", b"name", "snapshot_age", b"snapshot_age", "time_to_completion", b"time_to_completion", "wait", b"wait"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__energy_kwh: _TypeAlias = _typing.Literal["energy_kwh"]  # noqa: Y015
+    _WhichOneofArgType__energy_kwh: _TypeAlias = _typing.Literal["_energy_kwh", b"_energy_kwh"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__energy_kwh) -> _WhichOneofReturnType__energy_kwh | None: ...
+
+Global___PlanScore: _TypeAlias = PlanScore  # noqa: Y015
+
+@_typing.final
+class DroppedPlan(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    reason: _builtins.str
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DroppedPlan: _TypeAlias = DroppedPlan  # noqa: Y015
+
+@_typing.final
+class PlanRanking(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FEASIBLE_FIELD_NUMBER: _builtins.int
+    DROPPED_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def feasible(self) -> _containers.RepeatedCompositeFieldContainer[Global___PlanScore]:
+        """Cheapest first."""
+
+    @_builtins.property
+    def dropped(self) -> _containers.RepeatedCompositeFieldContainer[Global___DroppedPlan]: ...
+    def __init__(
+        self,
+        *,
+        feasible: _abc.Iterable[Global___PlanScore] | None = ...,
+        dropped: _abc.Iterable[Global___DroppedPlan] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dropped", b"dropped", "feasible", b"feasible"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PlanRanking: _TypeAlias = PlanRanking  # noqa: Y015
+
+@_typing.final
+class AccuracyRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DAYS_FIELD_NUMBER: _builtins.int
+    days: _builtins.float
+    """How far back to look; by default 30."""
+    def __init__(
+        self,
+        *,
+        days: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_days", b"_days", "days", b"days"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_days", b"_days", "days", b"days"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__days: _TypeAlias = _typing.Literal["days"]  # noqa: Y015
+    _WhichOneofArgType__days: _TypeAlias = _typing.Literal["_days", b"_days"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__days) -> _WhichOneofReturnType__days | None: ...
+
+Global___AccuracyRequest: _TypeAlias = AccuracyRequest  # noqa: Y015
+
+@_typing.final
+class HorizonScore(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SECONDS_FIELD_NUMBER: _builtins.int
+    JOBS_FIELD_NUMBER: _builtins.int
+    FORECAST_FIELD_NUMBER: _builtins.int
+    OBSERVED_FIELD_NUMBER: _builtins.int
+    BRIER_FIELD_NUMBER: _builtins.int
+    seconds: _builtins.int
+    jobs: _builtins.int
+    """Those for which the whole horizon has passed."""
+    forecast: _builtins.float
+    """The mean of the odds given, and the share that did start in time."""
+    observed: _builtins.float
+    brier: _builtins.float
+    def __init__(
+        self,
+        *,
+        seconds: _builtins.int = ...,
+        jobs: _builtins.int = ...,
+        forecast: _builtins.float = ...,
+        observed: _builtins.float = ...,
+        brier: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["brier", b"brier", "forecast", b"forecast", "jobs", b"jobs", "observed", b"observed", "seconds", b"seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HorizonScore: _TypeAlias = HorizonScore  # noqa: Y015
+
+@_typing.final
+class StartScore(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MEDIAN_ERROR_FIELD_NUMBER: _builtins.int
+    MEAN_ERROR_FIELD_NUMBER: _builtins.int
+    STARTED_BY_THEN_FIELD_NUMBER: _builtins.int
+    median_error: _builtins.float
+    mean_error: _builtins.float
+    started_by_then: _builtins.float
+    """The share of jobs that started no later than was said."""
+    def __init__(
+        self,
+        *,
+        median_error: _builtins.float = ...,
+        mean_error: _builtins.float = ...,
+        started_by_then: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["mean_error", b"mean_error", "median_error", b"median_error", "started_by_then", b"started_by_then"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StartScore: _TypeAlias = StartScore  # noqa: Y015
+
+@_typing.final
+class Accuracy(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SINCE_FIELD_NUMBER: _builtins.int
+    JOBS_FIELD_NUMBER: _builtins.int
+    HORIZONS_FIELD_NUMBER: _builtins.int
+    BOUND_JOBS_FIELD_NUMBER: _builtins.int
+    WITHIN_BOUND_FIELD_NUMBER: _builtins.int
+    COMPARED_JOBS_FIELD_NUMBER: _builtins.int
+    SWHEN_FIELD_NUMBER: _builtins.int
+    SLURM_FIELD_NUMBER: _builtins.int
+    since: _builtins.int
+    jobs: _builtins.int
+    bound_jobs: _builtins.int
+    """Jobs whose 90% bound has passed, and the share of them that started within it."""
+    within_bound: _builtins.float
+    compared_jobs: _builtins.int
+    """Jobs that have started and had an estimate from Slurm, and how each estimate fared on them."""
+    @_builtins.property
+    def horizons(self) -> _containers.RepeatedCompositeFieldContainer[Global___HorizonScore]: ...
+    @_builtins.property
+    def swhen(self) -> Global___StartScore: ...
+    @_builtins.property
+    def slurm(self) -> Global___StartScore: ...
+    def __init__(
+        self,
+        *,
+        since: _builtins.int = ...,
+        jobs: _builtins.int = ...,
+        horizons: _abc.Iterable[Global___HorizonScore] | None = ...,
+        bound_jobs: _builtins.int = ...,
+        within_bound: _builtins.float | None = ...,
+        compared_jobs: _builtins.int = ...,
+        swhen: Global___StartScore | None = ...,
+        slurm: Global___StartScore | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_within_bound", b"_within_bound", "slurm", b"slurm", "swhen", b"swhen", "within_bound", b"within_bound"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_within_bound", b"_within_bound", "bound_jobs", b"bound_jobs", "compared_jobs", b"compared_jobs", "horizons", b"horizons", "jobs", b"jobs", "since", b"since", "slurm", b"slurm", "swhen", b"swhen", "within_bound", b"within_bound"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__within_bound: _TypeAlias = _typing.Literal["within_bound"]  # noqa: Y015
+    _WhichOneofArgType__within_bound: _TypeAlias = _typing.Literal["_within_bound", b"_within_bound"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__within_bound) -> _WhichOneofReturnType__within_bound | None: ...
+
+Global___Accuracy: _TypeAlias = Accuracy  # noqa: Y015
+
+@_typing.final
+class RetrainRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RetrainRequest: _TypeAlias = RetrainRequest  # noqa: Y015
+
+@_typing.final
+class RetrainResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RetrainResponse: _TypeAlias = RetrainResponse  # noqa: Y015

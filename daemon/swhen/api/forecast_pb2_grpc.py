@@ -26,7 +26,16 @@ if _version_not_supported:
 
 
 class ForecastsStub:
-    """One daemon answers for one cluster.
+    """One daemon answers for one cluster. No call submits or changes a job.
+
+    A well-formed question for which there are no honest odds succeeds, with a status other than OK
+    and a reason. Otherwise calls fail with:
+    INVALID_ARGUMENT    a value out of range, or too large a batch
+    UNAUTHENTICATED     no valid MUNGE credential
+    PERMISSION_DENIED   a user that the caller may not ask for, or an operator's call
+    NOT_FOUND           a job that does not exist, or that the caller may not see
+    RESOURCE_EXHAUSTED  too many calls or streams, or too large a message
+    FAILED_PRECONDITION jobs cannot be listed, since the queue is not known
     """
 
     def __init__(self, channel):
@@ -40,17 +49,119 @@ class ForecastsStub:
                 request_serializer=swhen_dot_api_dot_forecast__pb2.ForecastRequest.SerializeToString,
                 response_deserializer=swhen_dot_api_dot_forecast__pb2.ForecastResponse.FromString,
                 _registered_method=True)
+        self.ForecastBatch = channel.unary_unary(
+                '/swhen.v1.Forecasts/ForecastBatch',
+                request_serializer=swhen_dot_api_dot_forecast__pb2.BatchRequest.SerializeToString,
+                response_deserializer=swhen_dot_api_dot_forecast__pb2.BatchResponse.FromString,
+                _registered_method=True)
+        self.ListJobs = channel.unary_unary(
+                '/swhen.v1.Forecasts/ListJobs',
+                request_serializer=swhen_dot_api_dot_forecast__pb2.JobsRequest.SerializeToString,
+                response_deserializer=swhen_dot_api_dot_forecast__pb2.Outlooks.FromString,
+                _registered_method=True)
+        self.Watch = channel.unary_stream(
+                '/swhen.v1.Forecasts/Watch',
+                request_serializer=swhen_dot_api_dot_forecast__pb2.WatchRequest.SerializeToString,
+                response_deserializer=swhen_dot_api_dot_forecast__pb2.WatchResponse.FromString,
+                _registered_method=True)
+        self.Advise = channel.unary_unary(
+                '/swhen.v1.Forecasts/Advise',
+                request_serializer=swhen_dot_api_dot_forecast__pb2.Submission.SerializeToString,
+                response_deserializer=swhen_dot_api_dot_forecast__pb2.Advice.FromString,
+                _registered_method=True)
+        self.SelectQueue = channel.unary_unary(
+                '/swhen.v1.Forecasts/SelectQueue',
+                request_serializer=swhen_dot_api_dot_forecast__pb2.SelectQueueRequest.SerializeToString,
+                response_deserializer=swhen_dot_api_dot_forecast__pb2.Selection.FromString,
+                _registered_method=True)
+        self.SelectPlan = channel.unary_unary(
+                '/swhen.v1.Forecasts/SelectPlan',
+                request_serializer=swhen_dot_api_dot_forecast__pb2.SelectPlanRequest.SerializeToString,
+                response_deserializer=swhen_dot_api_dot_forecast__pb2.PlanRanking.FromString,
+                _registered_method=True)
+        self.GetAccuracy = channel.unary_unary(
+                '/swhen.v1.Forecasts/GetAccuracy',
+                request_serializer=swhen_dot_api_dot_forecast__pb2.AccuracyRequest.SerializeToString,
+                response_deserializer=swhen_dot_api_dot_forecast__pb2.Accuracy.FromString,
+                _registered_method=True)
+        self.Retrain = channel.unary_unary(
+                '/swhen.v1.Forecasts/Retrain',
+                request_serializer=swhen_dot_api_dot_forecast__pb2.RetrainRequest.SerializeToString,
+                response_deserializer=swhen_dot_api_dot_forecast__pb2.RetrainResponse.FromString,
+                _registered_method=True)
 
 
 class ForecastsServicer:
-    """One daemon answers for one cluster.
+    """One daemon answers for one cluster. No call submits or changes a job.
+
+    A well-formed question for which there are no honest odds succeeds, with a status other than OK
+    and a reason. Otherwise calls fail with:
+    INVALID_ARGUMENT    a value out of range, or too large a batch
+    UNAUTHENTICATED     no valid MUNGE credential
+    PERMISSION_DENIED   a user that the caller may not ask for, or an operator's call
+    NOT_FOUND           a job that does not exist, or that the caller may not see
+    RESOURCE_EXHAUSTED  too many calls or streams, or too large a message
+    FAILED_PRECONDITION jobs cannot be listed, since the queue is not known
     """
 
     def Forecast(self, request, context):
-        """The odds for a job, were it submitted now. Nothing is submitted.
+        """The odds for a job, were it submitted now.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
 
-        A malformed request fails with INVALID_ARGUMENT. A well-formed one for which there are no
-        honest odds succeeds, with a status other than STATUS_OK and a reason.
+    def ForecastBatch(self, request, context):
+        """The same for up to 100 jobs, each as if it were the only one.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListJobs(self, request, context):
+        """A user's pending jobs, or one job in any state.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Watch(self, request, context):
+        """An answer now, and another after each reading of the queue, until the caller cancels.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Advise(self, request, context):
+        """Other ways to submit a job, by time to finish.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SelectQueue(self, request, context):
+        """One of several submissions, by a deadline for its start, by odds, or by both.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SelectPlan(self, request, context):
+        """Plans for a coupled job on this cluster, by cost.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetAccuracy(self, request, context):
+        """How this daemon's forecasts have turned out.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Retrain(self, request, context):
+        """Start training now. For root and operators.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -64,6 +175,46 @@ def add_ForecastsServicer_to_server(servicer, server):
                     request_deserializer=swhen_dot_api_dot_forecast__pb2.ForecastRequest.FromString,
                     response_serializer=swhen_dot_api_dot_forecast__pb2.ForecastResponse.SerializeToString,
             ),
+            'ForecastBatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.ForecastBatch,
+                    request_deserializer=swhen_dot_api_dot_forecast__pb2.BatchRequest.FromString,
+                    response_serializer=swhen_dot_api_dot_forecast__pb2.BatchResponse.SerializeToString,
+            ),
+            'ListJobs': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListJobs,
+                    request_deserializer=swhen_dot_api_dot_forecast__pb2.JobsRequest.FromString,
+                    response_serializer=swhen_dot_api_dot_forecast__pb2.Outlooks.SerializeToString,
+            ),
+            'Watch': grpc.unary_stream_rpc_method_handler(
+                    servicer.Watch,
+                    request_deserializer=swhen_dot_api_dot_forecast__pb2.WatchRequest.FromString,
+                    response_serializer=swhen_dot_api_dot_forecast__pb2.WatchResponse.SerializeToString,
+            ),
+            'Advise': grpc.unary_unary_rpc_method_handler(
+                    servicer.Advise,
+                    request_deserializer=swhen_dot_api_dot_forecast__pb2.Submission.FromString,
+                    response_serializer=swhen_dot_api_dot_forecast__pb2.Advice.SerializeToString,
+            ),
+            'SelectQueue': grpc.unary_unary_rpc_method_handler(
+                    servicer.SelectQueue,
+                    request_deserializer=swhen_dot_api_dot_forecast__pb2.SelectQueueRequest.FromString,
+                    response_serializer=swhen_dot_api_dot_forecast__pb2.Selection.SerializeToString,
+            ),
+            'SelectPlan': grpc.unary_unary_rpc_method_handler(
+                    servicer.SelectPlan,
+                    request_deserializer=swhen_dot_api_dot_forecast__pb2.SelectPlanRequest.FromString,
+                    response_serializer=swhen_dot_api_dot_forecast__pb2.PlanRanking.SerializeToString,
+            ),
+            'GetAccuracy': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetAccuracy,
+                    request_deserializer=swhen_dot_api_dot_forecast__pb2.AccuracyRequest.FromString,
+                    response_serializer=swhen_dot_api_dot_forecast__pb2.Accuracy.SerializeToString,
+            ),
+            'Retrain': grpc.unary_unary_rpc_method_handler(
+                    servicer.Retrain,
+                    request_deserializer=swhen_dot_api_dot_forecast__pb2.RetrainRequest.FromString,
+                    response_serializer=swhen_dot_api_dot_forecast__pb2.RetrainResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'swhen.v1.Forecasts', rpc_method_handlers)
@@ -73,7 +224,16 @@ def add_ForecastsServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class Forecasts:
-    """One daemon answers for one cluster.
+    """One daemon answers for one cluster. No call submits or changes a job.
+
+    A well-formed question for which there are no honest odds succeeds, with a status other than OK
+    and a reason. Otherwise calls fail with:
+    INVALID_ARGUMENT    a value out of range, or too large a batch
+    UNAUTHENTICATED     no valid MUNGE credential
+    PERMISSION_DENIED   a user that the caller may not ask for, or an operator's call
+    NOT_FOUND           a job that does not exist, or that the caller may not see
+    RESOURCE_EXHAUSTED  too many calls or streams, or too large a message
+    FAILED_PRECONDITION jobs cannot be listed, since the queue is not known
     """
 
     @staticmethod
@@ -93,6 +253,222 @@ class Forecasts:
             '/swhen.v1.Forecasts/Forecast',
             swhen_dot_api_dot_forecast__pb2.ForecastRequest.SerializeToString,
             swhen_dot_api_dot_forecast__pb2.ForecastResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ForecastBatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/swhen.v1.Forecasts/ForecastBatch',
+            swhen_dot_api_dot_forecast__pb2.BatchRequest.SerializeToString,
+            swhen_dot_api_dot_forecast__pb2.BatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListJobs(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/swhen.v1.Forecasts/ListJobs',
+            swhen_dot_api_dot_forecast__pb2.JobsRequest.SerializeToString,
+            swhen_dot_api_dot_forecast__pb2.Outlooks.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Watch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/swhen.v1.Forecasts/Watch',
+            swhen_dot_api_dot_forecast__pb2.WatchRequest.SerializeToString,
+            swhen_dot_api_dot_forecast__pb2.WatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Advise(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/swhen.v1.Forecasts/Advise',
+            swhen_dot_api_dot_forecast__pb2.Submission.SerializeToString,
+            swhen_dot_api_dot_forecast__pb2.Advice.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SelectQueue(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/swhen.v1.Forecasts/SelectQueue',
+            swhen_dot_api_dot_forecast__pb2.SelectQueueRequest.SerializeToString,
+            swhen_dot_api_dot_forecast__pb2.Selection.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SelectPlan(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/swhen.v1.Forecasts/SelectPlan',
+            swhen_dot_api_dot_forecast__pb2.SelectPlanRequest.SerializeToString,
+            swhen_dot_api_dot_forecast__pb2.PlanRanking.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetAccuracy(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/swhen.v1.Forecasts/GetAccuracy',
+            swhen_dot_api_dot_forecast__pb2.AccuracyRequest.SerializeToString,
+            swhen_dot_api_dot_forecast__pb2.Accuracy.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Retrain(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/swhen.v1.Forecasts/Retrain',
+            swhen_dot_api_dot_forecast__pb2.RetrainRequest.SerializeToString,
+            swhen_dot_api_dot_forecast__pb2.RetrainResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -27,33 +27,87 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class ForecastsStub:
-    """One daemon answers for one cluster."""
+    """One daemon answers for one cluster. No call submits or changes a job.
+
+    A well-formed question for which there are no honest odds succeeds, with a status other than OK
+    and a reason. Otherwise calls fail with:
+      INVALID_ARGUMENT    a value out of range, or too large a batch
+      UNAUTHENTICATED     no valid MUNGE credential
+      PERMISSION_DENIED   a user that the caller may not ask for, or an operator's call
+      NOT_FOUND           a job that does not exist, or that the caller may not see
+      RESOURCE_EXHAUSTED  too many calls or streams, or too large a message
+      FAILED_PRECONDITION jobs cannot be listed, since the queue is not known
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ForecastsAsyncStub: ...
     Forecast: _grpc.UnaryUnaryMultiCallable[_forecast_pb2.ForecastRequest, _forecast_pb2.ForecastResponse]
-    """The odds for a job, were it submitted now. Nothing is submitted.
-
-    A malformed request fails with INVALID_ARGUMENT. A well-formed one for which there are no
-    honest odds succeeds, with a status other than STATUS_OK and a reason.
-    """
+    """The odds for a job, were it submitted now."""
+    ForecastBatch: _grpc.UnaryUnaryMultiCallable[_forecast_pb2.BatchRequest, _forecast_pb2.BatchResponse]
+    """The same for up to 100 jobs, each as if it were the only one."""
+    ListJobs: _grpc.UnaryUnaryMultiCallable[_forecast_pb2.JobsRequest, _forecast_pb2.Outlooks]
+    """A user's pending jobs, or one job in any state."""
+    Watch: _grpc.UnaryStreamMultiCallable[_forecast_pb2.WatchRequest, _forecast_pb2.WatchResponse]
+    """An answer now, and another after each reading of the queue, until the caller cancels."""
+    Advise: _grpc.UnaryUnaryMultiCallable[_forecast_pb2.Submission, _forecast_pb2.Advice]
+    """Other ways to submit a job, by time to finish."""
+    SelectQueue: _grpc.UnaryUnaryMultiCallable[_forecast_pb2.SelectQueueRequest, _forecast_pb2.Selection]
+    """One of several submissions, by a deadline for its start, by odds, or by both."""
+    SelectPlan: _grpc.UnaryUnaryMultiCallable[_forecast_pb2.SelectPlanRequest, _forecast_pb2.PlanRanking]
+    """Plans for a coupled job on this cluster, by cost."""
+    GetAccuracy: _grpc.UnaryUnaryMultiCallable[_forecast_pb2.AccuracyRequest, _forecast_pb2.Accuracy]
+    """How this daemon's forecasts have turned out."""
+    Retrain: _grpc.UnaryUnaryMultiCallable[_forecast_pb2.RetrainRequest, _forecast_pb2.RetrainResponse]
+    """Start training now. For root and operators."""
 
 @_typing.type_check_only
 class ForecastsAsyncStub(ForecastsStub):
-    """One daemon answers for one cluster."""
+    """One daemon answers for one cluster. No call submits or changes a job.
+
+    A well-formed question for which there are no honest odds succeeds, with a status other than OK
+    and a reason. Otherwise calls fail with:
+      INVALID_ARGUMENT    a value out of range, or too large a batch
+      UNAUTHENTICATED     no valid MUNGE credential
+      PERMISSION_DENIED   a user that the caller may not ask for, or an operator's call
+      NOT_FOUND           a job that does not exist, or that the caller may not see
+      RESOURCE_EXHAUSTED  too many calls or streams, or too large a message
+      FAILED_PRECONDITION jobs cannot be listed, since the queue is not known
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Forecast: _aio.UnaryUnaryMultiCallable[_forecast_pb2.ForecastRequest, _forecast_pb2.ForecastResponse]  # type: ignore[assignment]
-    """The odds for a job, were it submitted now. Nothing is submitted.
-
-    A malformed request fails with INVALID_ARGUMENT. A well-formed one for which there are no
-    honest odds succeeds, with a status other than STATUS_OK and a reason.
-    """
+    """The odds for a job, were it submitted now."""
+    ForecastBatch: _aio.UnaryUnaryMultiCallable[_forecast_pb2.BatchRequest, _forecast_pb2.BatchResponse]  # type: ignore[assignment]
+    """The same for up to 100 jobs, each as if it were the only one."""
+    ListJobs: _aio.UnaryUnaryMultiCallable[_forecast_pb2.JobsRequest, _forecast_pb2.Outlooks]  # type: ignore[assignment]
+    """A user's pending jobs, or one job in any state."""
+    Watch: _aio.UnaryStreamMultiCallable[_forecast_pb2.WatchRequest, _forecast_pb2.WatchResponse]  # type: ignore[assignment]
+    """An answer now, and another after each reading of the queue, until the caller cancels."""
+    Advise: _aio.UnaryUnaryMultiCallable[_forecast_pb2.Submission, _forecast_pb2.Advice]  # type: ignore[assignment]
+    """Other ways to submit a job, by time to finish."""
+    SelectQueue: _aio.UnaryUnaryMultiCallable[_forecast_pb2.SelectQueueRequest, _forecast_pb2.Selection]  # type: ignore[assignment]
+    """One of several submissions, by a deadline for its start, by odds, or by both."""
+    SelectPlan: _aio.UnaryUnaryMultiCallable[_forecast_pb2.SelectPlanRequest, _forecast_pb2.PlanRanking]  # type: ignore[assignment]
+    """Plans for a coupled job on this cluster, by cost."""
+    GetAccuracy: _aio.UnaryUnaryMultiCallable[_forecast_pb2.AccuracyRequest, _forecast_pb2.Accuracy]  # type: ignore[assignment]
+    """How this daemon's forecasts have turned out."""
+    Retrain: _aio.UnaryUnaryMultiCallable[_forecast_pb2.RetrainRequest, _forecast_pb2.RetrainResponse]  # type: ignore[assignment]
+    """Start training now. For root and operators."""
 
 class ForecastsServicer(metaclass=_abc_1.ABCMeta):
-    """One daemon answers for one cluster."""
+    """One daemon answers for one cluster. No call submits or changes a job.
+
+    A well-formed question for which there are no honest odds succeeds, with a status other than OK
+    and a reason. Otherwise calls fail with:
+      INVALID_ARGUMENT    a value out of range, or too large a batch
+      UNAUTHENTICATED     no valid MUNGE credential
+      PERMISSION_DENIED   a user that the caller may not ask for, or an operator's call
+      NOT_FOUND           a job that does not exist, or that the caller may not see
+      RESOURCE_EXHAUSTED  too many calls or streams, or too large a message
+      FAILED_PRECONDITION jobs cannot be listed, since the queue is not known
+    """
 
     @_abc_1.abstractmethod
     def Forecast(
@@ -61,10 +115,70 @@ class ForecastsServicer(metaclass=_abc_1.ABCMeta):
         request: _forecast_pb2.ForecastRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_forecast_pb2.ForecastResponse, _abc.Awaitable[_forecast_pb2.ForecastResponse]]:
-        """The odds for a job, were it submitted now. Nothing is submitted.
+        """The odds for a job, were it submitted now."""
 
-        A malformed request fails with INVALID_ARGUMENT. A well-formed one for which there are no
-        honest odds succeeds, with a status other than STATUS_OK and a reason.
-        """
+    @_abc_1.abstractmethod
+    def ForecastBatch(
+        self,
+        request: _forecast_pb2.BatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_forecast_pb2.BatchResponse, _abc.Awaitable[_forecast_pb2.BatchResponse]]:
+        """The same for up to 100 jobs, each as if it were the only one."""
+
+    @_abc_1.abstractmethod
+    def ListJobs(
+        self,
+        request: _forecast_pb2.JobsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_forecast_pb2.Outlooks, _abc.Awaitable[_forecast_pb2.Outlooks]]:
+        """A user's pending jobs, or one job in any state."""
+
+    @_abc_1.abstractmethod
+    def Watch(
+        self,
+        request: _forecast_pb2.WatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_forecast_pb2.WatchResponse], _abc.AsyncIterator[_forecast_pb2.WatchResponse]]:
+        """An answer now, and another after each reading of the queue, until the caller cancels."""
+
+    @_abc_1.abstractmethod
+    def Advise(
+        self,
+        request: _forecast_pb2.Submission,
+        context: _ServicerContext,
+    ) -> _typing.Union[_forecast_pb2.Advice, _abc.Awaitable[_forecast_pb2.Advice]]:
+        """Other ways to submit a job, by time to finish."""
+
+    @_abc_1.abstractmethod
+    def SelectQueue(
+        self,
+        request: _forecast_pb2.SelectQueueRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_forecast_pb2.Selection, _abc.Awaitable[_forecast_pb2.Selection]]:
+        """One of several submissions, by a deadline for its start, by odds, or by both."""
+
+    @_abc_1.abstractmethod
+    def SelectPlan(
+        self,
+        request: _forecast_pb2.SelectPlanRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_forecast_pb2.PlanRanking, _abc.Awaitable[_forecast_pb2.PlanRanking]]:
+        """Plans for a coupled job on this cluster, by cost."""
+
+    @_abc_1.abstractmethod
+    def GetAccuracy(
+        self,
+        request: _forecast_pb2.AccuracyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_forecast_pb2.Accuracy, _abc.Awaitable[_forecast_pb2.Accuracy]]:
+        """How this daemon's forecasts have turned out."""
+
+    @_abc_1.abstractmethod
+    def Retrain(
+        self,
+        request: _forecast_pb2.RetrainRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_forecast_pb2.RetrainResponse, _abc.Awaitable[_forecast_pb2.RetrainResponse]]:
+        """Start training now. For root and operators."""
 
 def add_ForecastsServicer_to_server(servicer: ForecastsServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -15,6 +15,9 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 def command(folder: Path, slurm_prefix: Path | None) -> None:
     """Compile job_submit_swhen.so into FOLDER, by default the current one.
 
+    \b
+      swhen build-plugin /usr/lib/x86_64-linux-gnu/slurm-wlm
+
     It fits only the exact Slurm version that it was built against, and slurmctld will not start
     with a plugin that does not fit: build it again with every upgrade of Slurm.
     """

@@ -1,7 +1,9 @@
 """What the commands share: options, and the way they fail."""
 
+import json
 import os
 import sys
+from collections.abc import Iterable
 from datetime import tzinfo
 from pathlib import Path
 from typing import NoReturn
@@ -9,6 +11,7 @@ from typing import NoReturn
 import click
 
 from swhen.jobs.errors import SwhenError
+from swhen.jobs.wording import printable
 
 
 def run(command: click.Command, name: str) -> NoReturn:
@@ -16,11 +19,20 @@ def run(command: click.Command, name: str) -> NoReturn:
     try:
         command(prog_name=name)
     except SwhenError as error:
-        sys.exit(f"{name}: {error}")
+        sys.exit("\n".join(map(printable, f"{name}: {error}".split("\n"))))
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         sys.exit(f"{name}: {place}{error.strerror or error}")
     sys.exit(0)
+
+
+def echo_sentences(sentences: Iterable[str], as_json: bool) -> None:
+    """Say what has been done: as it happens, or at the end as JSON."""
+    if as_json:
+        click.echo(json.dumps({"done": list(sentences)}))
+        return
+    for sentence in sentences:
+        click.echo(sentence)
 
 
 def default_db() -> Path:

@@ -9,6 +9,7 @@ import click
 
 from swhen.cli.common import db_option
 from swhen.history.store import Store, open_store
+from swhen.jobs.wording import printable
 
 _Row = Sequence[object]
 _COLUMNS = (
@@ -23,6 +24,9 @@ _COLUMNS = (
 @click.option("--snapshots", is_flag=True, help="Print the queue as each job met it, instead.")
 def command(db: Path, snapshots: bool) -> None:
     """Print the history as CSV, one row for each attempt at a job.
+
+    \b
+      swhen export > jobs.csv
 
     Times are Unix seconds, and what is not known is empty. cpus, nodes, gpus and memory_mb are what
     the job asked for.
@@ -59,8 +63,5 @@ def _as_plain_text(value: object) -> object:
     """Users choose their jobs' names, which must not act in a terminal or a spreadsheet."""
     if not isinstance(value, str):
         return value
-    if not value.isprintable():
-        value = "".join(
-            c if c.isprintable() else c.encode("unicode_escape").decode() for c in value
-        )
+    value = printable(value)
     return f"'{value}" if value.startswith(("=", "+", "-", "@")) else value

@@ -8,20 +8,34 @@ from swhen import __version__
 from swhen.cli.common import run
 
 _MODULES = {
+    "jobs": "jobs",
+    "job": "job",
     "forecast": "forecast",
+    "advise": "advise",
+    "accuracy": "accuracy",
+    "broker": "broker",
     "import": "import_",
     "export": "export",
     "train": "train",
     "backtest": "backtest",
+    "replay": "replay",
     "synthesize": "synthesize",
     "build-plugin": "build_plugin",
     "sandbox": "sandbox",
+    "completion": "completion",
 }
+_OWN_OPTIONS = ("-h", "--help", "--version")
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """With no command, list the user's jobs."""
+        names_none = not args or (args[0].startswith("-") and args[0] not in _OWN_OPTIONS)
+        is_implied = names_none and not ctx.resilient_parsing
+        return super().parse_args(ctx, ["jobs", *args] if is_implied else args)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
@@ -33,7 +47,14 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="swhen")
 def swhen() -> None:
-    """Calibrated odds on when a Slurm job will start."""
+    """Calibrated odds on when a Slurm job will start and finish.
+
+    \b
+      swhen                      your pending jobs
+      swhen job 4711             why one waits, and what would help
+      swhen forecast job.sh      when a job would start
+      swhen advise job.sh        how to have it finish sooner
+    """
 
 
 def main() -> None:

@@ -16,6 +16,9 @@ from swhen.jobs.errors import SwhenError
 def command(db: Path, days: int, seed: int) -> None:
     """Make a store with a synthetic history, which ends now.
 
+    \b
+      swhen synthesize --db trial.db && swhen train --db trial.db
+
     An invented workload goes through a simulated EASY scheduler on 32 invented nodes, in the
     partitions main, large and gpu. It says nothing about any real cluster.
     """

@@ -1,21 +1,45 @@
-"""The Python client of the daemon. Imports none of the model stack."""
+"""The Python client of the daemon, and the broker over several. Imports none of the model stack.
 
-from swhen.client.connection import Client, NoDaemonError
+These names are swhen's public Python interface; docs/brokers.md describes them.
+"""
+
+from swhen.client.broker import Broker, Brokered
+from swhen.client.connection import Client, NoDaemonError, RefusedError, Tls, Update
+from swhen.jobs.advice import Accuracy, Advice, Option, Outlook, Outlooks
+from swhen.jobs.brokering import Criteria, Placement, Plan, PlanRanking, Queue, Selection
 from swhen.jobs.curve import HORIZONS, WaitCurve
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.forecast import Forecast, RunTime, Status
 from swhen.jobs.job import Request
+from swhen.jobs.sbatch import parse_submission
 from swhen.jobs.submission import Submission
 
 __all__ = [
     "HORIZONS",
+    "Accuracy",
+    "Advice",
+    "Broker",
+    "Brokered",
     "Client",
+    "Criteria",
     "Forecast",
     "NoDaemonError",
+    "Option",
+    "Outlook",
+    "Outlooks",
+    "Placement",
+    "Plan",
+    "PlanRanking",
+    "Queue",
+    "RefusedError",
     "Request",
     "RunTime",
+    "Selection",
     "Status",
     "Submission",
     "SwhenError",
+    "Tls",
+    "Update",
     "WaitCurve",
+    "parse_submission",
 ]

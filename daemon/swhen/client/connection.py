@@ -1,47 +1,126 @@
 """Asking one daemon."""
 
 import os
-from typing import Self
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import grpc
 
-from swhen.api import convert
-from swhen.api.forecast_pb2 import ForecastRequest
+from swhen.api import forecast_pb2 as pb
+from swhen.api.convert import from_message, to_message
 from swhen.api.forecast_pb2_grpc import ForecastsStub
+from swhen.api.limits import DEFAULT_SOCKET
+from swhen.jobs.advice import Accuracy, Advice, Outlook, Outlooks
+from swhen.jobs.brokering import Criteria, Plan, PlanRanking, Selection
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.forecast import Forecast
 from swhen.jobs.submission import Submission
+
+_OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.max_reconnect_backoff_ms", 2000)]
 
 
 class NoDaemonError(SwhenError):
     """Nothing answered at the address in time."""
 
 
-class Client:
-    """`address` is `unix:PATH` or `HOST:PORT`; by default $SWHEN_ADDRESS, or the usual socket."""
+class RefusedError(SwhenError):
+    """The daemon would not answer. `code` is the name of gRPC's status code."""
 
-    def __init__(self, address: str | None = None, timeout: float = 5.0) -> None:
-        address = address or os.environ.get("SWHEN_ADDRESS") or convert.DEFAULT_ADDRESS
-        self.address = f"unix:{address}" if address.startswith("/") else address
+    def __init__(self, code: str, reason: str) -> None:
+        super().__init__(reason)
+        self.code = code
+
+
+class Tls(NamedTuple):
+    """A broker's PEM files: who vouches for the daemon, and the broker's certificate and key."""
+
+    ca: Path
+    certificate: Path
+    key: Path
+
+
+class Update(NamedTuple):
+    forecasts: list[Forecast]
+    jobs: Outlooks | None
+
+
+class Client:
+    """`address` is a socket's path or `HOST:PORT`; by default $SWHEN_ADDRESS, or the usual socket.
+
+    Over TCP the caller is identified by `tls` if that is given, and otherwise by MUNGE.
+    """
+
+    def __init__(self, address: str | None = None, timeout: float = 10, tls: Tls | None = None):
+        address = address or os.environ.get("SWHEN_ADDRESS") or DEFAULT_SOCKET
+        self.address = f"unix:{address}" if address.startswith(("/", ".")) else address
         self._timeout = timeout
-        self._channel = grpc.insecure_channel(self.address, [("grpc.enable_http_proxy", 0)])
+        self._needs_munge = not tls and not self.address.startswith("unix:")
+        if tls:
+            ca, certificate, key = (Path(path).read_bytes() for path in tls)
+            credentials = grpc.ssl_channel_credentials(ca, key, certificate)
+            self._channel = grpc.secure_channel(self.address, credentials, _OPTIONS)
+        else:
+            self._channel = grpc.insecure_channel(self.address, _OPTIONS)
         self._stub = ForecastsStub(self._channel)
 
     def forecast(self, submission: Submission) -> Forecast:
         """The odds for a job, were it submitted now. Check the answer's `status`."""
-        try:
-            request = ForecastRequest(submission=convert.submission_to_message(submission))
-        except ValueError as error:
-            raise SwhenError(f"the submission cannot be sent: {error}") from error
-        try:
-            return convert.forecast_from_message(self._stub.Forecast(request, self._timeout))
-        except grpc.RpcError as error:
-            if error.code() is grpc.StatusCode.UNAVAILABLE:
-                raise NoDaemonError(f"swhend is not reachable at {self.address}") from error
-            if error.code() is grpc.StatusCode.DEADLINE_EXCEEDED:
-                cause = f"swhend at {self.address} gave no answer in {self._timeout:g} s"
-                raise NoDaemonError(cause) from error
-            raise SwhenError(error.details() or error.code().name) from error
+        answer = self._call("Forecast", pb.ForecastRequest, {"submission": submission})
+        return from_message(answer, Forecast)
+
+    def forecasts(self, submissions: Sequence[Submission]) -> list[Forecast]:
+        """The same for up to 100 jobs in one call, each as if it were the only one."""
+        answer = self._call("ForecastBatch", pb.BatchRequest, _batch(submissions))
+        return [from_message(each, Forecast) for each in answer.responses]
+
+    def pending_jobs(self, user: str = "") -> Outlooks:
+        return from_message(self._call("ListJobs", pb.JobsRequest, {"user": user}), Outlooks)
+
+    def job(self, job_id: int, task: int | None = None) -> Outlook:
+        answer = self._call("ListJobs", pb.JobsRequest, {"job_id": job_id, "task": task})
+        return from_message(answer.jobs[0], Outlook)
+
+    def watch(
+        self, submissions: Sequence[Submission] = (), jobs_of: str | None = None
+    ) -> Iterator[Update]:
+        """An update now and after each poll. `jobs_of` is a user, or empty for the caller."""
+        fields = _batch(submissions) | {"jobs": None if jobs_of is None else {"user": jobs_of}}
+        with self._translating_errors():
+            stream = self._stub.Watch(
+                to_message(fields, pb.WatchRequest), metadata=self._identity()
+            )
+            try:
+                for update in stream:
+                    jobs = from_message(update.jobs, Outlooks) if update.HasField("jobs") else None
+                    yield Update([from_message(each, Forecast) for each in update.responses], jobs)
+            finally:
+                stream.cancel()
+
+    def advise(self, submission: Submission) -> Advice:
+        return from_message(self._call("Advise", pb.Submission, submission), Advice)
+
+    def select_queue(
+        self,
+        submissions: Sequence[Submission],
+        deadline: float | None = None,
+        probability: float | None = None,
+    ) -> Selection:
+        """By a deadline for the start, in seconds from now, by odds, or by both."""
+        fields = {"submissions": submissions, "deadline": deadline, "probability": probability}
+        return from_message(self._call("SelectQueue", pb.SelectQueueRequest, fields), Selection)
+
+    def select_plan(self, plans: Sequence[Plan], criteria: Criteria) -> PlanRanking:
+        fields = {"plans": plans, "criteria": criteria}
+        return from_message(self._call("SelectPlan", pb.SelectPlanRequest, fields), PlanRanking)
+
+    def accuracy(self, days: float | None = None) -> Accuracy:
+        return from_message(self._call("GetAccuracy", pb.AccuracyRequest, {"days": days}), Accuracy)
+
+    def retrain(self) -> None:
+        """Have the daemon start training now. For root and operators."""
+        self._call("Retrain", pb.RetrainRequest, {})
 
     def close(self) -> None:
         self._channel.close()
@@ -51,3 +130,34 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _call(self, method: str, kind: Any, fields: object) -> Any:
+        try:
+            request = to_message(fields, kind)
+        except (ValueError, TypeError) as error:
+            raise SwhenError(f"the question cannot be sent: {error}") from error
+        with self._translating_errors():
+            return getattr(self._stub, method)(request, self._timeout, self._identity())
+
+    def _identity(self) -> tuple[tuple[str, str], ...]:
+        if not self._needs_munge:
+            return ()
+        from swhen.api import munge
+
+        return ((munge.METADATA_KEY, munge.encode(os.environ.get("SWHEN_MUNGE_SOCKET"))),)
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as error:
+            if error.code() is grpc.StatusCode.UNAVAILABLE:
+                raise NoDaemonError(f"swhend is not reachable at {self.address}") from error
+            if error.code() is grpc.StatusCode.DEADLINE_EXCEEDED:
+                cause = f"swhend at {self.address} gave no answer in {self._timeout:g} s"
+                raise NoDaemonError(cause) from error
+            raise RefusedError(error.code().name, error.details() or error.code().name) from error
+
+
+def _batch(submissions: Sequence[Submission]) -> dict[str, object]:
+    return {"requests": [{"submission": submission} for submission in submissions]}

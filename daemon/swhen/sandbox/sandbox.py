@@ -14,12 +14,12 @@ from swhen.client import Client, NoDaemonError, Status, Submission
 from swhen.history.importing import import_logs
 from swhen.history.store import open_store
 from swhen.jobs.errors import SwhenError
+from swhen.jobs.users import user_name
 from swhen.replay.synthetic import synthesize
 from swhen.sandbox.cluster import Cluster, missing_packages
 from swhen.sandbox.keeper import Keeper
 from swhen.sandbox.layout import sandbox_site
 from swhen.service.trainer import train_models
-from swhen.slurm.users import user_name
 from swhen.wait.catalogue import DEFAULT_MODEL
 from swhen.wait.model import TooLittleHistoryError
 
@@ -46,6 +46,7 @@ class Sandbox:
         return self.cluster.environment | {
             "PATH": os.pathsep.join(path),
             "SWHEN_ADDRESS": self.address,
+            "SWHEN_MUNGE_SOCKET": str(self.cluster.folder / "munge.sock"),
             "SWHEN_DB": str(self.db),
             "SWHEN_DAEMON_PID": str(self.cluster.pids.get("swhend", "")),
         }
@@ -53,7 +54,7 @@ class Sandbox:
     def start_daemon(self, settings: Settings | None = None) -> None:
         """Returns once it has read the queue."""
         sections: dict[str, dict[str, object]] = {
-            "api": {"listen": self.address},
+            "api": {"socket": self.address.removeprefix("unix:")},
             "plugin": {"socket": str(self.plugin_socket), "user": user_name(os.geteuid())},
             "slurm": {"poll_seconds": 1, "describe_seconds": 3, "stale_seconds": 30},
             "accounting": {"history_days": 0, "sync_minutes": 0.5, "pause_seconds": 0},

@@ -18,6 +18,7 @@ from swhen.service.config import AccountingConfig, Config
 from swhen.service.worker import Report
 from swhen.slurm.accounting import read_window
 from swhen.slurm.command import SlurmError
+from swhen.slurm.sacctmgr import read_policy
 from swhen.slurm.scontrol import why_accounting_is_partial
 
 _OVERLAP = HOUR
@@ -63,6 +64,7 @@ def keep_fetching(config: Config, report: Report) -> None:
         try:
             if hidden := why_accounting_is_partial(config.slurm.timeout_seconds):
                 raise SlurmError(hidden)
+            report(read_policy(config.slurm.timeout_seconds))
             with open_store(config.db) as store:
                 now = int(time.time())
                 while sentence := fetch_next_window(store, settings, now, read):

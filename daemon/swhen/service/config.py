@@ -1,19 +1,19 @@
 """swhend's configuration. etc/swhen.toml explains each setting."""
 
-import ipaddress
 import tomllib
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from swhen.api.convert import DEFAULT_ADDRESS
+from swhen.api.limits import DEFAULT_SOCKET
 from swhen.jobs.errors import SwhenError
 from swhen.wait.catalogue import DEFAULT_MODEL, MODELS
 
 DEFAULT_PATH = Path("/etc/swhen.toml")
 SAMPLE_PATH = Path(__file__).with_name("swhen.toml")
-_MAX_SOCKET_PATH = 107
+_MAX_SOCKET_PATH = 88
+"""Linux allows 107 bytes, and the gateway makes longer paths beside its socket."""
 
 
 def _socket_path(path: Path) -> Path:
@@ -22,16 +22,11 @@ def _socket_path(path: Path) -> Path:
     return path
 
 
-def _local_address(address: str) -> str:
-    if address.startswith("unix:"):
-        return f"unix:{_socket_path(Path(address.removeprefix('unix:').removeprefix('//')))}"
+def _tcp_address(address: str) -> str:
     host, _, port = address.rpartition(":")
-    try:
-        if ipaddress.ip_address(host.strip("[]")).is_loopback and 0 < int(port) < 2**16:
-            return address
-    except ValueError:
-        pass
-    raise ValueError("it must be unix:PATH, or a loopback address such as 127.0.0.1:PORT")
+    if address and not (host and port.isascii() and port.isdigit() and 0 < int(port) < 2**16):
+        raise ValueError("it must be HOST:PORT")
+    return address
 
 
 def _model_name(name: str) -> str:
@@ -44,8 +39,31 @@ class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
+class UsersConfig(_Section):
+    listen: Annotated[str, AfterValidator(_tcp_address)] = ""
+    munge_socket: str = ""
+
+
+class BrokersConfig(_Section):
+    listen: Annotated[str, AfterValidator(_tcp_address)] = ""
+    certificate: str = ""
+    key: str = ""
+    client_ca: str = ""
+    users: dict[str, list[str]] = {}
+
+    @model_validator(mode="after")
+    def _never_without_tls(self) -> Self:
+        if self.listen and not (self.certificate and self.key and self.client_ca):
+            raise ValueError("listen needs a certificate, a key and a client_ca")
+        return self
+
+
 class ApiConfig(_Section):
-    listen: Annotated[str, AfterValidator(_local_address)] = DEFAULT_ADDRESS
+    socket: Annotated[Path, AfterValidator(_socket_path)] = Path(DEFAULT_SOCKET)
+    operators: list[str] = []
+    forecasts_a_second: float = Field(default=200, gt=0)
+    users: UsersConfig = UsersConfig()
+    brokers: BrokersConfig = BrokersConfig()
 
 
 class PluginConfig(_Section):

@@ -11,10 +11,13 @@ from pathlib import Path
 
 from swhen.history.store import Store, open_store
 from swhen.jobs.errors import SwhenError
+from swhen.jobs.forecast import Status
+from swhen.jobs.policy import Policy
 from swhen.jobs.submission import Submission
 from swhen.jobs.units import HOUR, MINUTE
 from swhen.service.accountant import CaughtUp, keep_fetching
 from swhen.service.config import Config
+from swhen.service.desk import Desk
 from swhen.service.grpc_server import GrpcServer
 from swhen.service.live import LiveQueue
 from swhen.service.plugin_server import PluginServer
@@ -24,6 +27,7 @@ from swhen.service.still import StillQueue
 from swhen.service.trainer import train_once
 from swhen.service.worker import Task, Worker
 
+_NOT_SERVING = (Status.STALE, Status.PARTIAL_VIEW, Status.TOO_LITTLE_HISTORY)
 _TICK = 0.5
 _RESTART_DELAY = 5
 _TRAINING_RETRY = 10 * MINUTE
@@ -43,7 +47,7 @@ def serve(config: Config) -> None:
         store = resources.enter_context(open_store(config.db, create=True))
         _claim(config.db, resources)
         daemon = Daemon(config, store, resources)
-        _log.info("answering on %s", config.api.listen)
+        _log.info("answering on %s", config.api.socket)
         while not signals:
             daemon.tick()
         _log.info("stopping on %s", signal.Signals(signals[0]).name)
@@ -68,14 +72,17 @@ class Daemon:
             if config.accounting.enabled:
                 self._standing.append(keep_fetching)
                 self._is_filling = True
-        server = GrpcServer(config.api.listen, self._queue.forecast)
-        self._server = resources.enter_context(closing(server))
+        self._desk = Desk(self._queue, config.db, config.api.forecasts_a_second)
+        self._server = GrpcServer(config.api, self._desk, resources)
         resources.callback(self._stop_workers)
 
     def tick(self) -> None:
         for task in self._standing:
             self._start(task, again_after=_RESTART_DELAY)
-        if self._training_is_due():
+        if self._desk.retraining_wanted.is_set() and train_once not in self._workers:
+            self._desk.retraining_wanted.clear()
+            self._workers[train_once] = Worker(train_once, self._config)
+        elif self._training_is_due():
             every = self._config.training.every_hours * HOUR
             self._start(train_once, again_after=min(every, _TRAINING_RETRY))
         ready = wait([worker.messages for worker in self._workers.values()], _TICK)
@@ -86,7 +93,7 @@ class Daemon:
             self._models = self._store.models.stamp()
             self._queue.reload(self._store)
             _log.info("serving the newly trained models")
-        self._server.check_health(Submission())
+        self._server.report_health(self._queue.forecast(Submission()).status not in _NOT_SERVING)
 
     def _hear(self, task: Task, message: object) -> None:
         if message is None:
@@ -101,11 +108,13 @@ class Daemon:
             case Trouble():
                 queue.fail(message)
             case Poll():
-                jobs, snapshots = queue.update(message, self._store)
+                record = queue.update(message, self._store)
                 if message.is_first:
-                    _log.info("read the queue: Slurm holds %d jobs", len(jobs))
+                    _log.info("read the queue: Slurm holds %d jobs", len(record.jobs))
                     self._recorder.add(Record(queue.left_unseen(self._store)))
-                self._recorder.add(Record(jobs, tuple(snapshots), message.moment, message.site))
+                self._recorder.add(record)
+            case Policy():
+                queue.adopt(message)
             case CaughtUp():
                 self._is_filling = False
                 self._recorder.add(Record(queue.left_unseen(self._store)))

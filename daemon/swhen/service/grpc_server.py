@@ -1,91 +1,114 @@
-"""The gRPC API, with the standard health and reflection services."""
+"""The three ways in: local users by a Unix socket, remote users by MUNGE, brokers by mutual TLS.
 
-import math
-import socket
-from collections.abc import Callable
+Each is a gRPC server of its own, so a call can be identified only in its door's way.
+"""
+
+import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Any
 
 import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_health.v1.health_pb2 import HealthCheckResponse
 from grpc_reflection.v1alpha import reflection
 
-from swhen.api import convert, forecast_pb2, forecast_pb2_grpc
+from swhen.api import forecast_pb2, munge
+from swhen.api.forecast_pb2_grpc import add_ForecastsServicer_to_server
+from swhen.api.limits import MAX_MESSAGE_BYTES
 from swhen.jobs.errors import SwhenError
-from swhen.jobs.forecast import Forecast, Status
-from swhen.jobs.submission import Submission
-from swhen.service.sockets import clear_socket_path
+from swhen.jobs.users import user_name
+from swhen.service.callers import MAX_SLOW_CALLS, Caller, RefusedError
+from swhen.service.config import ApiConfig, BrokersConfig
+from swhen.service.desk import Desk
+from swhen.service.gateway import Gateway
+from swhen.service.servicer import Context, Identify, Servicer
 
 SERVICE = forecast_pb2.DESCRIPTOR.services_by_name["Forecasts"].full_name
-_MAX_POINTS = 1000
-_MAX_MESSAGE = 2**20
-_THREADS = 8
-_NOT_SERVING = (Status.STALE, Status.PARTIAL_VIEW, Status.TOO_LITTLE_HISTORY)
-
-Answer = Callable[[Submission], Forecast]
-
-
-class _Forecasts(forecast_pb2_grpc.ForecastsServicer):
-    def __init__(self, answer: Answer) -> None:
-        self._answer = answer
-
-    def Forecast(  # noqa: N802 - gRPC's name
-        self, request: forecast_pb2.ForecastRequest, context: grpc.ServicerContext
-    ) -> forecast_pb2.ForecastResponse:
-        if fault := _fault_in(request):
-            context.abort(grpc.StatusCode.INVALID_ARGUMENT, fault)
-        forecast = self._answer(convert.submission_from_message(request.submission))
-        return convert.forecast_to_message(forecast, request.within_seconds, request.certainties)
+_THREADS = MAX_SLOW_CALLS + 8
+_MAX_CALLS_IN_PROGRESS = 1000
+_OPTIONS = [("grpc.max_receive_message_length", MAX_MESSAGE_BYTES), ("grpc.so_reuseport", 0)]
 
 
 class GrpcServer:
-    """The server as a whole is healthy while it runs; the Forecasts service while it gives odds."""
+    """As a whole it is healthy while it runs; the Forecasts service while it gives odds."""
 
-    def __init__(self, address: str, answer: Answer) -> None:
-        self._answer = answer
+    def __init__(self, config: ApiConfig, desk: Desk, resources: ExitStack) -> None:
+        self._config, self._desk, self._resources = config, desk, resources
         self._health = health.HealthServicer()
-        self._health.set(SERVICE, HealthCheckResponse.NOT_SERVING)
-        options = [("grpc.max_receive_message_length", _MAX_MESSAGE), ("grpc.so_reuseport", 0)]
-        self._server = grpc.server(ThreadPoolExecutor(_THREADS), options=options)
-        forecast_pb2_grpc.add_ForecastsServicer_to_server(_Forecasts(answer), self._server)
-        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
-        services = (SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME)
-        reflection.enable_server_reflection(services, self._server)
+        self.report_health(is_serving=False)
 
-        path = Path(address.removeprefix("unix:")) if address.startswith("unix:") else None
-        if path:
-            clear_socket_path(path, socket.SOCK_STREAM)
-        try:
-            self._server.add_insecure_port(address)
-        except RuntimeError as error:
-            raise SwhenError(f"cannot listen on {address}: it is taken, or not ours") from error
-        if path:
-            path.chmod(0o666)
-        self._server.start()
+        gateway = resources.enter_context(closing(Gateway(config.socket)))
+        self._open(f"unix:{gateway.inner_socket}", self._by_kernel)
+        gateway.start()
+        if config.users.listen:
+            munge.library()
+            self._open(config.users.listen, self._by_munge, reflects=False)
+        if config.brokers.listen:
+            self._open(config.brokers.listen, self._by_certificate, _mutual_tls(config.brokers))
 
-    def check_health(self, probe: Submission) -> None:
-        is_serving = self._answer(probe).status not in _NOT_SERVING
+    def report_health(self, is_serving: bool) -> None:
         status = HealthCheckResponse.SERVING if is_serving else HealthCheckResponse.NOT_SERVING
         self._health.set(SERVICE, status)
 
-    def close(self) -> None:
-        self._health.enter_graceful_shutdown()
-        self._server.stop(grace=2).wait()
+    def _open(
+        self,
+        address: str,
+        identify: Identify,
+        tls: grpc.ServerCredentials | None = None,
+        reflects: bool = True,
+    ) -> None:
+        server = grpc.server(
+            ThreadPoolExecutor(_THREADS),
+            options=_OPTIONS,
+            maximum_concurrent_rpcs=_MAX_CALLS_IN_PROGRESS,
+        )
+        add_ForecastsServicer_to_server(Servicer(self._desk, identify), server)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
+        if reflects:
+            services = (SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME)
+            reflection.enable_server_reflection(services, server)
+        try:
+            server.add_secure_port(address, tls) if tls else server.add_insecure_port(address)
+        except RuntimeError as error:
+            causes = (
+                "it is taken, or not this machine's"
+                + ", or a key or certificate is bad" * bool(tls)
+            )
+            raise SwhenError(f"cannot listen on {address}: {causes}") from error
+        server.start()
+        self._resources.callback(lambda: server.stop(grace=1).wait())
+
+    def _by_kernel(self, context: Context) -> Caller:
+        return self._user(Gateway.uid_of(context.peer()))
+
+    def _by_munge(self, context: Context) -> Caller:
+        credential = dict(context.invocation_metadata()).get(munge.METADATA_KEY)
+        try:
+            if not isinstance(credential, str):
+                raise munge.MungeError(
+                    f"a call must carry a MUNGE credential as {munge.METADATA_KEY}"
+                )
+            return self._user(munge.decode(credential, self._config.users.munge_socket))
+        except munge.MungeError as error:
+            raise RefusedError(grpc.StatusCode.UNAUTHENTICATED, str(error)) from error
+
+    def _by_certificate(self, context: Context) -> Caller:
+        names: Any = context.auth_context().get("x509_common_name", [b""])
+        name = names[0].decode(errors="replace")
+        if not (users := self._config.brokers.users.get(name)):
+            reason = f"the certificate of {name!r} is mapped to no user in api.brokers.users"
+            raise RefusedError(grpc.StatusCode.PERMISSION_DENIED, reason)
+        return Caller(f"broker {name}", tuple(users))
+
+    def _user(self, uid: int) -> Caller:
+        name = user_name(uid)
+        return Caller(name, (name,), uid in (0, os.geteuid()) or name in self._config.operators)
 
 
-def _fault_in(request: forecast_pb2.ForecastRequest) -> str:
-    if max(len(request.within_seconds), len(request.certainties)) > _MAX_POINTS:
-        return f"within_seconds and certainties may each have at most {_MAX_POINTS:,} values"
-    for seconds in request.within_seconds:
-        if not 0 <= seconds < math.inf:
-            return f"a wait must be zero or more seconds, not {seconds}"
-    for certainty in request.certainties:
-        if not 0 < certainty <= 1:
-            return f"a certainty must be above 0 and at most 1, not {certainty}"
-    for field, value in request.submission.ListFields():
-        if field.name in ("nodes", "tasks", "tasks_per_node", "cpus_per_task") and value == 0:
-            return f"{field.name} must be at least 1, not 0"
-        if field.name.startswith("memory") and value >= 2**31:
-            return f"{field.name} must be below {2**31:,}, not {value:,}"
-    return ""
+def _mutual_tls(config: BrokersConfig) -> grpc.ServerCredentials:
+    key, certificate, authority = (
+        Path(path).read_bytes() for path in (config.key, config.certificate, config.client_ca)
+    )
+    return grpc.ssl_server_credentials([(key, certificate)], authority, require_client_auth=True)

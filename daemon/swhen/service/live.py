@@ -1,23 +1,29 @@
-"""The daemon's view of the cluster: advanced by one thread, and asked by many."""
+"""The daemon's view of a live cluster, kept up by polls and by the plugin's notices."""
 
 import logging
 import math
-import threading
 import time
-from dataclasses import replace
 
+import numpy as np
+
+from swhen.advice.roster import Roster
 from swhen.cluster.gauge import MEMORY
+from swhen.history.forecast_table import Told
 from swhen.history.snapshot_table import Snapshot
 from swhen.history.store import Store
+from swhen.jobs.curve import WaitCurve
 from swhen.jobs.events import Change, Event
 from swhen.jobs.forecast import Forecast, Status
 from swhen.jobs.job import Job, JobKey
+from swhen.jobs.policy import Policy
 from swhen.jobs.site import Site
 from swhen.jobs.submission import Submission
 from swhen.jobs.wording import span
 from swhen.service.changes import events_between, merge, presume_over
 from swhen.service.poller import Poll, Trouble
 from swhen.service.provisional import Provisional
+from swhen.service.recorder import Record
+from swhen.service.view import BlindError, Scene, View
 from swhen.wait.forecaster import Forecaster, Models
 
 _TURN_SECONDS = 0.002
@@ -27,35 +33,46 @@ _MAX_TASKS_NOTED = 100
 _log = logging.getLogger(__name__)
 
 
-class LiveQueue:
+class LiveQueue(View):
     def __init__(self, model: str, stale_after: float) -> None:
+        super().__init__()
         self._model = model
         self._stale_after = stale_after
-        self._lock = threading.Lock()
         self._forecaster: Forecaster | None = None
         self._provisional = Provisional()
         self._jobs: dict[JobKey, Job] = {}
         self._site = Site()
-        self._polled = 0
+        self._roster = Roster()
+        self._policy = Policy()
+        self._submitted: dict[str, float] = {}
         self._fresh_at = -math.inf
         self._trouble: Trouble | None = None
 
-    def forecast(self, submission: Submission) -> Forecast:
-        now, age = int(time.time()), time.monotonic() - self._fresh_at
-        with self._lock:
-            trouble = self._trouble
-            if trouble and trouble.status is Status.PARTIAL_VIEW:
-                return Forecast(trouble.status, now, trouble.reason)
-            cause = f": {trouble.reason}" if trouble else ""
-            if self._forecaster is None:
-                return Forecast(Status.STALE, now, f"swhend has not read the queue yet{cause}")
-            if age > self._stale_after:
-                reason = f"swhend last read the queue {span(age)} ago{cause}"
-                return Forecast(Status.STALE, now, reason, snapshot_age=age)
-            return replace(self._forecaster.forecast(submission, now), snapshot_age=age)
+    def scene(self) -> Scene:
+        now, age, trouble = int(time.time()), time.monotonic() - self._fresh_at, self._trouble
+        if trouble and trouble.status is Status.PARTIAL_VIEW:
+            raise BlindError(Forecast(trouble.status, now, trouble.reason))
+        cause = f": {trouble.reason}" if trouble else ""
+        if self._forecaster is None or not self.polled:
+            raise BlindError(
+                Forecast(Status.STALE, now, f"swhend has not read the queue yet{cause}")
+            )
+        if age > self._stale_after:
+            reason = f"swhend last read the queue {span(age)} ago{cause}"
+            raise BlindError(Forecast(Status.STALE, now, reason, snapshot_age=age))
+        return Scene(self._forecaster, self._roster, now, age)
+
+    def last_submission_of(self, user: str) -> float:
+        return self._submitted.get(user, 0)
+
+    def adopt(self, policy: Policy) -> None:
+        self._policy = policy
+        if self._forecaster:
+            self._forecaster.policy = policy
 
     def notice(self, submission: Submission, tasks: int, sent: float) -> None:
         """Count a submission as queued until a poll decides."""
+        self._submitted[submission.user] = sent
         with self._lock:
             if self._forecaster and not submission.deferral:
                 requests = self._forecaster.requests(submission)
@@ -68,38 +85,42 @@ class LiveQueue:
             _log.warning("cannot read the whole queue: %s", trouble.reason)
         self._trouble = trouble
 
-    def update(self, poll: Poll, store: Store) -> tuple[list[Job], list[Snapshot]]:
-        """Take in a poll. Returns the jobs that it changed, and the snapshots that they met."""
-        arrived = time.monotonic() - max(0.0, time.time() - poll.moment)
+    def update(self, poll: Poll, store: Store) -> Record:
+        """Take in a poll. Returns the changed jobs, and what the new ones met and were told."""
+        fresh_at = time.monotonic() - max(0.0, time.time() - poll.moment)
         if poll.is_first or self._forecaster is None:
             self._jobs, self._site = {job.key: job for job in poll.changed}, poll.site
-            self._polled = poll.moment
-            self.rebuild(store, fresh_at=arrived)
-            changed, snapshots = poll.changed, []
+            self._rebuild(store, poll.moment)
+            record = Record(poll.changed, polled=poll.moment, site=poll.site)
         else:
             changed, events = self._absorb(poll)
             snapshots = self._advance(self._forecaster, poll, events)
-            self._fresh_at = arrived
+            forecasts = _forecasts(self._forecaster, snapshots)
+            record = Record(changed, snapshots, forecasts, poll.moment, poll.site)
+        self._roster, self._fresh_at = Roster(self._jobs.values()), fresh_at
+        self._announce(poll.moment)
         if self._trouble:
             _log.info("reading the queue again")
         self._trouble = None
-        return changed, snapshots
+        return record
 
-    def rebuild(self, store: Store, fresh_at: float | None = None) -> None:
+    def rebuild(self, store: Store) -> None:
         """Start over from the store's models and recent history. The old answers until then."""
-        if not self._polled:
-            return
-        recent = store.jobs.read(active_since=self._polled - MEMORY)
+        if self.polled:
+            self._rebuild(store, self.polled)
+
+    def _rebuild(self, store: Store, polled: int) -> None:
+        recent = store.jobs.read(active_since=polled - MEMORY)
         jobs = {job.key: job for job in recent if job.state.is_over} | self._jobs
         forecaster = Forecaster(store, self._model, self._site)
+        forecaster.policy = self._policy
         forecaster.replay(sorted(jobs.values(), key=lambda job: job.key), until=math.inf)
         with self._lock:
-            self._forecaster, self._fresh_at = forecaster, fresh_at or self._fresh_at
-            self._provisional.settle(self._polled)
+            self._forecaster = forecaster
+            self._provisional.settle(polled)
             self._provisional.join(forecaster.state)
 
     def reload(self, store: Store) -> None:
-        """Swap in the store's models, between two answers."""
         models = Models.load(store, self._model)
         with self._lock:
             if self._forecaster:
@@ -112,7 +133,7 @@ class LiveQueue:
         return [
             presume_over(job, min(last_seen, (job.start or last_seen) + _limit(job)))
             for job in store.jobs.unfinished()
-            if job.submit < self._polled and job.key not in self._jobs and job.job_id not in ids
+            if job.submit < self.polled and job.key not in self._jobs and job.job_id not in ids
         ]
 
     def _absorb(self, poll: Poll) -> tuple[list[Job], list[tuple[Event, bool]]]:
@@ -156,8 +177,16 @@ class LiveQueue:
         with self._lock:
             self._provisional.settle(poll.moment)
             self._provisional.join(state)
-        self._site, self._polled = poll.site, poll.moment
+        self._site = poll.site
         return snapshots
+
+
+def _forecasts(forecaster: Forecaster, snapshots: list[Snapshot]) -> list[Told]:
+    if not snapshots or forecaster.models.wait is None:
+        return []
+    curves = forecaster.models.wait.predict(np.array([each.values for each in snapshots])).tolist()
+    pairs = zip(snapshots, curves, strict=True)
+    return [(each.key, each.taken, WaitCurve(tuple(curve))) for each, curve in pairs]
 
 
 def _limit(job: Job) -> int:

@@ -7,16 +7,17 @@ import contextlib
 import logging
 import pwd
 import socket
-import threading
 import time
 
+from swhen.advice.options import tip
+from swhen.jobs.submission import Submission
 from swhen.jobs.wording import sentences
 from swhen.service.config import PluginConfig
 from swhen.service.live import LiveQueue
 from swhen.service.plugin_wire import MAX_CALL, decode_call, encode_reply
-from swhen.service.sockets import clear_socket_path, open_to_one_user
+from swhen.service.sockets import Listener, open_to_one_user
+from swhen.service.view import BlindError
 
-_BACKLOG = 4096
 _READ_TIMEOUT = 0.1
 _GIVEN_UP_AFTER = 2.0
 """By now the plugin has long stopped waiting, and wants no more than a sign of life."""
@@ -26,32 +27,28 @@ _log = logging.getLogger(__name__)
 
 class PluginServer:
     def __init__(self, config: PluginConfig, queue: LiveQueue) -> None:
-        self._path, self._queue = config.socket, queue
-        self._is_closed = False
-        clear_socket_path(self._path, socket.SOCK_SEQPACKET)
-        self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        self._listener.bind(str(self._path))
-        open_to_one_user(self._path, _uid_of(config.user))
-        self._listener.listen(_BACKLOG)
-        threading.Thread(target=self._serve, name="plugin", daemon=True).start()
+        self._queue = queue
+        self._listener = Listener(config.socket, socket.SOCK_SEQPACKET)
+        open_to_one_user(config.socket, _uid_of(config.user))
+        self._listener.serve(self._serve)
 
     def close(self) -> None:
-        self._is_closed = True
-        self._path.unlink(missing_ok=True)
-        self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
 
-    def _serve(self) -> None:
-        while not self._is_closed:
-            try:
-                connection, _ = self._listener.accept()
-            except OSError:  # Closed, or out of file descriptors for now.
-                time.sleep(_READ_TIMEOUT)
-                continue
-            with connection, contextlib.suppress(OSError):  # The plugin need not stay to listen.
-                connection.settimeout(_READ_TIMEOUT)
-                if (packet := connection.recv(MAX_CALL)) and (reply := self._answer(packet)):
-                    connection.send(reply)
+    def _serve(self, connection: socket.socket) -> None:
+        with connection, contextlib.suppress(OSError):  # The plugin need not stay to listen.
+            connection.settimeout(_READ_TIMEOUT)
+            if (packet := connection.recv(MAX_CALL)) and (reply := self._answer(packet)):
+                connection.send(reply)
+
+    def _note(self, submission: Submission) -> list[str]:
+        try:
+            with self._queue.look() as scene:
+                forecast = scene.forecast(submission)
+                advice = tip(submission, forecast, scene.forecaster, scene.forecast)
+        except BlindError as error:
+            forecast, advice = error.excuse, ""
+        return [*sentences(forecast), advice]
 
     def _answer(self, packet: bytes) -> bytes | None:
         try:
@@ -61,7 +58,7 @@ class PluginServer:
                 return None
             if time.time() - call.sent > _GIVEN_UP_AFTER:
                 return encode_reply([])
-            return encode_reply(sentences(self._queue.forecast(call.submission)))
+            return encode_reply(self._note(call.submission))
         except ValueError as error:
             _log.warning("ignored a call on the plugin's socket: %s", error)
         except Exception:

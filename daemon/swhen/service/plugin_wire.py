@@ -6,7 +6,7 @@ from typing import NamedTuple
 from swhen.jobs.arrays import parse_tasks
 from swhen.jobs.submission import Submission
 from swhen.jobs.units import MINUTE, count_gpus
-from swhen.slurm.users import user_name
+from swhen.jobs.users import user_name
 
 MAX_CALL = 8192
 MAX_REPLY = 1024

@@ -64,11 +64,16 @@ class Poller:
         return self._compare(moment, [job.before(moment) for job in jobs if job.submit < moment])
 
     def _compare(self, moment: int, jobs: list[Job]) -> Poll:
-        """Priorities drift all the time, which is no news."""
         is_first, before = self._known is None, self._known or {}
-        known = self._known = {job.key: job._replace(priority=None) for job in jobs}
+        known = self._known = {job.key: _without_drift(job) for job in jobs}
         changed = [job for job in jobs if before.get(key := job.key) != known[key]]
         return Poll(moment, changed, list(before.keys() - known.keys()), self._site, is_first)
+
+
+def _without_drift(job: Job) -> Job:
+    """Priorities and estimates change all the time, which is no news. A first estimate is."""
+    waiting = job.waiting._replace(estimate=job.waiting.estimate and 1)
+    return job._replace(priority=None, waiting=waiting)
 
 
 def open_source(config: SlurmConfig) -> Source:

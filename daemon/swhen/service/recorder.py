@@ -3,9 +3,11 @@
 import logging
 import threading
 from collections import deque
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from swhen.history.forecast_table import Told
 from swhen.history.snapshot_table import Snapshot
 from swhen.history.store import Store, open_store
 from swhen.jobs.errors import SwhenError
@@ -21,7 +23,8 @@ _log = logging.getLogger(__name__)
 
 class Record(NamedTuple):
     jobs: list[Job]
-    snapshots: tuple[Snapshot, ...] = ()
+    snapshots: Sequence[Snapshot] = ()
+    forecasts: Sequence[Told] = ()
     polled: int | None = None
     site: Site | None = None
 
@@ -66,6 +69,8 @@ class Recorder:
             with store.writing():
                 store.jobs.add(record.jobs)
                 store.snapshots.add(record.snapshots)
+                store.forecasts.add(record.forecasts)
+                store.forecasts.note_estimates(record.jobs)
                 if record.polled:
                     store.set_fact("last_poll", record.polled)
                 if record.polled and record.site and record.site != self._site:

@@ -1,17 +1,50 @@
-"""Claiming the paths of Unix sockets, and saying who may use them."""
+"""Listening on Unix sockets, and saying who may use them."""
 
+import contextlib
 import os
 import socket
 import struct
+import threading
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 from swhen.jobs.errors import SwhenError
 
+_BACKLOG = 4096
 _OWNER, _USER, _GROUP, _MASK, _OTHERS = 0x01, 0x02, 0x04, 0x10, 0x20
 _READ_WRITE, _NOBODY = 6, 0xFFFFFFFF
 
 
-def clear_socket_path(path: Path, kind: socket.SocketKind) -> None:
+class Listener:
+    """A Unix socket. Nobody can connect before `serve`, so there is time to set who may."""
+
+    def __init__(self, path: Path, kind: socket.SocketKind) -> None:
+        _clear(path, kind)
+        self._path, self._is_closed = path, False
+        self._socket = socket.socket(socket.AF_UNIX, kind)
+        self._socket.bind(str(path))
+
+    def serve(self, handle: Callable[[socket.socket], None]) -> None:
+        """Hand each connection in turn to `handle`, in a thread."""
+        self._socket.listen(_BACKLOG)
+        threading.Thread(target=self._accept, args=(handle,), daemon=True).start()
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._path.unlink(missing_ok=True)
+        with contextlib.suppress(OSError), self._socket:
+            self._socket.shutdown(socket.SHUT_RDWR)
+
+    def _accept(self, handle: Callable[[socket.socket], None]) -> None:
+        while not self._is_closed:
+            try:
+                handle(self._socket.accept()[0])
+            except OSError:  # Closed, or out of file descriptors for now.
+                time.sleep(0.1)
+
+
+def _clear(path: Path, kind: socket.SocketKind) -> None:
     """Make way for a new socket. One left by a dead daemon is removed, and nothing else is."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if not os.path.lexists(path):

@@ -1,0 +1,78 @@
+"""`swhen advise`: other ways to submit a job."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from swhen.cli import asking, display
+from swhen.cli.common import json_option
+from swhen.jobs import wording
+from swhen.jobs.advice import Advice, Option
+from swhen.jobs.errors import SwhenError
+
+_SHOWN = 8
+
+
+@click.command("advise", context_settings=asking.TAKES_SBATCH_OPTIONS)
+@asking.answerer_options
+@json_option
+def command(
+    sbatch: tuple[str, ...],
+    user: str,
+    address: str | None,
+    db: Path | None,
+    model: str | None,
+    as_json: bool,
+) -> None:
+    """Rank the partitions, GPU types, time limits and sizes open to a job, by time to finish.
+
+    \b
+      swhen advise job.sh
+      swhen advise -N 2-16 -t 12:00:00
+
+    Takes what sbatch takes, and prints flags to add to sbatch's. It changes and submits nothing.
+    """
+    submission = asking.submission_from(sbatch, user)
+    with asking.open_answerer(address, db, model) as answerer:
+        advice = answerer.advise(submission)
+    if as_json:
+        asking.echo_json(advice)
+    if not advice.options:
+        raise SwhenError(
+            wording.sentences(advice.as_put)[0]
+            if advice.as_put.reason
+            else "no way to submit it is likely to start"
+        )
+    if not as_json:
+        _show(advice)
+
+
+def _show(advice: Advice) -> None:
+    best, as_put = advice.options[0], advice.as_put
+    if best.flags:
+        display.say([f"add {shlex.join(best.flags)}: it {wording.benefit(best)}"])
+    else:
+        display.say(["submit it as it is: no change is likely to finish it sooner"])
+    if as_put.reason:
+        display.say([f"as it is, {as_put.reason}"])
+    shown = [
+        option for rank, option in enumerate(advice.options) if rank < _SHOWN or not option.flags
+    ]
+    click.echo()
+    display.table(("FLAGS", "LIKELY WAIT", "90% WITHIN", "LIKELY FINISH", "RISK"), map(_row, shown))
+    click.echo()
+    display.say(
+        [f"assuming that {', and that '.join(advice.assumptions)}", *display.dateline(as_put)]
+    )
+
+
+def _row(option: Option) -> tuple[str, ...]:
+    curve, now = option.forecast.wait, option.forecast.as_of
+    waits = (curve and curve.wait_at(odds) for odds in (0.5, 0.9))
+    return (
+        shlex.join(option.flags) or "(as it is)",
+        *(wording.span(wait) if wait else "-" for wait in waits),
+        display.at(now + (option.time_to_finish or 0), now),
+        wording.risks(option),
+    )

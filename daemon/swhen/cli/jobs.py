@@ -1,0 +1,42 @@
+"""`swhen jobs`, and `swhen` on its own: my pending jobs."""
+
+import click
+
+from swhen.cli import asking, display
+from swhen.cli.common import json_option
+from swhen.client import Client, Outlook
+
+_HEADINGS = ("JOB", "NAME", "PARTITION", "LIKELY START", "90% BY", "LIKELY FINISH", "WHY")
+_NAME_WIDTH = 24
+
+
+@click.command("jobs")
+@click.option("--user", default="", help="Whose jobs.  [default: yours]")
+@asking.address_option
+@json_option
+def command(user: str, address: str | None, as_json: bool) -> None:
+    """List your pending jobs, with their likely start and finish. `swhen` alone does the same.
+
+    \b
+      swhen
+      swhen jobs --json
+    """
+    with Client(address) as client:
+        outlooks = client.pending_jobs(user)
+    if as_json:
+        asking.echo_json(outlooks)
+        return
+    if outlooks.jobs:
+        display.table(_HEADINGS, map(_row, outlooks.jobs))
+    else:
+        display.say([f"{user} has no pending jobs" if user else "you have no pending jobs"])
+    notes = [outlooks.note, outlooks.omitted and f"and {outlooks.omitted:,} later ones"]
+    display.say(note for note in notes if note)
+
+
+def _row(outlook: Outlook) -> tuple[str, ...]:
+    request, now = outlook.forecast.request, outlook.forecast.as_of
+    name, partition = (request.name, request.partition) if request else ("", "")
+    tasks = f" ({outlook.tasks_pending} of {outlook.tasks} tasks)" if outlook.tasks else ""
+    times = (display.at(each, now) for each in (outlook.start, outlook.start_bound, outlook.finish))
+    return f"{outlook.job_id}{tasks}", name[:_NAME_WIDTH], partition, *times, outlook.why

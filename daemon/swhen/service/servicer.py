@@ -1,0 +1,149 @@
+"""The Forecasts service: from gRPC's messages to the desk and back."""
+
+# ruff: noqa: N802 - gRPC names the methods
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import grpc
+
+from swhen.api import forecast_pb2 as pb
+from swhen.api.convert import from_message, to_message
+from swhen.api.forecast_pb2_grpc import ForecastsServicer
+from swhen.api.limits import MAX_POINTS
+from swhen.jobs.advice import Outlooks
+from swhen.jobs.brokering import Criteria, Plan
+from swhen.jobs.errors import SwhenError
+from swhen.jobs.forecast import Forecast
+from swhen.jobs.submission import Submission
+from swhen.service.callers import Caller, RefusedError
+from swhen.service.desk import Desk
+from swhen.service.view import BlindError
+
+Context = grpc.ServicerContext
+Identify = Callable[[Context], Caller]
+
+_DEFAULT_DAYS = 30
+_HEARTBEAT_SECONDS = 60
+"""With no poll for this long a stream still gets an update, which says that the view is stale."""
+
+
+class Servicer(ForecastsServicer):
+    def __init__(self, desk: Desk, identify: Identify) -> None:
+        self._desk, self._identify = desk, identify
+
+    def Forecast(self, request: pb.ForecastRequest, context: Context) -> pb.ForecastResponse:
+        with self._call(context) as caller:
+            return _response(self._desk.forecast(caller, _submission(request)), request)
+
+    def ForecastBatch(self, request: pb.BatchRequest, context: Context) -> pb.BatchResponse:
+        with self._call(context) as caller:
+            return pb.BatchResponse(responses=self._batch(caller, request.requests))
+
+    def ListJobs(self, request: pb.JobsRequest, context: Context) -> pb.Outlooks:
+        with self._call(context) as caller:
+            return to_message(self._jobs(caller, request), pb.Outlooks)
+
+    def Watch(self, request: pb.WatchRequest, context: Context) -> Iterator[pb.WatchResponse]:
+        view = self._desk.view
+        with self._call(context) as caller, self._desk.throttle.slow_call(caller):
+            while context.is_active():
+                polled = view.polled
+                update = pb.WatchResponse(responses=self._batch(caller, request.requests))
+                if request.HasField("jobs"):
+                    update.jobs.CopyFrom(
+                        to_message(self._watched(caller, request.jobs), pb.Outlooks)
+                    )
+                yield update
+                for _ in range(_HEARTBEAT_SECONDS):
+                    if not context.is_active() or view.wait_for_poll(polled, timeout=1):
+                        break
+
+    def Advise(self, request: pb.Submission, context: Context) -> pb.Advice:
+        with self._call(context) as caller:
+            return to_message(
+                self._desk.advise(caller, from_message(request, Submission)), pb.Advice
+            )
+
+    def SelectQueue(self, request: pb.SelectQueueRequest, context: Context) -> pb.Selection:
+        with self._call(context) as caller:
+            selection = self._desk.select_queue(
+                caller,
+                [from_message(each, Submission) for each in request.submissions],
+                request.deadline if request.HasField("deadline") else None,
+                request.probability if request.HasField("probability") else None,
+            )
+            return to_message(selection, pb.Selection)
+
+    def SelectPlan(self, request: pb.SelectPlanRequest, context: Context) -> pb.PlanRanking:
+        with self._call(context) as caller:
+            plans = [from_message(plan, Plan) for plan in request.plans]
+            ranking = self._desk.select_plan(
+                caller, plans, from_message(request.criteria, Criteria)
+            )
+            return to_message(ranking, pb.PlanRanking)
+
+    def GetAccuracy(self, request: pb.AccuracyRequest, context: Context) -> pb.Accuracy:
+        with self._call(context) as caller:
+            days = request.days if request.HasField("days") else _DEFAULT_DAYS
+            return to_message(self._desk.accuracy(caller, days), pb.Accuracy)
+
+    def Retrain(self, request: pb.RetrainRequest, context: Context) -> pb.RetrainResponse:
+        with self._call(context) as caller:
+            self._desk.retrain(caller)
+            return pb.RetrainResponse()
+
+    @contextmanager
+    def _call(self, context: Context) -> Iterator[Caller]:
+        try:
+            yield self._identify(context)
+        except RefusedError as error:
+            context.abort(error.code, str(error))
+        except BlindError as error:
+            context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
+        except SwhenError as error:
+            context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
+
+    def _batch(
+        self, caller: Caller, requests: Sequence[pb.ForecastRequest]
+    ) -> list[pb.ForecastResponse]:
+        forecasts = self._desk.forecasts(caller, [_submission(request) for request in requests])
+        return list(map(_response, forecasts, requests))
+
+    def _jobs(self, caller: Caller, request: pb.JobsRequest) -> Outlooks:
+        if not request.HasField("job_id"):
+            return self._desk.pending_jobs(caller, request.user)
+        task = request.task if request.HasField("task") else None
+        return self._desk.job(caller, request.job_id, task)
+
+    def _watched(self, caller: Caller, request: pb.JobsRequest) -> Outlooks:
+        """A stream outlasts a spell in which the queue is not known."""
+        try:
+            return self._jobs(caller, request)
+        except BlindError as error:
+            return Outlooks(note=str(error), snapshot_age=error.excuse.snapshot_age)
+
+
+def _submission(request: pb.ForecastRequest) -> Submission:
+    if max(len(request.within_seconds), len(request.certainties)) > MAX_POINTS:
+        raise SwhenError(
+            f"within_seconds and certainties may each have at most {MAX_POINTS:,} values"
+        )
+    for seconds in request.within_seconds:
+        if not 0 <= seconds < math.inf:
+            raise SwhenError(f"a wait must be zero or more seconds, not {seconds}")
+    for certainty in request.certainties:
+        if not 0 < certainty <= 1:
+            raise SwhenError(f"a certainty must be above 0 and at most 1, not {certainty}")
+    return from_message(request.submission, Submission)
+
+
+def _response(forecast: Forecast, request: pb.ForecastRequest) -> pb.ForecastResponse:
+    response = to_message(forecast, pb.ForecastResponse)
+    if curve := forecast.wait:
+        for seconds in request.within_seconds:
+            response.within.add(seconds=seconds, probability=curve.probability_within(seconds))
+        for certainty in request.certainties:
+            response.bounds.add(certainty=certainty, seconds=curve.wait_at(certainty))
+    return response

@@ -1,0 +1,76 @@
+"""What the daemon knows of the cluster: changed by one thread, and looked at by many."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+from swhen.advice.roster import Roster
+from swhen.history.store import Store
+from swhen.jobs.errors import SwhenError
+from swhen.jobs.forecast import Forecast
+from swhen.jobs.submission import Submission
+from swhen.wait.forecaster import Forecaster
+
+
+class Scene(NamedTuple):
+    forecaster: Forecaster
+    roster: Roster
+    now: int
+    age: float
+    """Seconds since the queue was read."""
+
+    def forecast(self, submission: Submission) -> Forecast:
+        return replace(self.forecaster.forecast(submission, self.now), snapshot_age=self.age)
+
+
+class BlindError(SwhenError):
+    """The queue is not known well enough to answer from."""
+
+    def __init__(self, excuse: Forecast) -> None:
+        super().__init__(excuse.reason)
+        self.excuse = excuse
+
+
+class View(ABC):
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._news = threading.Condition()
+        self.polled = 0
+        """Every job submitted before this second is in the roster, unless it is long over."""
+
+    @contextmanager
+    def look(self) -> Iterator[Scene]:
+        """Nothing changes inside, and the plugin waits: stay no longer than a few forecasts."""
+        with self._lock:
+            yield self.scene()
+
+    def forecast(self, submission: Submission) -> Forecast:
+        try:
+            with self._lock:
+                return self.scene().forecast(submission)
+        except BlindError as error:
+            return error.excuse
+
+    def wait_for_poll(self, after: float, timeout: float) -> bool:
+        with self._news:
+            return self._news.wait_for(lambda: self.polled > after, timeout)
+
+    def last_submission_of(self, user: str) -> float:
+        """When the plugin last told of one; zero if it has not lately."""
+        return 0
+
+    @abstractmethod
+    def scene(self) -> Scene:
+        """Raises BlindError. Only its roster and its site may be used without `look`."""
+
+    @abstractmethod
+    def reload(self, store: Store) -> None:
+        """Swap in the store's models, between two answers."""
+
+    def _announce(self, polled: int) -> None:
+        with self._news:
+            self.polled = polled
+            self._news.notify_all()

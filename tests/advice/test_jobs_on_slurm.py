@@ -1,0 +1,230 @@
+"""`swhen`, `swhen job`, `advise` and `accuracy` on real jobs, as two unprivileged users."""
+
+import json
+import re
+import shlex
+import time
+
+import pytest
+
+from support import ADA, BOB, eventually, needs_root
+
+pytestmark = needs_root
+
+
+def fill(slurm, user=BOB):
+    job_id = slurm.submit("-N4", "-n16", "-t", "5:00:00", user=user)
+    slurm.wait_for(job_id, "RUNNING")
+    return job_id
+
+
+def told(slurm, job_id, words, user=ADA):
+    """What `swhen job` says, once it says `words`."""
+    said = []
+
+    def says_it():
+        said[:] = [slurm.swhen("job", job_id, user=user).stdout]
+        return re.search(words, said[0])
+
+    try:
+        eventually(says_it, timeout=45)
+    except AssertionError:
+        pytest.fail(f"{words!r} is not in {said[0]!r}; Slurm: {slurm.field(job_id, '%r')}")
+    return said[0]
+
+
+def test_each_user_sees_their_own_pending_jobs_at_once(slurm):
+    fill(slurm)
+    mine = slurm.submit("-J", "[red]\x1b[2Jsolver", "-t10", user=ADA)
+    held = slurm.submit("--hold", user=ADA)
+    theirs = slurm.submit(user=BOB)
+    heading, first, second = slurm.swhen(user=ADA).stdout.splitlines()
+    assert re.match(r"JOB +NAME +PARTITION +LIKELY START +90% BY +LIKELY FINISH +WHY", heading)
+    assert re.match(rf"{mine} +\[red]\\x1b\[2Jsolver +main .*\d\d:\d\d", first)
+    assert re.match(rf"{held} +wrap +main +- +- +- +it is held", second)
+
+    (outlook,) = json.loads(slurm.swhen("--json", user=BOB).stdout)["jobs"]
+    assert outlook["job_id"] == theirs
+    assert outlook["forecast"]["as_of"] < outlook["start"] < outlook["finish"]
+
+
+def test_a_job_through_its_life(slurm):
+    ahead = fill(slurm)
+    job_id = slurm.submit("-t10", user=ADA)
+    said = told(slurm, job_id, "why it waits: it is next in line")
+    assert re.search(r"odds of starting within 10 min [<>]?\d+%", said)
+    assert "it has waited" in said
+    slurm.run("scancel", ahead)
+    assert "%" not in told(slurm, job_id, r"the job has started\n.*start: .*\nlikely finish: ")
+    slurm.run("scancel", job_id)
+    told(slurm, job_id, r"the job is over \(CANCELLED\)")
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--hold"], r"it is held\nwhat would help: scontrol release \d+"),
+        (["--begin=now+2days"], r"its begin time is \w+ \d\d:\d\d"),
+        (["-p", "short", "-t", "2:00:00"], "never start: partition short allows a time limit of"),
+        (["-p", "gpu", "-N3"], "never start: partition gpu has 2 nodes, not 3"),
+    ],
+)
+def test_a_job_without_honest_odds_gets_none(slurm, options, words):
+    assert "%" not in told(slurm, slurm.submit(*options, user=ADA), words)
+
+
+def test_dependencies(slurm):
+    parent = fill(slurm, ADA)
+    child = slurm.submit(f"--dependency=afterok:{parent}", user=ADA)
+    assert "%" not in told(slurm, child, f"depends on job {parent}, likely to finish at")
+    slurm.run("scancel", parent)
+    assert "%" not in told(slurm, child, "it can never start: a job that it depends on")
+
+
+def test_a_reservation_that_has_not_begun(slurm):
+    create = (
+        f"scontrol create reservation=class starttime=now+3hours duration=90 nodes=n1 users={ADA}"
+    )
+    with slurm.undone(create, "scontrol delete reservation=class"):
+        job_id = slurm.submit("--reservation=class", user=ADA)
+        assert "%" not in told(slurm, job_id, "its reservation class begins at")
+
+
+def test_maintenance_and_the_limit_that_would_beat_it(slurm):
+    create = (
+        "scontrol create reservation=works starttime=now+1hour duration=90 nodes=all flags=maint"
+    )
+    with slurm.undone(f"{create} users=root", "scontrol delete reservation=works"):
+        job_id = slurm.submit("-t", "2:00:00", user=ADA)
+        said = told(slurm, job_id, "cannot end before the maintenance at .* cannot start before")
+        assert "%" not in said
+        assert slurm.note("-t", "2:00:00")[0].startswith("no odds: the job cannot end before the")
+        slurm.run(*re.search(r"scontrol update .*", said)[0].split(), user=ADA)
+        slurm.wait_for(job_id, "RUNNING")
+
+
+def test_drained_nodes(slurm):
+    drain = "scontrol update node=n1 state=drain reason=test"
+    with slurm.undone(drain, "scontrol update node=n1 state=resume"):
+        job_id = slurm.submit("-N4", user=ADA)
+        assert "%" not in told(slurm, job_id, r"down or drained \(1 of 4 in main\)")
+
+
+def test_an_array_has_a_first_start_and_a_last_finish(slurm):
+    job_id = slurm.submit("--array=1-9%2", "-t10", user=ADA)
+    told(slurm, job_id, r"7 of its 9 tasks are pending\nfirst start: .*\nlikely last finish: ")
+    whole, task = (
+        json.loads(slurm.swhen("job", name, "--json", user=ADA).stdout)
+        for name in (job_id, f"{job_id}_1")
+    )
+    assert (whole["start"], task["state"]) == (pytest.approx(task["start"], abs=2), "RUNNING")
+    assert whole["finish"] > task["finish"]
+
+
+def test_qos_and_association_limits(slurm):
+    sacctmgr = ["sacctmgr", "-i"]
+    slurm.run(*sacctmgr, "add", "qos", "tight", "MaxJobsPerUser=1", "MaxWall=60")
+    slurm.run(*sacctmgr, "add", "account", "lab", "GrpTRES=cpu=2", "qos=normal,tight")
+    slurm.run(*sacctmgr, "add", "user", f"{ADA},{BOB}", "account=lab")
+    try:
+        with slurm.configured("AccountingStorageEnforce=limits,qos"):
+            slurm.restart_daemon()
+            slurm.wait_for(slurm.submit("-q", "tight", "-t10", user=ADA), "RUNNING")
+            second = slurm.submit("-q", "tight", "-t10", user=ADA)
+            assert "%" not in told(
+                slurm, second, "limit of QOS tight .*\n.*one must end first, likely"
+            )
+            wide = slurm.submit("-n2", user=BOB)
+            assert "%" not in told(slurm, wide, "jobs of account lab have reached its limit", BOB)
+            long = slurm.submit("-q", "tight", "-t90", user=BOB)
+            assert "%" not in told(slurm, long, "never start: .* QOS tight allows one job", BOB)
+            refused = slurm.swhen("forecast", "-q", "tight", "-t90", user=BOB, check=False)
+            assert "QOS tight allows a job at most 1:00:00" in refused.stderr
+            slurm.empty()
+    finally:
+        slurm.empty()
+        eventually(
+            lambda: (
+                not slurm.run(*sacctmgr, "delete", "user", f"{ADA},{BOB}", check=False).returncode
+            )
+        )
+        slurm.restart_daemon()
+
+
+def test_advice_leads_to_a_job_that_starts(slurm):
+    slurm.wait_for(
+        slurm.submit("-p", "gpu", "--gres=gpu:a100:2", "-t", "9:00:00", user=BOB), "RUNNING"
+    )
+    for _ in range(3):
+        slurm.submit("-p", "gpu", "--gres=gpu:a100:2", "-t", "9:00:00", user=BOB)
+    time.sleep(2.5)
+    options = ["-p", "gpu", "--gres=gpu:a100:1", "-t30"]
+    before = slurm.run("squeue", "-o", "%i %P %l").stdout
+    said = slurm.swhen("advise", *options, user=ADA).stdout
+    assert slurm.run("squeue", "-o", "%i %P %l").stdout == before
+    assert "assuming that the job runs equally fast" in said
+    assert slurm.note(*options)[-1].startswith("--gres=gpu:v100:1 would start it")
+    flags = shlex.split(re.match(r"add (.*): it would start it", said)[1])
+    slurm.wait_for(slurm.submit(*options, *flags, user=ADA), "RUNNING")
+
+
+def test_advice_leaves_out_a_partition_that_slurm_would_refuse(slurm):
+    def offered(user):
+        advice = json.loads(slurm.swhen("advise", "--json", "-t10", user=user).stdout)
+        return {option["forecast"]["request"]["partition"] for option in advice["options"]}
+
+    close = "scontrol update partition=short allowgroups="
+    with slurm.undone(close + BOB, close + "ALL"):
+        eventually(lambda: offered(ADA) == {"main"})
+        assert offered(BOB) == {"main", "short"}
+        assert slurm.run("sbatch", "-pshort", "--wrap=true", user=ADA, check=False).returncode
+
+
+def test_accuracy_sets_our_start_times_beside_slurm_s(slurm):
+    def accuracy():
+        return json.loads(slurm.swhen("accuracy", "--json", user=ADA).stdout)
+
+    before = accuracy()["compared_jobs"]
+    ahead, job_id = fill(slurm), slurm.submit("-t10", user=ADA)
+    eventually(lambda: slurm.field(job_id, "%S") != "N/A")
+    time.sleep(2.5)
+    slurm.run("scancel", ahead)
+    eventually(lambda: accuracy()["compared_jobs"] > before)
+    assert accuracy()["slurm"]["mean_error"] > 0
+    assert "Slurm's first estimate" in slurm.swhen("accuracy", user=BOB).stdout
+
+
+SCRIPT = """#!/bin/sh
+#SBATCH --partition=short -t 20 --job-name 'two words'
+# a remark
+#SBATCH -N2-3 --ntasks-per-node 2 --mem=1G --mail-type=NONE  # another
+sleep 1
+#SBATCH -N4
+"""
+
+
+@pytest.mark.parametrize(
+    ("options", "variables"),
+    [
+        ([], {}),
+        ([], {"SBATCH_TIMELIMIT": "0-0:45", "SBATCH_PARTITION": "main"}),
+        (["--tim=x"], {}),
+        (["-t7:30", "--part", "gpu", "-N1", "-G", "v100:2"], {"SBATCH_TIMELIMIT": "50"}),
+        (["-c2", "--nice", "--exclusive", "-C", ""], {"SBATCH_GRES": "gpu:1"}),
+    ],
+)
+def test_options_mean_what_they_mean_to_sbatch(slurm, options, variables):
+    script = slurm.folder / "job.sh"
+    script.write_text(SCRIPT)
+    asked = [*options, script, "-N9"]
+    ours = slurm.swhen("forecast", "--json", *asked, env=variables, user=ADA, check=False)
+    sbatch = ["sbatch", "--parsable", "--hold", "-o/dev/null", *asked]
+    slurms = slurm.run(*sbatch, env=variables, user=ADA, check=False)
+    assert bool(ours.returncode) == bool(slurms.returncode), ours.stderr + slurms.stderr
+    if not slurms.returncode:
+        recorded = json.loads(slurm.swhen("job", slurms.stdout.strip(), "--json", user=ADA).stdout)
+        unknown = {"account": "", "qos": ""}
+        assert (
+            json.loads(ours.stdout)["request"] | unknown
+            == recorded["forecast"]["request"] | unknown
+        )
