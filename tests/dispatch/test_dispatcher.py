@@ -46,6 +46,13 @@ def test_a_partition_with_room_beats_a_cheaper_one_without():
     assert "among those with room" in decision.reason(NOW)
 
 
+@pytest.mark.parametrize(("choose", "partitions"), [(False, ("slow", "fast")), (True, ("fast",))])
+def test_a_job_with_no_room_anywhere_waits_everywhere_unless_told(choose, partitions):
+    dispatcher = Dispatcher(MACHINES, Settings(choose_when_busy=choose))
+    assert place(dispatcher, 1, idle=[]).partitions == partitions
+    assert [job.key for job in dispatcher.schedules(NOW)["fast"]] == [1]
+
+
 def test_a_job_that_finds_every_list_full_keeps_its_partitions_and_a_rank():
     dispatcher = Dispatcher(MACHINES, Settings(depth=1))
     first, _, last = (place(dispatcher, key) for key in range(3))

@@ -17,6 +17,7 @@ class Ground(Enum):
     ONLY = auto()
     CHEAPEST = auto()
     IDLE = auto()
+    BUSY = auto()
     FULL = auto()
 
 
@@ -24,13 +25,14 @@ _REASONS = {
     Ground.ONLY: "it can run only in {partitions}",
     Ground.CHEAPEST: "of {allowed}, {partitions} adds the least weighted delay",
     Ground.IDLE: "of {allowed}, {partitions} adds the least weighted delay among those with room",
+    Ground.BUSY: "none of {allowed} has room, so it takes the first that can start it",
     Ground.FULL: "the schedules of {allowed} are full, so it takes the first that can start it",
 }
 
 
 class Decision(NamedTuple):
     partitions: tuple[str, ...]
-    """Where it may start: the one chosen, or all of `allowed` if their schedules were full."""
+    """Where it may start: the one chosen, or all of `allowed` if they were busy or full."""
     allowed: tuple[str, ...]
     ground: Ground
     weight: int

@@ -64,30 +64,34 @@ class Dispatcher(Generic[Key]):
         now: int,
         *,
         allowed: Sequence[str],
-        idle: Collection[str] = (),
+        idle: Collection[str] | None = None,
         queued_at: int | None = None,
     ) -> Decision:
         """Choose among `allowed`, the partitions where the job both may and can run.
 
-        If any of them is `idle`, with room to start it at once, only those compete. The guard
-        counts from `queued_at`, or from now. Placing a job again replaces the earlier decision.
+        `idle`, if known, names those with room to start it at once. Only they compete, and if there
+        are none it keeps them all. The guard counts from `queued_at`, or from now. Placing a job
+        again replaces the earlier decision.
         """
         if not allowed or any(name not in self._index for name in allowed):
             known = ",".join(self._index)
             raise SwhenError(f"a job's partitions must be among {known}, not {','.join(allowed)!r}")
         self._advance(now)
         self.withdraw(key)
-        rivals = [self._index[name] for name in [n for n in allowed if n in idle] or allowed]
+        with_room = [name for name in allowed if idle is None or name in idle]
+        rivals = [self._index[name] for name in with_room or allowed]
         weight = self.settings.weight(request)
         machine, _, times = self._submit(key, weight, request, estimate, rivals)
 
-        time = min(times[index] for index in rivals) if machine is None else times[machine]
+        ground = self._ground(len(allowed), len(with_room), is_listed=machine is not None)
+        best = min(rivals, key=times.__getitem__) if machine is None else machine
+        time, is_open = times[best], ground in (Ground.BUSY, Ground.FULL)
         shortest = max(estimate.shortest or estimate.seconds, SHORTEST_RUN)
         favours = self.settings.favour_short
         decision = Decision(
-            partitions=tuple(allowed) if machine is None else (self.machines[machine].name,),
+            partitions=tuple(allowed) if is_open else (self.machines[best].name,),
             allowed=tuple(allowed),
-            ground=_ground(len(allowed), len(rivals), machine),
+            ground=ground,
             weight=weight,
             processing_time=time * self.tick,
             shortest_run=shortest if favours else None,
@@ -95,8 +99,7 @@ class Dispatcher(Generic[Key]):
             overdue_at=(now if queued_at is None else queued_at) + self.settings.guard,
         )
         if self.settings.tick is None:
-            share = self.machines[rivals[0] if machine is None else machine].share(request)
-            self._tuner.observe(max(1, estimate.seconds) * share)
+            self._tuner.observe(max(1, estimate.seconds) * self.machines[best].share(request))
             if self._tuner.tick != self.tick:
                 self._change_tick(self._tuner.tick)
         return decision
@@ -134,6 +137,15 @@ class Dispatcher(Generic[Key]):
             self._ids[key], self._keys[job] = job, key
         return placement
 
+    def _ground(self, allowed: int, with_room: int, *, is_listed: bool) -> Ground:
+        if allowed == 1:
+            return Ground.ONLY
+        if not with_room and not self.settings.choose_when_busy:
+            return Ground.BUSY
+        if not is_listed:
+            return Ground.FULL
+        return Ground.IDLE if 0 < with_room < allowed else Ground.CHEAPEST
+
     def _advance(self, now: int) -> None:
         if now > self._now:
             ticks = int(now / self.tick) - int(self._now / self.tick)
@@ -153,11 +165,3 @@ class Dispatcher(Generic[Key]):
 
 def _clamp(ticks: float) -> int:
     return min(max(int(ticks), 1), MAX_TIME)
-
-
-def _ground(allowed: int, rivals: int, machine: int | None) -> Ground:
-    if allowed == 1:
-        return Ground.ONLY
-    if machine is None:
-        return Ground.FULL
-    return Ground.CHEAPEST if rivals == allowed else Ground.IDLE

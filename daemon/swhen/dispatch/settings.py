@@ -17,6 +17,8 @@ class Settings:
     """A job that has waited so long goes ahead of all that have not."""
     favour_short: bool = True
     """Order for the least slowdown, by dividing T by how briefly a job may run. Else by T alone."""
+    choose_when_busy: bool = False
+    """Tie a job to one partition even if none has room for it. Else it waits in them all."""
     alpha: float = 0.618
     """The share of its processing time for which a job stays in a virtual schedule."""
     depth: int = 40
