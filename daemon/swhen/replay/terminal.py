@@ -1,7 +1,7 @@
 """A backtest in the terminal: its progress, and then its scorecard."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
@@ -31,11 +31,15 @@ def progress_bars() -> Iterator[Stage]:
 
 
 def show(card: Scorecard) -> None:
+    show_tables([headline(card), *card.notes], [*summary_tables(card), *detail_tables(card)])
+
+
+def show_tables(sentences: Iterable[str], tables: Iterable[Table]) -> None:
     # Names come from the log, so nothing in them may be taken for rich's markup.
     console = Console(markup=False, emoji=False, highlight=False)
-    for sentence in (headline(card), *card.notes):
+    for sentence in sentences:
         console.print(sentence)
-    for each in (*summary_tables(card), *detail_tables(card)):
+    for each in tables:
         console.print(f"\n{each.title}", style="bold")
         console.print(each.caption, style="dim")
         console.print(_grid(each))

@@ -1,7 +1,9 @@
 """One way to run the cluster: what a replay puts to the test."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from itertools import product
 
 from swhen.dispatch.settings import Settings
 from swhen.jobs.units import DAY
@@ -40,18 +42,31 @@ class Scenario:
     settings: Settings = field(default_factory=Settings)
     retrain_every: int = 7 * DAY
 
-    @classmethod
-    def usual(
-        cls,
-        policy: Policy,
-        run_times: RunTimes | None = None,
-        placement: Placement | None = None,
-    ) -> "Scenario":
-        """Fills in what goes with the policy: swhen's choices for WSPT, and otherwise Slurm's."""
-        if policy is Policy.WSPT:
-            return cls(policy, run_times or RunTimes.PREDICTED, placement or Placement.WSPT)
-        return cls(policy, run_times or RunTimes.LIMITS, placement or Placement.FIRST)
-
     @property
     def uses_dispatcher(self) -> bool:
         return self.policy is Policy.WSPT or self.placement is Placement.WSPT
+
+
+def combinations(
+    policies: Sequence[Policy],
+    sources: Sequence[RunTimes],
+    placements: Sequence[Placement],
+    tunings: Sequence[Settings],
+    retrain_every: int,
+) -> list[Scenario]:
+    """Each that differs. Where none is named, WSPT gets swhen's choice and the rest Slurm's."""
+    found = []
+    for policy in policies or (Policy.EASY, Policy.WSPT):
+        ours = policy is Policy.WSPT
+        for source, placement, settings in product(
+            sources or [RunTimes.PREDICTED if ours else RunTimes.LIMITS],
+            placements or [Placement.WSPT if ours else Placement.FIRST],
+            tunings,
+        ):
+            scenario = Scenario(policy, source, placement, settings, retrain_every)
+            if not scenario.uses_dispatcher:
+                used = source if policy is Policy.EASY else RunTimes.LIMITS
+                scenario = replace(scenario, run_times=used, settings=tunings[0])
+            if scenario not in found:
+                found.append(scenario)
+    return found

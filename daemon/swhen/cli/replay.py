@@ -1,0 +1,180 @@
+"""`swhen replay`: what each scheduling policy would have done with a log."""
+
+import json
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import tzinfo
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import click
+from click.decorators import FC
+
+from swhen.cli import replay_options as kinds
+from swhen.cli.common import FILE, json_option, timezone_option
+from swhen.dispatch.machines import Machine
+from swhen.dispatch.settings import USUAL_WEIGHT, Settings
+from swhen.jobs.errors import SwhenError
+from swhen.jobs.units import format_duration
+from swhen.replay.simulation.scenario import Placement, Policy, RunTimes, combinations
+
+
+def _repeatable(
+    name: str, target: str, kind: Any, help: str, metavar: str | None = None
+) -> Callable[[FC], FC]:
+    return click.option(name, target, type=kind, multiple=True, metavar=metavar, help=help)
+
+
+@click.command("replay")
+@click.argument("log", type=FILE)
+@_repeatable("--policy", "policies", kinds.one_of(Policy), "[default: easy, and then wspt]")
+@_repeatable(
+    "--run-times",
+    "sources",
+    kinds.one_of(RunTimes),
+    "What easy backfills by, or wspt places and orders by.  "
+    "[default: predicted for wspt, else limits]",
+)
+@_repeatable(
+    "--placement",
+    "placements",
+    kinds.one_of(Placement),
+    "How a job gets one of several partitions.  [default: wspt for wspt, else first-to-start]",
+)
+@_repeatable(
+    "--guard",
+    "guards",
+    kinds.duration,
+    "Under wspt, a job that has waited so long goes first.  "
+    f"[default: {format_duration(Settings.guard)}]",
+    "TIME",
+)
+@_repeatable(
+    "--alpha",
+    "alphas",
+    float,
+    f"The share of its time that a job stays in a virtual schedule.  [default: {Settings.alpha}]",
+)
+@_repeatable(
+    "--partition",
+    "machines",
+    kinds.partition,
+    "Model this partition; give one for each.  [default: the whole cluster as one pool]",
+    "NAME:CPUS[:SPEED]",
+)
+@_repeatable(
+    "--qos-weight", "by_qos", kinds.weight, f"1 to 255; others have {USUAL_WEIGHT}.", "NAME=N"
+)
+@_repeatable("--account-weight", "by_account", kinds.weight, "Likewise; a QOS's wins.", "NAME=N")
+@click.option(
+    "--favour-short/--no-favour-short",
+    default=Settings.favour_short,
+    show_default=True,
+    help="Under wspt, weigh a job more the sooner it may end.",
+)
+@click.option(
+    "--choose-when-busy",
+    is_flag=True,
+    help="Under wspt, tie a job to one partition even if none has room for it.",
+)
+@click.option(
+    "--default-limit",
+    type=kinds.duration,
+    metavar="TIME",
+    help="For jobs with no time limit.  [default: leave them out]",
+)
+@click.option(
+    "--retrain-every",
+    type=kinds.duration,
+    default="7-0",
+    show_default=True,
+    metavar="TIME",
+    help="How often the predictor is fitted again.",
+)
+@click.option(
+    "--workers",
+    type=click.IntRange(min=1),
+    default=lambda: len(os.sched_getaffinity(0)),
+    help="Replays to run at once.  [default: one for each core]",
+)
+@click.option("--slurm", is_flag=True, help="Run the replays as a Slurm job array.")
+@_repeatable("--sbatch", "sbatch", kinds.assignment, "For the array: mem=4G, say.", "OPTION=VALUE")
+@click.option("--report", type=FILE, help="Write the comparison, with charts, to this HTML file.")
+@timezone_option
+@json_option
+def command(
+    log: Path,
+    policies: tuple[Policy, ...],
+    sources: tuple[RunTimes, ...],
+    placements: tuple[Placement, ...],
+    guards: tuple[int, ...],
+    alphas: tuple[float, ...],
+    machines: tuple[Machine, ...],
+    by_qos: tuple[tuple[str, int], ...],
+    by_account: tuple[tuple[str, int], ...],
+    favour_short: bool,
+    choose_when_busy: bool,
+    default_limit: int | None,
+    retrain_every: int,
+    workers: int,
+    slurm: bool,
+    sbatch: tuple[tuple[str, str], ...],
+    report: Path | None,
+    zone: tzinfo | None,
+    as_json: bool,
+) -> None:
+    """Simulate a log under scheduling policies, and compare the waits.
+
+    Repeat any of the first five options to try every combination. The first is the baseline for
+    winners and losers. Times are written as for sbatch.
+    """
+    if len({machine.name for machine in machines}) < len(machines):
+        raise SwhenError("each --partition must have a name of its own")
+    if sbatch and not slurm:
+        raise SwhenError("--sbatch needs --slurm")
+    if report and not os.access(report if report.exists() else report.parent, os.W_OK):
+        raise SwhenError(f"cannot write {report}: its folder is missing, or permission is denied")
+    if report and report.resolve() == log.resolve():
+        raise SwhenError(f"cannot write {report}: it is also the log")
+    weighted = Settings(
+        favour_short=favour_short,
+        choose_when_busy=choose_when_busy,
+        qos_weights=dict(by_qos),
+        account_weights=dict(by_account),
+    )
+    tunings = [
+        replace(weighted, guard=guard, alpha=alpha)
+        for guard, alpha in product(guards or [weighted.guard], alphas or [weighted.alpha])
+    ]
+    scenarios = combinations(policies, sources, placements, tunings, retrain_every)
+
+    from swhen.history.formats import read_log
+    from swhen.replay import terminal
+    from swhen.replay.simulation import sweep, tables
+    from swhen.replay.simulation.comparison import Comparison
+    from swhen.replay.simulation.trace import Trace
+
+    with terminal.progress_bars() as stage:
+        read = stage("reading the log", 1)
+        trace = Trace.of(*read_log(log, zone), machines, default_limit)
+        read(1)
+        progress = stage("replaying", len(scenarios) * len(trace.arrivals))
+        if slurm:
+            outcomes = sweep.run_on_slurm(trace, scenarios, dict(sbatch), progress)
+        else:
+            outcomes = sweep.run_locally(trace, scenarios, workers, progress)
+    comparison = Comparison(log.name, trace, outcomes)
+    if report:
+        from swhen.replay.simulation.report import render
+
+        report.write_text(render(comparison), encoding="utf-8")
+    if as_json:
+        click.echo(json.dumps(comparison.to_dict(), allow_nan=False))
+    else:
+        width = shutil.get_terminal_size().columns
+        whole = tables.summary(comparison), *tables.details(comparison)
+        shown = (part for each in whole for part in tables.narrowed(each, len(outcomes), width))
+        terminal.show_tables(tables.sentences(comparison), shown)
