@@ -1,15 +1,19 @@
 /*
  * job_submit/swhen: puts swhend's forecast on `sbatch --test-only`, and tells swhend of real
- * submissions.
+ * submissions. While dispatch is active, it lets swhend choose among a job's partitions.
  *
- * This runs inside slurmctld, under its locks. So it never changes or rejects a job, waits only
- * for test-only calls and only until a deadline, and believes nothing that it reads.
+ * This runs inside slurmctld, under its locks. So it never rejects a job, waits only until a
+ * deadline, and believes nothing that it reads.
  *
  * Each call is one packet on a connection of its own to a SOCK_SEQPACKET Unix socket, so a late
  * reply cannot be taken for another's:
  *
  *   call    "swhen1" NUL, then "name=value" NUL for each option that the job sets
  *   reply   "swhen1" NUL, then lines of printable ASCII that start "swhen: ", then NUL
+ *
+ * Test-only calls wait for the reply, which is the note. A real submission waits only if it lists
+ * several partitions and swhend listens on the socket's path plus ".place", which it does only
+ * while dispatch is active. The reply is then "swhen: PARTITION", or has no lines.
  *
  * Settings are read from job_submit_swhen.conf beside slurm.conf, if it exists:
  *
@@ -46,6 +50,7 @@ const uint32_t plugin_version = SLURM_VERSION_NUMBER;
 #define MAGIC "swhen1"
 #define LINE_PREFIX "swhen: "
 #define DEFAULT_SOCKET "/run/swhen/plugin.sock"
+#define PLACE_SUFFIX ".place"
 #define MILLISECOND INT64_C(1000000)
 
 enum {
@@ -63,7 +68,8 @@ struct call {
 	size_t length;
 };
 
-static struct sockaddr_un address = { .sun_family = AF_UNIX };
+static struct sockaddr_un main_socket = { .sun_family = AF_UNIX };
+static struct sockaddr_un place_socket = { .sun_family = AF_UNIX };
 static int deadline_ms;
 
 /*
@@ -112,6 +118,27 @@ static void put_number(struct call *call, const char *name, uint64_t value, uint
 		put(call, "%s=%" PRIu64, name, value);
 }
 
+static uint32_t cpus_implied_per_node(const job_desc_msg_t *job)
+{
+	uint32_t tasks = job->ntasks_per_node == NO_VAL16 ? 1 : job->ntasks_per_node ?: 1;
+
+	return tasks * (job->cpus_per_task == NO_VAL16 ? 1 : job->cpus_per_task);
+}
+
+/* Whether the job asks for anything that a call leaves out, and that some partition might lack. */
+static bool is_special(const job_desc_msg_t *job)
+{
+	return job->features || job->batch_features || job->req_nodes || job->exc_nodes ||
+	       job->reservation || job->cpus_per_tres || job->mem_per_tres || job->tres_per_socket ||
+	       job->het_job_offset != NO_VAL || job->core_spec != NO_VAL16 || job->contiguous == 1 ||
+	       job->overcommit == 1 || job->deadline || job->sockets_per_node != NO_VAL16 ||
+	       job->cores_per_socket != NO_VAL16 || job->threads_per_core != NO_VAL16 ||
+	       job->ntasks_per_socket != NO_VAL16 || job->ntasks_per_core != NO_VAL16 ||
+	       job->ntasks_per_tres != NO_VAL16 ||
+	       (job->pn_min_tmp_disk && job->pn_min_tmp_disk != NO_VAL) ||
+	       (job->pn_min_cpus != NO_VAL16 && job->pn_min_cpus > cpus_implied_per_node(job));
+}
+
 static void describe(struct call *call, const char *kind, const job_desc_msg_t *job, uint32_t uid)
 {
 	bool is_per_cpu = job->pn_min_memory != NO_VAL64 && (job->pn_min_memory & MEM_PER_CPU);
@@ -131,6 +158,7 @@ static void describe(struct call *call, const char *kind, const job_desc_msg_t *
 		   is_per_cpu ? job->pn_min_memory & ~MEM_PER_CPU : job->pn_min_memory, NO_VAL64);
 	put_number(call, "priority", job->priority, NO_VAL);
 	put_number(call, "begin", (uint64_t)job->begin_time, 0);
+	put_number(call, "special", is_special(job), false);
 	put_text(call, "partition", job->partition);
 	put_text(call, "account", job->account);
 	put_text(call, "qos", job->qos);
@@ -144,13 +172,13 @@ static void describe(struct call *call, const char *kind, const job_desc_msg_t *
 }
 
 /* Returns the connection that the call went out on, or -1. Never blocks. */
-static int send_call(const struct call *call)
+static int send_call(const struct call *call, const struct sockaddr_un *address)
 {
 	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
 	if (fd < 0)
 		return -1;
-	if (connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	if (connect(fd, (const struct sockaddr *)address, sizeof(*address)) < 0 ||
 	    send(fd, call->bytes, call->length, MSG_NOSIGNAL) < 0) {
 		close(fd);
 		return -1;
@@ -195,14 +223,38 @@ static const char *note_in(const char *reply, ssize_t length)
 	return note;
 }
 
-/* Slurm shows only the last message that any plugin leaves, so add to what is there. */
-static void append(char **message, const char *note)
-{
-	size_t length = *message ? strlen(*message) : 0;
+/* Acting on a reply */
 
-	if (length && (*message)[length - 1] != '\n')
-		slurm_xstrcat(message, "\n");
-	slurm_xstrcat(message, note);
+/* Slurm shows only the last message that any plugin leaves, so add to what is there. */
+static void append(char **text, const char *separator, const char *more)
+{
+	size_t length = *text ? strlen(*text) : 0;
+
+	if (length && (*text)[length - 1] != *separator)
+		slurm_xstrcat(text, separator);
+	slurm_xstrcat(text, more);
+}
+
+static bool is_listed(const char *name, const char *list)
+{
+	for (size_t length; *list; list += length + (list[length] == ',')) {
+		length = strcspn(list, ",");
+		if (length && length == strlen(name) && strncmp(list, name, length) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* The job's own list goes into its AdminComment, from where it can be restored without swhend. */
+static void narrow(job_desc_msg_t *job, const char *choice)
+{
+	if (!is_listed(choice, job->partition))
+		return;
+	append(&job->admin_comment, " ", "swhen:chose=");
+	slurm_xstrcat(&job->admin_comment, choice);
+	append(&job->admin_comment, " ", "swhen:of=");
+	slurm_xstrcat(&job->admin_comment, job->partition);
+	strcpy(job->partition, choice); /* It fits, being a part of what was there. */
 }
 
 /* Asking */
@@ -222,39 +274,60 @@ static bool is_worth_waiting(void)
 	       (breaker.probe < 0 || is_readable_within(breaker.probe, 0));
 }
 
-static void ask(const struct call *call, char **message)
+static const char *await_note(int fd, char reply[MAX_REPLY])
 {
-	bool waits = is_worth_waiting();
-	int fd = send_call(call);
-
-	replace_probe(fd);
-	if (fd < 0 || !waits)
-		return;
-
-	char reply[MAX_REPLY];
 	const char *note = NULL;
 
 	if (is_readable_within(fd, deadline_ms))
-		note = note_in(reply, recv(fd, reply, sizeof(reply), MSG_TRUNC));
+		note = note_in(reply, recv(fd, reply, MAX_REPLY, MSG_TRUNC));
 	if (note) {
 		breaker.misses = 0;
 		replace_probe(-1);
-		if (*note)
-			append(message, note);
-		return;
+		return note;
 	}
 	breaker.last_miss = nanoseconds(CLOCK_MONOTONIC);
 	if (breaker.misses < MAX_MISSES && ++breaker.misses == MAX_MISSES)
 		slurm_error("%s: no good reply from %s within %d ms; not waiting until it is back",
-			    plugin_type, address.sun_path, deadline_ms);
+			    plugin_type, main_socket.sun_path, deadline_ms);
+	return "";
+}
+
+/* Returns the note inside `reply`; an empty one if none came; NULL if the call did not go out. */
+static const char *ask(const struct call *call, const struct sockaddr_un *address,
+		       char reply[MAX_REPLY])
+{
+	const char *note = NULL;
+
+	if (pthread_mutex_trylock(&breaker.lock) != 0)
+		return NULL;
+
+	bool waits = is_worth_waiting();
+	int fd = send_call(call, address);
+
+	if (fd >= 0 || address == &main_socket)
+		replace_probe(fd);
+	if (fd >= 0)
+		note = waits ? await_note(fd, reply) : "";
+	pthread_mutex_unlock(&breaker.lock);
+	return note;
+}
+
+static void tell(const struct call *call)
+{
+	int fd = send_call(call, &main_socket);
+
+	if (fd >= 0)
+		close(fd);
 }
 
 /* Settings. A bad one is logged and ignored: failing here would keep slurmctld down. */
 
 static bool apply_setting(const char *name, const char *value)
 {
-	if (strcasecmp(name, "Socket") == 0 && strlen(value) < sizeof(address.sun_path)) {
-		strcpy(address.sun_path, value);
+	if (strcasecmp(name, "Socket") == 0 &&
+	    strlen(value) + strlen(PLACE_SUFFIX) < sizeof(main_socket.sun_path)) {
+		strcpy(main_socket.sun_path, value);
+		strcat(strcpy(place_socket.sun_path, value), PLACE_SUFFIX);
 		return true;
 	}
 
@@ -296,7 +369,7 @@ static void read_settings(void)
 
 int init(void)
 {
-	strcpy(address.sun_path, DEFAULT_SOCKET);
+	apply_setting("Socket", DEFAULT_SOCKET);
 	deadline_ms = DEFAULT_DEADLINE_MS;
 	read_settings();
 	return SLURM_SUCCESS;
@@ -314,19 +387,24 @@ int job_submit(job_desc_msg_t *job, uint32_t submit_uid, char **err_msg)
 	/* Slurm does not document it, but only test-only calls and scrontab set no session id. */
 	bool is_test = job->alloc_sid == NO_VAL;
 	struct call call;
+	char reply[MAX_REPLY];
+	const char *note = NULL;
 
 	if (job->bitflags & CRON_JOB)
 		return SLURM_SUCCESS;
 	describe(&call, is_test ? "test" : "submit", job, submit_uid);
-	if (!is_test) {
-		int fd = send_call(&call);
-
-		if (fd >= 0)
-			close(fd);
-	} else if (err_msg && pthread_mutex_trylock(&breaker.lock) == 0) {
-		ask(&call, err_msg);
-		pthread_mutex_unlock(&breaker.lock);
+	if (is_test) {
+		note = err_msg ? ask(&call, &main_socket, reply) : NULL;
+		if (note && *note)
+			append(err_msg, "\n", note);
+		return SLURM_SUCCESS;
 	}
+	if (job->partition && strchr(job->partition, ',') && !job->array_inx && !is_special(job))
+		note = ask(&call, &place_socket, reply);
+	if (!note)
+		tell(&call);
+	else if (*note)
+		narrow(job, note + strlen(LINE_PREFIX));
 	return SLURM_SUCCESS;
 }
 

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,17 @@ def as_user(user):
     reading = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
     gid = pwd.getpwnam(user).pw_gid
     return ["setpriv", f"--reuid={user}", f"--regid={gid}", "--clear-groups", *reading]
+
+
+@contextmanager
+def acting_as(user):
+    """This very process, and so whatever it starts, for a while."""
+    uid = pwd.getpwnam(user).pw_uid
+    os.setresuid(uid, uid, 0)
+    try:
+        yield
+    finally:
+        os.setresuid(0, 0, 0)
 
 
 def free_address():

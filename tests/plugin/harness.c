@@ -2,6 +2,7 @@
  * Calls the plugin as slurmctld would, so that it can run under the sanitizers. Each line of input
  * is "test" or "submit", perhaps followed by another plugin's message. Each line of output is the
  * status, whether the job was left as it was, and the message, with "|" for each line break.
+ * "place" is a submission to the partitions a, bb and c, and its message is what became of them.
  */
 #include <stdio.h>
 #include <string.h>
@@ -9,6 +10,7 @@
 #include <slurm/slurm.h>
 
 extern char *slurm_xstrdup(const char *text);
+extern void slurm_xstrcat(char **text, const char *suffix);
 extern void slurm_xfree(void **pointer);
 extern int init(void);
 extern int fini(void);
@@ -27,16 +29,27 @@ int main(void)
 
 		slurm_init_job_desc_msg(&job);
 		job.alloc_sid = strcmp(kind, "test") == 0 ? NO_VAL : 1;
+		job.het_job_offset = NO_VAL;
 		job.user_id = 0;
 		job.min_nodes = 3;
 		job.time_limit = INFINITE;
 		job.pn_min_memory = 500 | MEM_PER_CPU;
 		job.tres_per_node = "gres:gpu:a100:2";
 		job.name = job.work_dir = job.account = job.qos = job.partition = huge;
+		if (strcmp(kind, "place") == 0)
+			job.partition = slurm_xstrdup("a,bb,c");
 		memcpy(&before, &job, sizeof(job));
 
 		int status = job_submit(&job, 0, &message);
 
+		if (job.partition != huge) {
+			slurm_xstrcat(&message, job.partition);
+			slurm_xstrcat(&message, "\n");
+			slurm_xstrcat(&message, job.admin_comment ?: "");
+			slurm_xfree((void **)&job.partition);
+			slurm_xfree((void **)&job.admin_comment);
+			before.partition = NULL;
+		}
 		for (char *at = message; at && (at = strchr(at, '\n'));)
 			*at = '|';
 		printf("%d %d %s\n", status, !memcmp(&before, &job, sizeof(job)), message ?: "");

@@ -168,3 +168,20 @@ def test_bad_settings_are_logged_and_ignored(harness):
     with running(harness, settings) as plugin:
         assert plugin.listen().call() == NOTE
     assert all(f"line {number}: ignored" in plugin.log for number in (4, 5, 6))
+
+
+def test_a_job_is_narrowed_only_to_one_of_its_own_partitions(harness):
+    with running(harness) as plugin:
+        plugin.path = Path(f"{plugin.path}.place")
+        plugin.listen()
+        assert plugin.call("place", encode_reply(["bb"])) == "bb|swhen:chose=bb swhen:of=a,bb,c"
+        for lines in ([], ["b"], ["bbb"], ["a,bb"], ["a", "c"], ["x" * 2000]):
+            assert plugin.call("place", encode_reply(lines)) == "a,bb,c|"
+        for reply in (b"swhen1\0swhen: \0", b"c", LATE):
+            assert plugin.call("place", reply) == "a,bb,c|"
+
+
+def test_without_active_dispatch_a_job_with_a_choice_is_only_told_of(harness):
+    with running(harness) as plugin:
+        assert plugin.listen().call("place", encode_reply(["bb"])) == "a,bb,c|"
+        assert decode_call(plugin.last_call).submission.partition == "a,bb,c"

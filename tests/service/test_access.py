@@ -121,7 +121,8 @@ def test_the_rate_is_limited(trained_db):
 @needs_root
 class TestBesideSlurm:
     @pytest.fixture(scope="class")
-    def tcp(self, _one_slurm_for_all):
+    @classmethod
+    def tcp(cls, _one_slurm_for_all):
         slurm, address = _one_slurm_for_all, free_address()
         users = {"listen": address, "munge_socket": slurm.env["SWHEN_MUNGE_SOCKET"]}
         slurm.restart_daemon(**{"api.users": users, "api": {"operators": [BOB]}})

@@ -1,15 +1,13 @@
 """The daemon beside a real Slurm."""
 
 import json
-import os
-import pwd
 import signal
 import time
 
 import psutil
 import pytest
 
-from support import eventually, exported, needs_root, swhen
+from support import acting_as, eventually, exported, needs_root, swhen
 from swhen.client import Status, Submission
 from swhen.history.sacct_fields import FIELDS
 from swhen.service.config import SlurmConfig
@@ -131,14 +129,10 @@ def test_killed_workers_are_started_again(slurm):
 @needs_root
 def test_under_private_data_it_refuses_until_it_is_an_operator(slurm, monkeypatch):
     monkeypatch.setenv("SLURM_CONF", slurm.env["SLURM_CONF"])
-    nobody = pwd.getpwnam("nobody").pw_uid
 
     def poll_as_nobody():
-        os.setresuid(nobody, nobody, 0)
-        try:
+        with acting_as("nobody"):
             return Poller(SlurmConfig(source="commands")).poll()
-        finally:
-            os.setresuid(0, 0, 0)
 
     job_id = slurm.submit("--hold")
     with slurm.configured("PrivateData=jobs"):

@@ -41,6 +41,11 @@ _LIMIT_ON_ONE_USER = re.compile(r"QOSMax\w+PerUser|AssocMaxJobsLimit")
 _ALLOWANCE = re.compile(r"Grp(\w+(?<!Run)Minutes|Wall)")
 
 
+def is_waiting_its_turn(job: Job) -> bool:
+    """The long reason is how backfill says that a partition with the same nodes has them first."""
+    return job.waiting.reason.startswith(("None", "Priority", "Resources", "Nodes required for"))
+
+
 def verdict_on(job: Job, circumstances: Circumstances) -> Verdict | None:
     """None for a job that is simply waiting its turn, as far as Slurm's reason tells."""
     reason, now, job_id = job.waiting.reason, circumstances.now, job.key.base_id

@@ -10,7 +10,7 @@ from swhen.jobs.job import Job, JobKey, State
 
 class Roster:
     def __init__(self, jobs: Iterable[Job] = ()) -> None:
-        self._jobs = list(jobs)
+        self.jobs = list(jobs)
 
     def find(self, job_id: int, task: int | None = None) -> list[Job]:
         """A job, or all the tasks of an array. A task is also found by its own raw id."""
@@ -33,7 +33,7 @@ class Roster:
     @cached_property
     def _by_id(self) -> dict[int, list[Job]]:
         index = defaultdict(list)
-        for job in self._jobs:
+        for job in self.jobs:
             for job_id in {job.job_id, job.key.base_id}:
                 index[job_id].append(job)
         return index
@@ -41,14 +41,14 @@ class Roster:
     @cached_property
     def _by_user(self) -> dict[str, list[Job]]:
         index = defaultdict(list)
-        for job in self._jobs:
+        for job in self.jobs:
             index[job.request.user].append(job)
         return index
 
     @cached_property
     def _queues(self) -> dict[str, list[tuple[int, JobKey]]]:
         index = defaultdict(list)
-        for job in self._jobs:
+        for job in self.jobs:
             if job.state is State.PENDING and job.queued_at:
                 for name in job.request.partitions:
                     index[name].append((job.queued_at, job.key))

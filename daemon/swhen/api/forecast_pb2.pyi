@@ -1226,6 +1226,148 @@ class Accuracy(_message.Message):
 Global___Accuracy: _TypeAlias = Accuracy  # noqa: Y015
 
 @_typing.final
+class DispatchRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DispatchRequest: _TypeAlias = DispatchRequest  # noqa: Y015
+
+@_typing.final
+class ListedJob(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_ID_FIELD_NUMBER: _builtins.int
+    WEIGHT_FIELD_NUMBER: _builtins.int
+    PROCESSING_TIME_FIELD_NUMBER: _builtins.int
+    WORK_FIELD_NUMBER: _builtins.int
+    job_id: _builtins.int
+    """Zero for one that no poll has shown yet."""
+    weight: _builtins.int
+    processing_time: _builtins.float
+    """In seconds of the whole partition, like `work`."""
+    work: _builtins.float
+    def __init__(
+        self,
+        *,
+        job_id: _builtins.int = ...,
+        weight: _builtins.int = ...,
+        processing_time: _builtins.float = ...,
+        work: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["job_id", b"job_id", "processing_time", b"processing_time", "weight", b"weight", "work", b"work"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListedJob: _TypeAlias = ListedJob  # noqa: Y015
+
+@_typing.final
+class Schedule(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PARTITION_FIELD_NUMBER: _builtins.int
+    JOBS_FIELD_NUMBER: _builtins.int
+    partition: _builtins.str
+    @_builtins.property
+    def jobs(self) -> _containers.RepeatedCompositeFieldContainer[Global___ListedJob]:
+        """Head first."""
+
+    def __init__(
+        self,
+        *,
+        partition: _builtins.str = ...,
+        jobs: _abc.Iterable[Global___ListedJob] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["jobs", b"jobs", "partition", b"partition"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Schedule: _TypeAlias = Schedule  # noqa: Y015
+
+@_typing.final
+class JobDecision(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_ID_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    PARTITION_FIELD_NUMBER: _builtins.int
+    SITE_FACTOR_FIELD_NUMBER: _builtins.int
+    IS_APPLIED_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    job_id: _builtins.int
+    user: _builtins.str
+    partition: _builtins.str
+    """Where the policy puts it."""
+    site_factor: _builtins.int
+    is_applied: _builtins.bool
+    """Whether Slurm has been seen to have that site factor."""
+    reason: _builtins.str
+    def __init__(
+        self,
+        *,
+        job_id: _builtins.int = ...,
+        user: _builtins.str = ...,
+        partition: _builtins.str = ...,
+        site_factor: _builtins.int = ...,
+        is_applied: _builtins.bool = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["is_applied", b"is_applied", "job_id", b"job_id", "partition", b"partition", "reason", b"reason", "site_factor", b"site_factor", "user", b"user"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___JobDecision: _TypeAlias = JobDecision  # noqa: Y015
+
+@_typing.final
+class DispatchReport(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODE_FIELD_NUMBER: _builtins.int
+    SCHEDULES_FIELD_NUMBER: _builtins.int
+    DECISIONS_FIELD_NUMBER: _builtins.int
+    OMITTED_FIELD_NUMBER: _builtins.int
+    SNAPSHOT_AGE_FIELD_NUMBER: _builtins.int
+    mode: _builtins.str
+    """"off", "shadow" or "active"."""
+    omitted: _builtins.int
+    snapshot_age: _builtins.float
+    @_builtins.property
+    def schedules(self) -> _containers.RepeatedCompositeFieldContainer[Global___Schedule]: ...
+    @_builtins.property
+    def decisions(self) -> _containers.RepeatedCompositeFieldContainer[Global___JobDecision]:
+        """The first 100, in the order in which they should start."""
+
+    def __init__(
+        self,
+        *,
+        mode: _builtins.str = ...,
+        schedules: _abc.Iterable[Global___Schedule] | None = ...,
+        decisions: _abc.Iterable[Global___JobDecision] | None = ...,
+        omitted: _builtins.int = ...,
+        snapshot_age: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["decisions", b"decisions", "mode", b"mode", "omitted", b"omitted", "schedules", b"schedules", "snapshot_age", b"snapshot_age"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DispatchReport: _TypeAlias = DispatchReport  # noqa: Y015
+
+@_typing.final
 class RetrainRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -84,6 +84,11 @@ class ForecastsStub:
                 request_serializer=swhen_dot_api_dot_forecast__pb2.AccuracyRequest.SerializeToString,
                 response_deserializer=swhen_dot_api_dot_forecast__pb2.Accuracy.FromString,
                 _registered_method=True)
+        self.GetDispatch = channel.unary_unary(
+                '/swhen.v1.Forecasts/GetDispatch',
+                request_serializer=swhen_dot_api_dot_forecast__pb2.DispatchRequest.SerializeToString,
+                response_deserializer=swhen_dot_api_dot_forecast__pb2.DispatchReport.FromString,
+                _registered_method=True)
         self.Retrain = channel.unary_unary(
                 '/swhen.v1.Forecasts/Retrain',
                 request_serializer=swhen_dot_api_dot_forecast__pb2.RetrainRequest.SerializeToString,
@@ -160,6 +165,13 @@ class ForecastsServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetDispatch(self, request, context):
+        """The virtual schedules, and the decision for each pending job that the caller may see.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Retrain(self, request, context):
         """Start training now. For root and operators.
         """
@@ -209,6 +221,11 @@ def add_ForecastsServicer_to_server(servicer, server):
                     servicer.GetAccuracy,
                     request_deserializer=swhen_dot_api_dot_forecast__pb2.AccuracyRequest.FromString,
                     response_serializer=swhen_dot_api_dot_forecast__pb2.Accuracy.SerializeToString,
+            ),
+            'GetDispatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetDispatch,
+                    request_deserializer=swhen_dot_api_dot_forecast__pb2.DispatchRequest.FromString,
+                    response_serializer=swhen_dot_api_dot_forecast__pb2.DispatchReport.SerializeToString,
             ),
             'Retrain': grpc.unary_unary_rpc_method_handler(
                     servicer.Retrain,
@@ -442,6 +459,33 @@ class Forecasts:
             '/swhen.v1.Forecasts/GetAccuracy',
             swhen_dot_api_dot_forecast__pb2.AccuracyRequest.SerializeToString,
             swhen_dot_api_dot_forecast__pb2.Accuracy.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetDispatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/swhen.v1.Forecasts/GetDispatch',
+            swhen_dot_api_dot_forecast__pb2.DispatchRequest.SerializeToString,
+            swhen_dot_api_dot_forecast__pb2.DispatchReport.FromString,
             options,
             channel_credentials,
             insecure,

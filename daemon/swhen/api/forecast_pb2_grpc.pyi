@@ -59,6 +59,8 @@ class ForecastsStub:
     """Plans for a coupled job on this cluster, by cost."""
     GetAccuracy: _grpc.UnaryUnaryMultiCallable[_forecast_pb2.AccuracyRequest, _forecast_pb2.Accuracy]
     """How this daemon's forecasts have turned out."""
+    GetDispatch: _grpc.UnaryUnaryMultiCallable[_forecast_pb2.DispatchRequest, _forecast_pb2.DispatchReport]
+    """The virtual schedules, and the decision for each pending job that the caller may see."""
     Retrain: _grpc.UnaryUnaryMultiCallable[_forecast_pb2.RetrainRequest, _forecast_pb2.RetrainResponse]
     """Start training now. For root and operators."""
 
@@ -93,6 +95,8 @@ class ForecastsAsyncStub(ForecastsStub):
     """Plans for a coupled job on this cluster, by cost."""
     GetAccuracy: _aio.UnaryUnaryMultiCallable[_forecast_pb2.AccuracyRequest, _forecast_pb2.Accuracy]  # type: ignore[assignment]
     """How this daemon's forecasts have turned out."""
+    GetDispatch: _aio.UnaryUnaryMultiCallable[_forecast_pb2.DispatchRequest, _forecast_pb2.DispatchReport]  # type: ignore[assignment]
+    """The virtual schedules, and the decision for each pending job that the caller may see."""
     Retrain: _aio.UnaryUnaryMultiCallable[_forecast_pb2.RetrainRequest, _forecast_pb2.RetrainResponse]  # type: ignore[assignment]
     """Start training now. For root and operators."""
 
@@ -172,6 +176,14 @@ class ForecastsServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_forecast_pb2.Accuracy, _abc.Awaitable[_forecast_pb2.Accuracy]]:
         """How this daemon's forecasts have turned out."""
+
+    @_abc_1.abstractmethod
+    def GetDispatch(
+        self,
+        request: _forecast_pb2.DispatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_forecast_pb2.DispatchReport, _abc.Awaitable[_forecast_pb2.DispatchReport]]:
+        """The virtual schedules, and the decision for each pending job that the caller may see."""
 
     @_abc_1.abstractmethod
     def Retrain(

@@ -57,6 +57,9 @@ def command(
 ) -> None:
     """Replay a log, predict each job from what was known before it, and score the result.
 
+    \b
+      swhen backtest jobs.txt --report scorecard.html
+
     Waits are scored beside the paper's model and the base rate, and run times beside users' limits
     and the last-two rule.
     """

@@ -59,7 +59,7 @@ def _check_model(ctx: click.Context, param: click.Parameter, name: str | None) -
     return name or DEFAULT_MODEL
 
 
-FILE = click.Path(dir_okay=False, path_type=Path)
+FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 
 db_option = click.option(
     "--db",

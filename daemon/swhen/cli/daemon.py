@@ -9,7 +9,13 @@ from swhen.cli.common import FILE, run
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
-@click.option("--config", "path", type=FILE, help="The settings.  [default: /etc/swhen.toml]")
+@click.option(
+    "--config",
+    "path",
+    type=FILE,
+    envvar="SWHEN_CONFIG",
+    help="The settings.  [default: $SWHEN_CONFIG, or /etc/swhen.toml]",
+)
 @click.option("--check", is_flag=True, help="Check the settings, and stop.")
 @click.option("--sample-config", is_flag=True, help="Print commented settings, and stop.")
 @click.version_option(__version__, prog_name="swhend")

@@ -14,6 +14,7 @@ _MODULES = {
     "advise": "advise",
     "accuracy": "accuracy",
     "broker": "broker",
+    "dispatch": "dispatch",
     "import": "import_",
     "export": "export",
     "train": "train",

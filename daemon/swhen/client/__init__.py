@@ -8,6 +8,7 @@ from swhen.client.connection import Client, NoDaemonError, RefusedError, Tls, Up
 from swhen.jobs.advice import Accuracy, Advice, Option, Outlook, Outlooks
 from swhen.jobs.brokering import Criteria, Placement, Plan, PlanRanking, Queue, Selection
 from swhen.jobs.curve import HORIZONS, WaitCurve
+from swhen.jobs.dispatching import DispatchReport
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.forecast import Forecast, RunTime, Status
 from swhen.jobs.job import Request
@@ -22,6 +23,7 @@ __all__ = [
     "Brokered",
     "Client",
     "Criteria",
+    "DispatchReport",
     "Forecast",
     "NoDaemonError",
     "Option",

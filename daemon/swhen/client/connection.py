@@ -14,6 +14,7 @@ from swhen.api.forecast_pb2_grpc import ForecastsStub
 from swhen.api.limits import DEFAULT_SOCKET
 from swhen.jobs.advice import Accuracy, Advice, Outlook, Outlooks
 from swhen.jobs.brokering import Criteria, Plan, PlanRanking, Selection
+from swhen.jobs.dispatching import DispatchReport
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.forecast import Forecast
 from swhen.jobs.submission import Submission
@@ -117,6 +118,10 @@ class Client:
 
     def accuracy(self, days: float | None = None) -> Accuracy:
         return from_message(self._call("GetAccuracy", pb.AccuracyRequest, {"days": days}), Accuracy)
+
+    def dispatch(self) -> DispatchReport:
+        """The virtual schedules, and the decision for each pending job."""
+        return from_message(self._call("GetDispatch", pb.DispatchRequest, {}), DispatchReport)
 
     def retrain(self) -> None:
         """Have the daemon start training now. For root and operators."""

@@ -73,6 +73,7 @@ class Waiting(NamedTuple):
     begin: int | None = None
     estimate: int | None = None
     """When Slurm expects it to start."""
+    admin_comment: str = ""
 
 
 class JobKey(NamedTuple):

@@ -28,6 +28,10 @@ class Policy:
     needs_association: bool = False
     enforces_limits: bool = False
 
+    @property
+    def is_known(self) -> bool:
+        return bool(self.qos)
+
     def association(self, user: str, account: str, partition: str) -> Association | None:
         found = self.associations.get
         return found((user, account, partition)) or found((user, account, ""))

@@ -39,6 +39,8 @@ class Partition:
     is_preemptible: bool = False
     is_restricted: bool = False
     """Whether it is only for root, or only for jobs with a reservation."""
+    has_other_limits: bool = False
+    """Whether it limits jobs in some way that is not described here."""
     allow_groups: tuple[str, ...] = ()
     """Empty allows all, as for the accounts and the QOS."""
     allow_accounts: tuple[str, ...] = ()

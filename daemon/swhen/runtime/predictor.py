@@ -26,15 +26,15 @@ class RunTimePredictor:
 
     def __init__(self, model: RunTimeModel | None) -> None:
         self.model = model
-        self._memory = Memory()
+        self.memory = Memory()
 
     def apply(self, event: Event) -> None:
-        self._memory.apply(event)
+        self.memory.apply(event)
 
     def predict(self, request: Request, now: int) -> RunTime | None:
         """For a request with one partition. None if there is nothing to go on."""
         model, limit = self.model, request.time_limit
-        if (reading := read(self._memory, request, now)) is None:
+        if (reading := read(self.memory, request, now)) is None:
             return None
         if model is None:
             return _by_rule(reading, limit)

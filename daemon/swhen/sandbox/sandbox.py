@@ -47,6 +47,7 @@ class Sandbox:
             "PATH": os.pathsep.join(path),
             "SWHEN_ADDRESS": self.address,
             "SWHEN_MUNGE_SOCKET": str(self.cluster.folder / "munge.sock"),
+            "SWHEN_CONFIG": str(self.cluster.folder / "swhen.toml"),
             "SWHEN_DB": str(self.db),
             "SWHEN_DAEMON_PID": str(self.cluster.pids.get("swhend", "")),
         }

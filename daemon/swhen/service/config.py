@@ -7,7 +7,10 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from swhen.api.limits import DEFAULT_SOCKET
+from swhen.dispatch.engine import MAX_WEIGHT
+from swhen.dispatch.settings import Settings
 from swhen.jobs.errors import SwhenError
+from swhen.jobs.units import HOUR
 from swhen.wait.catalogue import DEFAULT_MODEL, MODELS
 
 DEFAULT_PATH = Path("/etc/swhen.toml")
@@ -33,6 +36,9 @@ def _model_name(name: str) -> str:
     if name not in MODELS:
         raise ValueError(f"it must be {' or '.join(MODELS)}")
     return name
+
+
+_Weight = Annotated[int, Field(ge=1, le=MAX_WEIGHT)]
 
 
 class _Section(BaseModel):
@@ -99,6 +105,27 @@ class TrainingConfig(_Section):
     every_hours: float = Field(default=24, ge=0.001)
 
 
+class DispatchConfig(_Section):
+    mode: Literal["off", "shadow", "active"] = "off"
+    partitions: list[str] = []
+    site_factor_cap: int = Field(default=100_000, ge=1, le=2_000_000_000)
+    calls_a_minute: float = Field(default=120, gt=0, le=60_000)
+    guard_hours: float = Field(default=Settings.guard / HOUR, ge=0, le=100_000)
+    favour_short: bool = Settings.favour_short
+    choose_when_busy: bool = Settings.choose_when_busy
+    qos_weights: dict[str, _Weight] = {}
+    account_weights: dict[str, _Weight] = {}
+
+    def settings(self) -> Settings:
+        return Settings(
+            guard=round(self.guard_hours * HOUR),
+            favour_short=self.favour_short,
+            choose_when_busy=self.choose_when_busy,
+            qos_weights=self.qos_weights,
+            account_weights=self.account_weights,
+        )
+
+
 class Config(_Section):
     db: Path = Path("/var/lib/swhen/history.db")
     api: ApiConfig = ApiConfig()
@@ -106,6 +133,15 @@ class Config(_Section):
     slurm: SlurmConfig = SlurmConfig()
     accounting: AccountingConfig = AccountingConfig()
     training: TrainingConfig = TrainingConfig()
+    dispatch: DispatchConfig = DispatchConfig()
+
+    @model_validator(mode="after")
+    def _dispatch_has_a_cluster(self) -> Self:
+        if self.dispatch.mode != "off" and (
+            self.slurm.source == "none" or not self.accounting.enabled
+        ):
+            raise ValueError("dispatch needs a cluster to read, and its accounting")
+        return self
 
 
 def load_config(path: Path | None) -> Config:
@@ -131,7 +167,7 @@ def _explain(error: ValidationError) -> str:
         if fault["type"] == "extra_forbidden":
             faults.append(f"there is no setting {setting}")
         elif isinstance(fault["input"], dict):
-            faults.append(f"{setting}: {rule}")
+            faults.append(f"{setting}: {rule}" if setting else rule)
         else:
             faults.append(f"{setting}: {rule}, not {fault['input']!r}")
     return "; ".join(faults)

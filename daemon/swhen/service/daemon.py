@@ -1,23 +1,22 @@
 """swhend's main loop. It hears from its workers, advances the queue, and starts what is due."""
 
-import fcntl
 import logging
 import signal
 import sys
 import time
 from contextlib import ExitStack, closing
 from multiprocessing.connection import wait
-from pathlib import Path
 
 from swhen.history.store import Store, open_store
-from swhen.jobs.errors import SwhenError
 from swhen.jobs.forecast import Status
 from swhen.jobs.policy import Policy
 from swhen.jobs.submission import Submission
 from swhen.jobs.units import HOUR, MINUTE
 from swhen.service.accountant import CaughtUp, keep_fetching
+from swhen.service.claim import claim
 from swhen.service.config import Config
 from swhen.service.desk import Desk
+from swhen.service.dispatching.live_dispatch import LiveDispatch
 from swhen.service.grpc_server import GrpcServer
 from swhen.service.live import LiveQueue
 from swhen.service.plugin_server import PluginServer
@@ -45,7 +44,7 @@ def serve(config: Config) -> None:
     sys.setswitchinterval(_SWITCH_INTERVAL)
     with ExitStack() as resources:
         store = resources.enter_context(open_store(config.db, create=True))
-        _claim(config.db, resources)
+        resources.enter_context(claim(config.db, f"another swhend is using {config.db}"))
         daemon = Daemon(config, store, resources)
         _log.info("answering on %s", config.api.socket)
         while not signals:
@@ -61,18 +60,23 @@ class Daemon:
         self._standing: list[Task] = []
         self._models = store.models.stamp()
         self._is_filling = self._has_filled = False
+        self._dispatch: LiveDispatch | None = None
         self._queue: LiveQueue | StillQueue
         if config.slurm.source == "none":
             self._queue = StillQueue(config.training.model, store)
         else:
             self._queue = LiveQueue(config.training.model, config.slurm.stale_seconds)
             self._recorder = resources.enter_context(closing(Recorder(config.db)))
-            resources.enter_context(closing(PluginServer(config.plugin, self._queue)))
+            if config.dispatch.mode != "off":
+                self._dispatch = resources.enter_context(closing(LiveDispatch(config, self._queue)))
+            resources.enter_context(
+                closing(PluginServer(config.plugin, self._queue, self._dispatch))
+            )
             self._standing.append(keep_polling)
             if config.accounting.enabled:
                 self._standing.append(keep_fetching)
                 self._is_filling = True
-        self._desk = Desk(self._queue, config.db, config.api.forecasts_a_second)
+        self._desk = Desk(self._queue, self._dispatch, config.db, config.api.forecasts_a_second)
         self._server = GrpcServer(config.api, self._desk, resources)
         resources.callback(self._stop_workers)
 
@@ -113,6 +117,8 @@ class Daemon:
                     _log.info("read the queue: Slurm holds %d jobs", len(record.jobs))
                     self._recorder.add(Record(queue.left_unseen(self._store)))
                 self._recorder.add(record)
+                if self._dispatch:
+                    self._dispatch.follow()
             case Policy():
                 queue.adopt(message)
             case CaughtUp():
@@ -140,11 +146,3 @@ class Daemon:
     def _stop_workers(self) -> None:
         for worker in self._workers.values():
             worker.stop()
-
-
-def _claim(db: Path, resources: ExitStack) -> None:
-    lock = resources.enter_context(Path(f"{db.resolve()}.lock").open("w"))  # noqa: SIM115
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise SwhenError(f"another swhend is using {db}") from None

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 import grpc
@@ -19,11 +20,13 @@ from swhen.api.limits import MAX_BATCH, MAX_TEXT
 from swhen.history.store import open_store
 from swhen.jobs.advice import Accuracy, Advice, Outlook, Outlooks
 from swhen.jobs.brokering import Criteria, Placement, Plan, PlanRanking, Queue, Selection
+from swhen.jobs.dispatching import DispatchReport
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.forecast import Forecast, Status
 from swhen.jobs.job import Job
 from swhen.jobs.submission import Submission, one_for_each_partition
 from swhen.service.callers import Caller, RefusedError, Throttle
+from swhen.service.dispatching.live_dispatch import LiveDispatch
 from swhen.service.view import BlindError, View
 
 _PATIENCE = 3.0
@@ -34,11 +37,13 @@ _MAX_PARTITIONS = 32
 
 
 class Desk:
-    def __init__(self, view: View, db: Path, forecasts_a_second: float) -> None:
+    def __init__(
+        self, view: View, dispatch: LiveDispatch | None, db: Path, forecasts_a_second: float
+    ) -> None:
         self.view = view
         self.throttle = Throttle(forecasts_a_second)
         self.retraining_wanted = threading.Event()
-        self._db = db
+        self._dispatch, self._db = dispatch, db
 
     def forecast(self, caller: Caller, submission: Submission) -> Forecast:
         self.throttle.charge(caller)
@@ -116,6 +121,12 @@ class Desk:
         self.throttle.charge(caller, _ACCURACY_COST)
         with open_store(self._db) as store:
             return live_accuracy(store, days)
+
+    def dispatch(self, caller: Caller) -> DispatchReport:
+        self.throttle.charge(caller, _ADVICE_COST)
+        if self._dispatch is None:
+            return DispatchReport("off")
+        return self._dispatch.report(cache(partial(self._may_see, caller)))
 
     def retrain(self, caller: Caller) -> None:
         if not caller.is_operator:

@@ -14,7 +14,7 @@ from swhen.history.store import Store
 from swhen.jobs.curve import WaitCurve
 from swhen.jobs.events import Change, Event
 from swhen.jobs.forecast import Forecast, Status
-from swhen.jobs.job import Job, JobKey
+from swhen.jobs.job import Job, JobKey, Request
 from swhen.jobs.policy import Policy
 from swhen.jobs.site import Site
 from swhen.jobs.submission import Submission
@@ -26,8 +26,6 @@ from swhen.service.recorder import Record
 from swhen.service.view import BlindError, Scene, View
 from swhen.wait.forecaster import Forecaster, Models
 
-_TURN_SECONDS = 0.002
-"""A long poll is applied in turns of this length, so that answers get the lock in between."""
 _MAX_TASKS_NOTED = 100
 
 _log = logging.getLogger(__name__)
@@ -64,6 +62,10 @@ class LiveQueue(View):
 
     def last_submission_of(self, user: str) -> float:
         return self._submitted.get(user, 0)
+
+    def unconfirmed(self) -> list[Request]:
+        """The submissions since the last poll."""
+        return self._provisional.requests()
 
     def adopt(self, policy: Policy) -> None:
         self._policy = policy
@@ -163,17 +165,13 @@ class LiveQueue(View):
             self._provisional.leave()
             if poll.site != self._site:
                 state.describe(poll.site)
-        turn_began = time.monotonic()
         for event, joins in events:
-            with self._lock:
+            with self.turn():
                 if joins:
                     state.withdraw(event.job.key)
                     features = state.features(event.job.request, event.time)
                     snapshots.append(Snapshot(event.job.key, event.time, state.names, features))
                 forecaster.apply(event)
-            if time.monotonic() - turn_began > _TURN_SECONDS:
-                time.sleep(_TURN_SECONDS / 4)
-                turn_began = time.monotonic()
         with self._lock:
             self._provisional.settle(poll.moment)
             self._provisional.join(state)

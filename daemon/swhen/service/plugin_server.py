@@ -8,13 +8,15 @@ import logging
 import pwd
 import socket
 import time
+from pathlib import Path
 
 from swhen.advice.options import tip
 from swhen.jobs.submission import Submission
 from swhen.jobs.wording import sentences
 from swhen.service.config import PluginConfig
+from swhen.service.dispatching.live_dispatch import LiveDispatch
 from swhen.service.live import LiveQueue
-from swhen.service.plugin_wire import MAX_CALL, decode_call, encode_reply
+from swhen.service.plugin_wire import MAX_CALL, Call, decode_call, encode_reply
 from swhen.service.sockets import Listener, open_to_one_user
 from swhen.service.view import BlindError
 
@@ -26,20 +28,31 @@ _log = logging.getLogger(__name__)
 
 
 class PluginServer:
-    def __init__(self, config: PluginConfig, queue: LiveQueue) -> None:
-        self._queue = queue
-        self._listener = Listener(config.socket, socket.SOCK_SEQPACKET)
-        open_to_one_user(config.socket, _uid_of(config.user))
-        self._listener.serve(self._serve)
+    def __init__(
+        self, config: PluginConfig, queue: LiveQueue, dispatch: LiveDispatch | None
+    ) -> None:
+        """The plugin waits for a choice of partition only if it finds the second socket, so that
+        is there only while dispatch is active."""
+        self._queue, self._dispatch = queue, dispatch
+        self._listeners: list[Listener] = []
+        self._listen(config.socket, config.user, narrows=False)
+        if dispatch and dispatch.is_active:
+            self._listen(Path(f"{config.socket}.place"), config.user, narrows=True)
 
     def close(self) -> None:
-        self._listener.close()
+        for listener in self._listeners:
+            listener.close()
 
-    def _serve(self, connection: socket.socket) -> None:
+    def _listen(self, path: Path, user: str, narrows: bool) -> None:
+        self._listeners.append(Listener(path, socket.SOCK_SEQPACKET))
+        open_to_one_user(path, _uid_of(user))
+        self._listeners[-1].serve(lambda connection: self._serve(connection, narrows))
+
+    def _serve(self, connection: socket.socket, narrows: bool) -> None:
         with connection, contextlib.suppress(OSError):  # The plugin need not stay to listen.
             connection.settimeout(_READ_TIMEOUT)
-            if (packet := connection.recv(MAX_CALL)) and (reply := self._answer(packet)):
-                connection.send(reply)
+            if packet := connection.recv(MAX_CALL):
+                connection.send(encode_reply(self._answer(packet, narrows)))
 
     def _note(self, submission: Submission) -> list[str]:
         try:
@@ -50,20 +63,29 @@ class PluginServer:
             forecast, advice = error.excuse, ""
         return [*sentences(forecast), advice]
 
-    def _answer(self, packet: bytes) -> bytes | None:
+    def _answer(self, packet: bytes, narrows: bool) -> list[str]:
         try:
             call = decode_call(packet)
-            if not call.is_test:
-                self._queue.notice(call.submission, call.tasks, call.sent)
-                return None
-            if time.time() - call.sent > _GIVEN_UP_AFTER:
-                return encode_reply([])
-            return encode_reply(self._note(call.submission))
+            is_too_late = time.time() - call.sent > _GIVEN_UP_AFTER
+            if call.is_test:
+                return [] if is_too_late else self._note(call.submission)
+            choice = "" if is_too_late else self._choose(call, narrows)
+            submission = call.submission._replace(partition=choice or call.submission.partition)
+            self._queue.notice(submission, call.tasks, call.sent)
+            return [choice]
         except ValueError as error:
             _log.warning("ignored a call on the plugin's socket: %s", error)
         except Exception:
             _log.exception("could not answer the plugin")
-        return encode_reply([])
+        return []
+
+    def _choose(self, call: Call, narrows: bool) -> str:
+        """In shadow mode the choice is made all the same, but nobody waits for it."""
+        dispatch = self._dispatch
+        if dispatch is None or not call.is_plain or "," not in call.submission.partition:
+            return ""
+        choice = dispatch.choose(call.submission, call.sent)
+        return choice if narrows else ""
 
 
 def _uid_of(user: str) -> int:

@@ -1,5 +1,6 @@
 """The packets that pass between the job_submit plugin and the daemon. The C file defines them."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from swhen.jobs.users import user_name
 MAX_CALL = 8192
 MAX_REPLY = 1024
 _MAGIC = b"swhen1\0"
+_ONLY_ONE_KIND_OF_GPU = re.compile(r"(,|cpu[:=]\d+)*((gres[:/])?gpu([:=][^,]*)?)?(,|cpu[:=]\d+)*")
 
 
 class Call(NamedTuple):
@@ -19,6 +21,8 @@ class Call(NamedTuple):
     submission: Submission
     tasks: int
     """How many jobs it puts in the queue at once: more than one for an array."""
+    is_plain: bool
+    """Whether `submission` holds all that decides where the job can run."""
 
 
 def decode_call(packet: bytes) -> Call:
@@ -61,7 +65,10 @@ def decode_call(packet: bytes) -> Call:
         has_dependency="dependency" in fields,
         begins_later=(number("begin") or 0) * 1000 > sent_ms,
     )
-    return Call(fields["kind"] == "test", sent_ms / 1000, submission, _tasks(fields.get("array")))
+    gres = ",".join(fields.get(f"tres_per_{unit}", "") for unit in ("job", "node", "task"))
+    is_plain = not {"special", "array"} & fields.keys() and _ONLY_ONE_KIND_OF_GPU.fullmatch(gres)
+    tasks = _tasks(fields.get("array"))
+    return Call(fields["kind"] == "test", sent_ms / 1000, submission, tasks, bool(is_plain))
 
 
 def encode_reply(lines: Iterable[str]) -> bytes:

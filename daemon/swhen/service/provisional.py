@@ -45,6 +45,9 @@ class Provisional:
             self._notices.append(_Notice(request, sent))
             self._enqueue(self._notices[-1])
 
+    def requests(self) -> list[Request]:
+        return [notice.request for notice in self._notices]
+
     def leave(self) -> None:
         """Step out of the queue, so that it holds only what Slurm has confirmed."""
         if self._state:

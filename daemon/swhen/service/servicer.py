@@ -89,6 +89,10 @@ class Servicer(ForecastsServicer):
             days = request.days if request.HasField("days") else _DEFAULT_DAYS
             return to_message(self._desk.accuracy(caller, days), pb.Accuracy)
 
+    def GetDispatch(self, request: pb.DispatchRequest, context: Context) -> pb.DispatchReport:
+        with self._call(context) as caller:
+            return to_message(self._desk.dispatch(caller), pb.DispatchReport)
+
     def Retrain(self, request: pb.RetrainRequest, context: Context) -> pb.RetrainResponse:
         with self._call(context) as caller:
             self._desk.retrain(caller)

@@ -1,6 +1,7 @@
 """What the daemon knows of the cluster: changed by one thread, and looked at by many."""
 
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,8 @@ from swhen.jobs.errors import SwhenError
 from swhen.jobs.forecast import Forecast
 from swhen.jobs.submission import Submission
 from swhen.wait.forecaster import Forecaster
+
+_TURN_SECONDS = 0.002
 
 
 class Scene(NamedTuple):
@@ -38,6 +41,7 @@ class View(ABC):
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._news = threading.Condition()
+        self._last_pause = 0.0
         self.polled = 0
         """Every job submitted before this second is in the roster, unless it is long over."""
 
@@ -46,6 +50,16 @@ class View(ABC):
         """Nothing changes inside, and the plugin waits: stay no longer than a few forecasts."""
         with self._lock:
             yield self.scene()
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """The lock, for one step of a long piece of work by the main thread. Python's locks are
+        not fair, so now and then this steps aside to let answers in."""
+        if time.monotonic() - self._last_pause > _TURN_SECONDS:
+            time.sleep(_TURN_SECONDS / 4)
+            self._last_pause = time.monotonic()
+        with self._lock:
+            yield
 
     def forecast(self, submission: Submission) -> Forecast:
         try:

@@ -22,6 +22,7 @@ _NO_VALUE = 0xFFFFFFFE
 _SAME_IN_BOTH = (
     *("array_task_id", "user_id", "partition", "time_limit", "account", "qos", "name"),
     *("submit_time", "eligible_time", "start_time", "end_time", "priority", "state_reason"),
+    "admin_comment",
 )
 _RENAMED = {
     "job_id": "id",
@@ -101,6 +102,7 @@ def _from_mapping(job: dict[str, Any]) -> QueueRecord:
         reason=job["state_reason"] or "",
         dependency=job["dependency"] or "",
         reservation=job["resv_name"] or "",
+        admin_comment=job["admin_comment"] or "",
     )
 
 

@@ -31,6 +31,7 @@ class QueueRecord(NamedTuple):
     reason: str = ""
     dependency: str = ""
     reservation: str = ""
+    admin_comment: str = ""
 
 
 def jobs_of(record: QueueRecord) -> list[Job]:
@@ -70,7 +71,7 @@ def jobs_of(record: QueueRecord) -> list[Job]:
     )
     if state is State.PENDING:
         said = record.reason, record.dependency, record.reservation, record.eligible, record.start
-        job = job._replace(waiting=Waiting(*said))
+        job = job._replace(waiting=Waiting(*said, record.admin_comment))
     if not record.tasks:
         return [job]
     return [job._replace(array_id=record.array_id, array_task=n) for n in parse_tasks(record.tasks)]

@@ -9,6 +9,7 @@ from swhen.jobs.units import parse_duration
 from swhen.jobs.users import user_name
 from swhen.slurm.command import run
 
+_OTHER_LIMITS = ("MaxCPUsPerNode", "MaxCPUsPerSocket", "MaxMemPerCPU", "MaxMemPerNode")
 _SEES_EVERY_JOB = ("Operator", "Administrator")
 
 
@@ -38,6 +39,9 @@ def parse_partitions(output: str) -> list[Partition]:
             qos=fields["QoS"].replace("N/A", ""),
             is_preemptible=fields["PreemptMode"] not in ("OFF", "GANG"),
             is_restricted="YES" in (fields["RootOnly"], fields["ReqResv"]),
+            has_other_limits=fields["AllocNodes"] != "ALL"
+            or (amount(fields, "MinNodes") or 0) > 1
+            or any(amount(fields, name) for name in _OTHER_LIMITS),
             allow_groups=_names(fields, "AllowGroups"),
             allow_accounts=_names(fields, "AllowAccounts"),
             deny_accounts=_names(fields, "DenyAccounts"),
@@ -72,7 +76,7 @@ def why_view_is_partial(timeout: float) -> str:
     config = read_config(timeout)
     hidden = sorted({"jobs", "nodes", "partitions"} & set(config["PrivateData"].split(",")))
     return (
-        _unless_privileged(f"PrivateData hides {' and '.join(hidden)}", config, timeout)
+        unless_privileged(f"PrivateData hides {' and '.join(hidden)}", config, timeout)
         if hidden
         else ""
     )
@@ -82,10 +86,11 @@ def why_accounting_is_partial(timeout: float) -> str:
     """Likewise for slurmdbd, which has a PrivateData of its own."""
     if "jobs" not in _settings(["sacctmgr", "show", "config"], timeout).get("PrivateData", ""):
         return ""
-    return _unless_privileged("slurmdbd's PrivateData hides jobs", read_config(timeout), timeout)
+    return unless_privileged("slurmdbd's PrivateData hides jobs", read_config(timeout), timeout)
 
 
-def _unless_privileged(complaint: str, config: Mapping[str, str], timeout: float) -> str:
+def unless_privileged(complaint: str, config: Mapping[str, str], timeout: float) -> str:
+    """Empty if this process's user is an operator or better; else the complaint and its cure."""
     uid = os.geteuid()
     if uid == 0 or config["SlurmUser"].endswith(f"({uid})"):
         return ""

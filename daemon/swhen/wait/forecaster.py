@@ -24,6 +24,7 @@ from swhen.jobs.policy import Policy
 from swhen.jobs.site import Site
 from swhen.jobs.submission import Submission, partitions_for, to_request
 from swhen.runtime import training as run_time_training
+from swhen.runtime.memory import Memory
 from swhen.runtime.model import RunTimeModel
 from swhen.runtime.predictor import RunTimePredictor
 from swhen.wait import training
@@ -132,6 +133,20 @@ class Forecaster:
         entry = self.state.pending.get(job.key) or Entry(job.request, now)
         wait = remaining_wait(model, self.state, entry, now)
         return Forecast(Status.OK, now, "", request, wait, self.run_time(request, now), model.name)
+
+    def runnable(self, submission: Submission, now: int) -> list[Request]:
+        """Those of its requests against which nothing is known."""
+        site = self.state.site
+        return [
+            each
+            for each in self.requests(submission)
+            if not (obstacle(each, site, submission) or refusal(each, site, self.policy))
+            if not outage(each, site, now)
+        ]
+
+    @property
+    def run_time_memory(self) -> Memory:
+        return self._run_times.memory
 
     def run_time(self, request: Request, now: int) -> RunTime | None:
         return self._run_times.predict(request._replace(partition=request.partitions[0]), now)

@@ -1,0 +1,93 @@
+"""`swhen dispatch`: what the daemon decides for pending jobs, and undoing it."""
+
+from pathlib import Path
+
+import click
+
+from swhen.cli import asking, display
+from swhen.cli.common import FILE, echo_sentences, json_option
+from swhen.client import Client, DispatchReport
+from swhen.dispatch.decision import describe_work
+
+_MODES = {
+    "off": "dispatch is off",
+    "shadow": "dispatch is in shadow mode: it decides, and changes no job",
+    "active": "dispatch is active",
+}
+
+
+@click.command("dispatch")
+@click.option("--undo", is_flag=True, help="Change pending jobs back. The daemon must be stopped.")
+@click.option(
+    "--config",
+    type=FILE,
+    envvar="SWHEN_CONFIG",
+    help="With --undo: the daemon's settings.  [default: $SWHEN_CONFIG, or /etc/swhen.toml]",
+)
+@asking.address_option
+@json_option
+def command(undo: bool, config: Path | None, address: str | None, as_json: bool) -> None:
+    """Show the virtual schedules, and the reason for each pending job's place.
+
+    \b
+      swhen dispatch
+      swhen dispatch --undo
+    """
+    if undo:
+        echo_sentences([_undo(config)], as_json)
+        return
+    with Client(address) as client:
+        report = client.dispatch()
+    if as_json:
+        asking.echo_json(report)
+    else:
+        _show(report)
+
+
+def _undo(path: Path | None) -> str:
+    from swhen.service.claim import claim
+    from swhen.service.config import load_config
+    from swhen.service.dispatching.undo import undo
+    from swhen.slurm.command_source import CommandSource
+    from swhen.slurm.control import Control
+
+    config = load_config(path)
+    timeout = config.slurm.timeout_seconds
+    with claim(config.db, "swhend is running, and would only change the jobs again: stop it first"):
+        return undo(config.db, CommandSource(timeout), Control(timeout))
+
+
+def _show(report: DispatchReport) -> None:
+    display.say([_MODES.get(report.mode, report.mode)])
+    listed = [
+        (
+            each.partition,
+            job.job_id or "new",
+            job.weight,
+            describe_work(job.processing_time),
+            f"{job.work / job.processing_time:.0%}",
+        )
+        for each in report.schedules
+        for job in each.jobs
+    ]
+    if listed:
+        click.echo()
+        display.table(("SCHEDULE", "JOB", "WEIGHT", "WORK", "DONE"), listed)
+    if report.decisions:
+        click.echo()
+        display.table(
+            ("JOB", "USER", "PARTITION", "SITE FACTOR", "SET", "REASON"),
+            (
+                (
+                    d.job_id,
+                    d.user,
+                    d.partition,
+                    d.site_factor,
+                    "yes" if d.is_applied else "no",
+                    d.reason,
+                )
+                for d in report.decisions
+            ),
+        )
+    if report.omitted:
+        display.say([f"and {report.omitted:,} jobs behind those"])

@@ -1,0 +1,53 @@
+"""What the daemon tells of its dispatching, and the mark that it leaves on a job."""
+
+import re
+from dataclasses import dataclass
+
+from swhen.jobs.job import Job
+
+_MARK = re.compile(r"swhen:chose=(\S+) swhen:of=(\S+)")
+"""The plugin adds this to the AdminComment of a job whose partitions it narrows."""
+
+
+def original_partitions(job: Job) -> str:
+    """The list that a pending job was submitted with; empty unless it is still as we left it."""
+    marks = _MARK.findall(job.waiting.admin_comment)
+    return marks[-1][1] if marks and marks[-1][0] == job.request.partition else ""
+
+
+@dataclass(frozen=True)
+class ListedJob:
+    job_id: int
+    """Zero for one that no poll has shown yet."""
+    weight: int
+    processing_time: float
+    """In seconds of the whole partition, like `work`."""
+    work: float
+
+
+@dataclass(frozen=True)
+class Schedule:
+    partition: str
+    jobs: tuple[ListedJob, ...] = ()
+
+
+@dataclass(frozen=True)
+class JobDecision:
+    job_id: int
+    user: str
+    partition: str
+    """Where the policy puts it."""
+    site_factor: int
+    is_applied: bool
+    """Whether Slurm has been seen to have that site factor."""
+    reason: str
+
+
+@dataclass(frozen=True)
+class DispatchReport:
+    mode: str
+    schedules: tuple[Schedule, ...] = ()
+    decisions: tuple[JobDecision, ...] = ()
+    """For pending jobs, in the order in which they should start."""
+    omitted: int = 0
+    snapshot_age: float = 0.0

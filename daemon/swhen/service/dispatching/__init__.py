@@ -1,0 +1,1 @@
+"""Carrying out the dispatch policy on a live cluster."""

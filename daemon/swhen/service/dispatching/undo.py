@@ -1,0 +1,54 @@
+"""Undoing what dispatch has done to the jobs that are still pending. It needs no daemon."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from swhen.history.store import open_store
+from swhen.jobs.dispatching import original_partitions
+from swhen.jobs.errors import SwhenError
+from swhen.jobs.job import Job, State
+from swhen.service.dispatching.steering import STEERED
+from swhen.slurm.command import SlurmError
+from swhen.slurm.control import Control
+from swhen.slurm.source import Source
+
+_ROUNDS = 3
+
+
+def undo(db: Path, source: Source, control: Control) -> str:
+    """Each round reads the jobs again, and so checks the one before. Returns a sentence."""
+    with open_store(db) as store:
+        steered = set(store.fact(STEERED) or ())
+    widened: set[int] = set()
+    reset: set[int] = set()
+    for attempt in range(_ROUNDS + 1):
+        pending = [job for job in source.jobs() if job.state is State.PENDING]
+        narrowed = {job.job_id: was for job in pending if (was := original_partitions(job))}
+        raised = _still_raised(pending, steered, reset, control)
+        if not narrowed and not raised:
+            break
+        if attempt == _ROUNDS:
+            stuck = ", ".join(map(str, sorted({*narrowed, *raised})[:20]))
+            raise SwhenError(f"Slurm would not let these jobs be changed back: {stuck}")
+        for job_id, partitions in narrowed.items():
+            with suppress(SlurmError):
+                control.set_partitions(job_id, partitions)
+                widened.add(job_id)
+        for job_id in raised:
+            with suppress(SlurmError):
+                control.set_site_factor(job_id, 0)
+                reset.add(job_id)
+    with open_store(db) as store:
+        store.set_fact(STEERED, [])
+    return (
+        f"gave {len(widened):,} jobs their partitions back, and reset {len(reset):,} site factors"
+    )
+
+
+def _still_raised(
+    pending: list[Job], steered: set[int], reset: set[int], control: Control
+) -> set[int]:
+    """sprio does not show a held job, so that one is reset unseen, once."""
+    ids = {job.job_id for job in pending if job.key.base_id in steered or job.job_id in steered}
+    factors = control.site_factors() if ids else {}
+    return {job_id for job_id in ids if factors.get(job_id, job_id not in reset)}

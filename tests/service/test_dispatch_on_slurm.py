@@ -1,0 +1,214 @@
+"""Dispatch on a real Slurm, with two partitions of one node each."""
+
+import json
+import signal
+from contextlib import contextmanager
+
+from support import ADA, acting_as, eventually, needs_root, refusal
+from swhen.slurm.control import Control
+
+WHOLE_NODE = ("-N1", "-n4")
+
+
+@contextmanager
+def dispatching(slurm, mode="active", **settings):
+    for name, node in (("left", "n1"), ("right", "n2")):
+        slurm.run("scontrol", "create", f"partition={name}", f"nodes={node}", "defmempercpu=1000")
+    usual = {"partitions": ["left", "right"], "calls_a_minute": 3000, "choose_when_busy": True}
+    settings = {"mode": mode} | usual | settings
+    try:
+        slurm.restart_daemon(dispatch=settings)
+        eventually(
+            lambda: slurm.run("sinfo", "-h", "-p", "left,right", "-o", "%t").stdout == "idle\n"
+        )
+        eventually(lambda: is_choosing(slurm, mode))
+        yield
+    finally:
+        slurm.empty()
+        for name in ("left", "right"):
+            slurm.run("scontrol", "delete", f"partition={name}")
+        slurm.restart_daemon()
+
+
+def is_choosing(slurm, mode):
+    """It chooses only once it has read accounting's rules."""
+    job_id = slurm.submit("-p", "left,right", "-t1", script="true")
+    slurm.wait_for(job_id, "COMPLETED")
+    return mode != "active" or "swhen:chose" in comment(slurm, job_id)
+
+
+def report(slurm):
+    return json.loads(slurm.swhen("dispatch", "--json").stdout)
+
+
+def decided(slurm, ids, is_applied=True):
+    """The decisions in the order in which the jobs should start, once there is one for each."""
+
+    def all_there():
+        decisions = [each for each in report(slurm)["decisions"] if each["job_id"] in ids]
+        is_settled = all(each["is_applied"] == is_applied for each in decisions)
+        return len(decisions) == len(ids) and is_settled and decisions
+
+    return eventually(all_there)
+
+
+def comment(slurm, job_id):
+    return slurm.run(
+        "squeue", "-h", "-tall", "-j", job_id, "-O", "admin_comment:200"
+    ).stdout.strip()
+
+
+def site_factors(slurm):
+    rows = slurm.run("sprio", "-h", "-o", "%i %S").stdout.splitlines()
+    return dict(map(int, row.split()) for row in rows)
+
+
+def block_both(slurm):
+    blockers = [slurm.submit("-p", name, "-t5", *WHOLE_NODE) for name in ("left", "right")]
+    for job_id in blockers:
+        slurm.wait_for(job_id, "RUNNING")
+    return blockers
+
+
+def submit_mixed(slurm, script):
+    """The longest first, so that the order of arrival is the opposite of the policy's."""
+    return [
+        slurm.submit("-p", "left,right", f"-t{limit}", f"-Jnew{limit}", *WHOLE_NODE, script=script)
+        for limit in (2000, 1500, 200, 150, 8, 6)
+    ]
+
+
+def test_jobs_start_where_and_in_the_order_that_the_policy_says(slurm):
+    with dispatching(slurm):
+        blockers, ids = block_both(slurm), submit_mixed(slurm, "sleep 1")
+        decisions = decided(slurm, ids)
+        assert {each["partition"] for each in decisions} == {"left", "right"}
+        assert site_factors(slurm) == {each["job_id"]: each["site_factor"] for each in decisions}
+        assert comment(slurm, ids[0]).endswith("swhen:of=left,right")
+        assert "adds the least weighted delay" in slurm.swhen("dispatch").stdout
+
+        slurm.run("scancel", *blockers)
+        for job_id in ids:
+            slurm.wait_for(job_id, "COMPLETED")
+        for partition in ("left", "right"):
+            planned = [each["job_id"] for each in decisions if each["partition"] == partition]
+            ran_here = [job_id for job_id in ids if slurm.field(job_id, "%P") == partition]
+            assert sorted(ran_here, key=lambda job_id: slurm.field(job_id, "%S")) == planned
+        assert [each["job_id"] for each in decisions] != ids
+
+
+def test_with_the_daemon_killed_every_job_still_runs(slurm):
+    with dispatching(slurm):
+        blockers, ids = block_both(slurm), submit_mixed(slurm, "true")
+        decided(slurm, ids[:1])
+        slurm.stop("swhend", signal.SIGKILL)
+        ids += submit_mixed(slurm, "true")
+        assert slurm.field(ids[-1], "%P") == "left,right"
+        slurm.run("scancel", *blockers)
+        for job_id in ids:
+            slurm.wait_for(job_id, "COMPLETED")
+
+
+def test_a_restart_rebuilds_the_schedules_and_undo_restores_every_job(slurm):
+    with dispatching(slurm):
+        block_both(slurm)
+        *ids, moved = submit_mixed(slurm, "true")
+        array = slurm.submit("-p", "left", "--array=1-5", "-t5")
+        places = {each["job_id"]: each["partition"] for each in decided(slurm, [*ids, array])}
+        assert "stop it first" in slurm.swhen("dispatch", "--undo", check=False).stderr
+
+        slurm.stop("swhend", signal.SIGKILL)
+        slurm.sandbox.start_daemon({"dispatch": {"mode": "active", "partitions": ["left"]}})
+        decided(slurm, [*ids, array])
+        schedules = {
+            s["partition"]: [j["job_id"] for j in s["jobs"]] for s in report(slurm)["schedules"]
+        }
+        assert all(job_id in schedules[partition] for job_id, partition in places.items())
+
+        slurm.stop("swhend", signal.SIGKILL)
+        slurm.run("scontrol", "hold", f"{ids[0]},{moved}")
+        slurm.run("scontrol", "update", f"jobid={moved}", "partition=main")
+        others = slurm.submit("-p", "left", "-t5")
+        slurm.run("scontrol", "update", f"jobid={others}", "sitefactor=7")
+        assert slurm.swhen("dispatch", "--undo").stdout.startswith("gave 5 jobs their partitions")
+        slurm.run("scontrol", "release", ids[0])
+        eventually(lambda: ids[0] in site_factors(slurm))
+        assert {slurm.field(job_id, "%P") for job_id in ids} == {"left,right"}
+        assert slurm.field(moved, "%P") == "main"
+        assert {job: factor for job, factor in site_factors(slurm).items() if factor} == {others: 7}
+
+
+def test_a_job_is_confined_only_to_where_it_is_sure_to_run(slurm):
+    cases = {
+        "-p short,left -t120": "left",
+        "-p left,gpu -t5 --gpus=1": "gpu",
+        "-p left,main -t5 -n5": "main",
+        "-p left,right -t5 --nodelist=n2": None,
+        "-p left,right -t5 --array=1": None,
+        "-p left,right": None,
+    }
+    with dispatching(slurm):
+        for options, choice in cases.items():
+            job_id = slurm.submit(*options.split(), script="true")
+            mark = f"swhen:chose={choice} swhen:of={options.split()[1]}" if choice else "(null)"
+            assert comment(slurm, job_id) == mark, options
+            slurm.wait_for(job_id, "COMPLETED")
+
+
+def test_by_default_a_job_is_confined_only_to_a_partition_with_room(slurm):
+    with dispatching(slurm, choose_when_busy=False):
+        slurm.wait_for(slurm.submit("-p", "left", "-t5", *WHOLE_NODE), "RUNNING")
+        first, second = (slurm.submit("-p", "left,right", "-t5", *WHOLE_NODE) for _ in range(2))
+        assert comment(slurm, first) == "swhen:chose=right swhen:of=left,right"
+        assert decided(slurm, [second])[0]["partition"] == slurm.field(second, "%P") == "left,right"
+
+
+def test_a_job_gets_its_list_back_if_its_partition_fails_it(slurm):
+    with dispatching(slurm):
+        blockers = block_both(slurm)
+        job_id = slurm.submit("-p", "left,right", "-t5", script="true")
+        slurm.run("scontrol", "update", f"partition={slurm.field(job_id, '%P')}", "state=down")
+        slurm.run("scancel", *blockers)
+        slurm.wait_for(job_id, "COMPLETED")
+
+
+def test_weights_and_the_guard(slurm):
+    with dispatching(slurm, guard_hours=0.003, site_factor_cap=5000, **{"qos_weights.normal": 200}):
+        block_both(slurm)
+        job_id = slurm.submit("-p", "left,right", "-t2000", *WHOLE_NODE)
+        (young,) = decided(slurm, [job_id])
+        assert young["site_factor"] < 5000
+        assert "weight 200" in young["reason"]
+        eventually(lambda: site_factors(slurm)[job_id] == 5000)
+        assert slurm.field(job_id, "%P") == "left,right"
+
+
+def test_shadow_mode_decides_and_changes_nothing(slurm):
+    with dispatching(slurm, "shadow"):
+        block_both(slurm)
+        ids = submit_mixed(slurm, "true")
+        assert {each["partition"] for each in decided(slurm, ids, False)} == {"left", "right"}
+        assert f"shadow: job {ids[0]}: of left,right," in slurm.log("swhend")
+        assert {slurm.field(job_id, "%P") for job_id in ids} == {"left,right"}
+        assert set(site_factors(slurm).values()) == {0}
+
+
+def test_it_is_off_unless_turned_on(slurm):
+    assert slurm.swhen("dispatch").stdout == "dispatch is off\n"
+    assert comment(slurm, slurm.submit("-p", "main,short", "-t5")) == "(null)"
+
+
+def test_it_will_not_start_without_multifactor_priority(slurm, tmp_path):
+    config = tmp_path / "swhen.toml"
+    config.write_text(f"db = '{tmp_path}/db'\ndispatch.mode = 'active'\n")
+    with slurm.configured("PriorityType=priority/basic"):
+        message = refusal("--config", config, program="swhend", env=slurm.env)
+    assert message.endswith("PriorityType must be priority/multifactor, not priority/basic")
+
+
+@needs_root
+def test_it_will_not_start_without_an_operator_s_rights(slurm, monkeypatch):
+    monkeypatch.setenv("SLURM_CONF", slurm.env["SLURM_CONF"])
+    assert Control(60).why_unfit() == ""
+    with acting_as(ADA):
+        assert f"modify user {ADA} set AdminLevel=Operator" in Control(60).why_unfit()
