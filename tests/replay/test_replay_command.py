@@ -52,10 +52,10 @@ def test_a_sweep_as_a_slurm_array(log, slurm):
 def test_many_policies_fit_the_terminal_and_share_one_report(log):
     report = log.with_name("report.html")
     options = "--partition a:4 --partition b:2:1.5 --guard 1 --guard 1-0 --run-times exact"
-    arguments = *options.split(), "--workers", 1, "--report", report
+    arguments = *options.split(), "--placement", "round-robin", "--workers", 1, "--report", report
     shown = swhen("replay", log, *arguments, env={"COLUMNS": "80"}).stdout
     page = report.read_text()
-    for label in "easy, exact, by first-to-start", "wspt, exact, by wspt, guard 24 h":
+    for label in "easy, exact, by round-robin", "wspt, exact, by round-robin, guard 24 h":
         assert label in shown
         assert f"<th>{label}</th>" in page
     assert "…" not in shown

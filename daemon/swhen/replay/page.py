@@ -15,6 +15,7 @@ section { overflow-x: auto; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { padding: 0.2rem 0 0.2rem 1.8rem; text-align: right; border-bottom: 1px solid #e6e8eb; }
 th { border-color: #1c2128; }
+td { white-space: nowrap; }
 th:first-child, td:first-child { padding-left: 0; text-align: left; }
 img { width: 100%; }
 """

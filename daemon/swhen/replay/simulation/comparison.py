@@ -28,7 +28,7 @@ class Comparison:
 
         def label(scenario: Scenario) -> str:
             words: list[str] = [scenario.policy, scenario.run_times]
-            if len(self.trace.machines) > 1:
+            if scenario.placement is not scenario.policy.usual_placement:
                 words.append(f"by {scenario.placement}")
             if scenario.uses_dispatcher and len(guards) > 1:
                 words.append(f"guard {scenario.settings.guard / HOUR:g} h")

@@ -62,7 +62,8 @@ def _figures(
     cpus = np.array([arrival.cpus for arrival in arrivals], float)
     span = int((schedule.start + run_time).max()) - arrivals[0].time
     sizes = np.ceil(np.log2(cpus) / 2).astype(int)
-    accounts = np.array([arrival.request.account for arrival in arrivals], object)
+    codes = {name: code for code, name in enumerate(sorted({a.request.account for a in arrivals}))}
+    accounts = np.array([codes[arrival.request.account] for arrival in arrivals])
 
     def among(jobs: NDArray[np.bool_]) -> Waits:
         some = waits[jobs]
@@ -76,7 +77,7 @@ def _figures(
         utilisation=float(cpus @ run_time) / span / sum(each.cpus for each in trace.machines),
         clamped=schedule.clamped / len(waits) if scenario.uses_dispatcher else None,
         by_size={_size_name(size): among(sizes == size) for size in np.unique(sizes).tolist()},
-        by_account={name: among(accounts == name) for name in sorted(set(accounts))},
+        by_account={name: among(accounts == code) for name, code in codes.items()},
         by_partition={
             trace.machines[machine].name: among(schedule.machine == machine)
             for machine in np.unique(schedule.machine)

@@ -60,22 +60,28 @@ class _Player:
         self._decisions: dict[int, Decision] = {}
         self._turn = 0
         self._clamped = 0
-        self._start, self._run_time, self._machine = np.zeros((3, len(trace.arrivals)), np.int64)
+        self._start, self._run_time, self._machine = ([0] * len(trace.arrivals) for _ in range(3))
+        self._takes_turns = scenario.placement is Placement.ROUND_ROBIN
+        self._dispatches = scenario.uses_dispatcher
+        self._plans_by_estimate = (
+            scenario.policy is Policy.EASY and scenario.run_times is not RunTimes.LIMITS
+        )
 
     def play(self) -> Schedule:
         self._simulator.at(self._arrivals[0].time, self._arrive, 0)
         self._simulator.run()
-        return Schedule(self._start, self._run_time, self._machine, self._clamped)
+        start, run_time, machine = np.array([self._start, self._run_time, self._machine], np.int64)
+        return Schedule(start, run_time, machine, self._clamped)
 
     def _arrive(self, job: int) -> None:
         arrival, scenario = self._arrivals[job], self._scenario
         estimate = self._source.queued(job, arrival.time)
         machines: Sequence[int] = arrival.machines
         rank: Rank = 0, arrival.time
-        if scenario.placement is Placement.ROUND_ROBIN:
+        if self._takes_turns:
             machines = [next((each for each in machines if each >= self._turn), machines[0])]
             self._turn = machines[0] + 1
-        if scenario.uses_dispatcher:
+        if self._dispatches:
             decision = self._decide(job, estimate, machines)
             if scenario.placement is Placement.WSPT:
                 machines = [m for m in machines if self._machines[m].name in decision.partitions]
@@ -106,7 +112,7 @@ class _Player:
         """Limits stretch with run times, so that a slow partition kills no job."""
         speed = self._machines[machine].speed
         plan = limit = math.ceil(arrival.limit / speed)
-        if self._scenario.policy is Policy.EASY:
+        if self._plans_by_estimate:
             expected = estimate.on(self._machines[machine], self._source.model)
             plan = max(1, min(math.ceil(expected), limit))
         return Option(machine, arrival.cpus, math.ceil(arrival.run_time / speed), limit, plan)
@@ -122,5 +128,6 @@ class _Player:
         self._source.started(job, self._machines[option.pool].name, now)
 
     def _ended(self, job: int, _: Option) -> None:
-        self._dispatcher.withdraw(job)
+        if self._dispatches:
+            self._dispatcher.withdraw(job)
         self._source.ended(job, self._simulator.now)

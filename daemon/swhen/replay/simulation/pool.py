@@ -28,7 +28,7 @@ class Pool:
         firsts, started = self.waiting.firsts, []
         while firsts and self.has_room(firsts[0].demand):
             started.append(self._start(firsts[0], now))
-        if self._backfill and len(firsts) > 1 and self._free != self.packing.guards:
+        if self._backfill and len(firsts) > 1:
             started += self._fill_holes(now)
         return started
 
@@ -46,18 +46,24 @@ class Pool:
 
     def _fill_holes(self, now: int) -> list[int]:
         firsts, guards, started = self.waiting.firsts, self.packing.guards, []
-        promised, spare, place = None, 0, 1
-        while place < len(firsts):
-            _, _, demand, plan = entry = firsts[place]
-            if (self._free - demand) & guards == guards:
-                if promised is None:
-                    promised, spare = self._promise(firsts[0].demand)
-                ends_in_time = now + plan <= promised
-                if ends_in_time or (spare - demand) & guards == guards:
-                    started.append(self._start(entry, now))
-                    spare -= 0 if ends_in_time else demand
+        window, spare, place = None, 0, 1
+        while (free := self._free) != guards:
+            for entry in firsts[place:]:
+                if (free - (demand := entry.demand)) & guards != guards:
                     continue
-            place += 1
+                if window is None:
+                    promised, spare = self._promise(firsts[0].demand)
+                    window = promised - now
+                if entry.plan <= window:
+                    break
+                if (spare - demand) & guards == guards:
+                    spare -= demand
+                    break
+            else:
+                break
+            # The next in its line, if any, has joined the firsts somewhere after this place.
+            place = bisect_left(firsts, entry)
+            started.append(self._start(entry, now))
         return started
 
     def _promise(self, demand: int) -> tuple[int, int]:

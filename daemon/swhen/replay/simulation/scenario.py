@@ -9,12 +9,6 @@ from swhen.dispatch.settings import Settings
 from swhen.jobs.units import DAY
 
 
-class Policy(StrEnum):
-    FCFS = "fcfs"
-    EASY = "easy"
-    WSPT = "wspt"
-
-
 class RunTimes(StrEnum):
     LIMITS = "limits"
     LAST_TWO = "last-two"
@@ -28,6 +22,20 @@ class Placement(StrEnum):
     FIRST = "first-to-start"
     ROUND_ROBIN = "round-robin"
     WSPT = "wspt"
+
+
+class Policy(StrEnum):
+    FCFS = "fcfs"
+    EASY = "easy"
+    WSPT = "wspt"
+
+    @property
+    def usual_run_times(self) -> RunTimes:
+        return RunTimes.PREDICTED if self is Policy.WSPT else RunTimes.LIMITS
+
+    @property
+    def usual_placement(self) -> Placement:
+        return Placement.WSPT if self is Policy.WSPT else Placement.FIRST
 
 
 @dataclass(frozen=True)
@@ -54,13 +62,12 @@ def combinations(
     tunings: Sequence[Settings],
     retrain_every: int,
 ) -> list[Scenario]:
-    """Each that differs. Where none is named, WSPT gets swhen's choice and the rest Slurm's."""
+    """Each one that differs from the others. An empty sequence stands for the usual choice."""
     found = []
     for policy in policies or (Policy.EASY, Policy.WSPT):
-        ours = policy is Policy.WSPT
         for source, placement, settings in product(
-            sources or [RunTimes.PREDICTED if ours else RunTimes.LIMITS],
-            placements or [Placement.WSPT if ours else Placement.FIRST],
+            sources or [policy.usual_run_times],
+            placements or [policy.usual_placement],
             tunings,
         ):
             scenario = Scenario(policy, source, placement, settings, retrain_every)

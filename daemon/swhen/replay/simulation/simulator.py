@@ -1,8 +1,7 @@
 """The event loop: jobs wait in pools, start and end. It knows nothing of logs or policies."""
 
-import heapq
 from collections.abc import Callable, Sequence
-from enum import IntEnum
+from heapq import heappop, heappush
 from itertools import count
 from typing import NamedTuple
 
@@ -27,11 +26,8 @@ Listener = Callable[[int, Option], object]
 """Is told a job's number, and the option that it took."""
 
 
-class _Phase(IntEnum):
-    """Within a second, so that an arrival learns of no end or start in its own."""
-
-    ACTION = 0
-    END = 1
+_ACTION, _END = range(2)
+"""The order within a second, so that an arrival learns of no end or start in its own."""
 
 
 class Simulator:
@@ -43,7 +39,7 @@ class Simulator:
         self.pools = pools
         self.now = 0
         self._on_start, self._on_end = on_start, on_end
-        self._events: list[tuple[int, _Phase, int, Callable[[int], object], int]] = []
+        self._events: list[tuple[int, int, int, Callable[[int], object], int]] = []
         self._serial = count()
         self._pending: dict[int, Sequence[Option]] = {}
         self._running: dict[int, Option] = {}
@@ -51,7 +47,7 @@ class Simulator:
 
     def at(self, time: int, action: Callable[[int], object], job: int) -> None:
         """Call `action(job)` at a time that has not passed."""
-        self._push(time, _Phase.ACTION, action, job)
+        heappush(self._events, (time, _ACTION, next(self._serial), action, job))
 
     def submit(self, job: int, rank: Rank, options: Sequence[Option]) -> None:
         """It waits in each of these pools, and takes the first that can start it."""
@@ -63,35 +59,36 @@ class Simulator:
     def rerank(self, job: int, rank: Rank) -> None:
         """A job that has started is left alone."""
         if options := self._pending.get(job):
-            self._withdraw(job)
+            for option in options:
+                self._withdraw(job, option)
             self.submit(job, rank, options)
 
     def run(self) -> None:
         """Until nothing is left to happen."""
-        events = self._events
+        events, changed = self._events, self._changed
         while events:
-            self.now = events[0][0]
-            while events and events[0][0] == self.now:
-                _, _, _, action, job = heapq.heappop(events)
-                action(job)
-            while self._changed:
-                self._changed.remove(pool := min(self._changed))
+            self.now, _, _, action, job = heappop(events)
+            action(job)
+            if events and events[0][0] == self.now:
+                continue
+            while changed:
+                changed.remove(pool := min(changed))
                 for job in self.pools[pool].start_jobs(self.now):
                     self._start(job, pool)
 
-    def _push(self, time: int, phase: _Phase, action: Callable[[int], object], job: int) -> None:
-        heapq.heappush(self._events, (time, phase, next(self._serial), action, job))
-
-    def _withdraw(self, job: int, but: int | None = None) -> None:
-        for option in self._pending.pop(job):
-            if option.pool != but:
-                self.pools[option.pool].waiting.remove(job)
-                self._changed.add(option.pool)
+    def _withdraw(self, job: int, option: Option) -> None:
+        self.pools[option.pool].waiting.remove(job)
+        self._changed.add(option.pool)
 
     def _start(self, job: int, pool: int) -> None:
-        option = self._running[job] = next(each for each in self._pending[job] if each.pool == pool)
-        self._withdraw(job, but=pool)
-        self._push(self.now + option.run_time, _Phase.END, self._end, job)
+        for option in self._pending.pop(job):
+            if option.pool == pool:
+                self._running[job] = option
+            else:
+                self._withdraw(job, option)
+        option = self._running[job]
+        end = self.now + option.run_time
+        heappush(self._events, (end, _END, next(self._serial), self._end, job))
         if option.plan < option.run_time:
             self.at(self.now + option.plan, self._outrun, job)
         self._on_start(job, option)
