@@ -37,9 +37,11 @@ api: $(VENV)/.installed-test
 $(VENV)/.installed: $(INPUTS)
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable .
+	$(BIN)/python -m compileall -q daemon
 	@touch $@
 
 $(VENV)/.installed-%: $(INPUTS)
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable '.[$*]'
+	$(BIN)/python -m compileall -q daemon
 	@touch $@ $(VENV)/.installed

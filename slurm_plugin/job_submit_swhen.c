@@ -159,6 +159,8 @@ static void describe(struct call *call, const char *kind, const job_desc_msg_t *
 	put_number(call, "priority", job->priority, NO_VAL);
 	put_number(call, "begin", (uint64_t)job->begin_time, 0);
 	put_number(call, "special", is_special(job), false);
+	put_number(call, "exclusive", job->shared == JOB_SHARED_NONE, false);
+	put_text(call, "reservation", job->reservation);
 	put_text(call, "partition", job->partition);
 	put_text(call, "account", job->account);
 	put_text(call, "qos", job->qos);

@@ -88,6 +88,8 @@ def test_a_reservation_that_has_not_begun(slurm):
     with slurm.undone(create, "scontrol delete reservation=class"):
         job_id = slurm.submit("--reservation=class", user=ADA)
         assert "%" not in told(slurm, job_id, "its reservation class begins at")
+        asked = slurm.swhen("forecast", "--reservation=class", user=ADA, check=False)
+        assert "no odds: its reservation class begins at" in asked.stderr
 
 
 def test_maintenance_and_the_limit_that_would_beat_it(slurm):

@@ -106,6 +106,11 @@ def test_the_risk_of_preemption_is_the_recent_share(forecaster):
     )
 
 
+def test_a_job_with_constraints_is_not_sent_to_other_nodes(forecaster, ask):
+    submission = Submission("nobody", has_constraints=True)
+    assert flags(advise(submission, forecaster, ask)) == ["", "-t 1:30:00"]
+
+
 def test_another_type_of_gpu(forecaster, ask):
     submission = Submission("nobody", "gpu", 600, gpus_per_node=2, gpu_type="a100")
     assert flags(advise(submission, forecaster, ask)) == ["--gres=gpu:v100:2", ""]

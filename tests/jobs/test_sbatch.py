@@ -23,7 +23,8 @@ def parse(line, **environment):
         ("--mem=4G", {"memory_per_node_mb": 4096}),
         ("-t UNLIMITED", {"time_limit": 0}),
         ("-d afterok:3 --begin=now", {"has_dependency": True}),
-        ("--exclusive --mail-type END -o -N --nice=5", {}),
+        ("--requeue --mail-type END -o -N --nice=5", {}),
+        ("--exclusive -C fast", {"is_exclusive": True, "has_constraints": True}),
     ],
 )
 def test_spellings(line, fields):

@@ -22,6 +22,22 @@ def test_the_odds_fall_as_the_cluster_fills(slurm):
     assert slurm.note("-N2", "-t60")[0].startswith("likely to start in about")
 
 
+def test_an_exclusive_job_waits_for_whole_nodes(slurm):
+    slurm.wait_for(slurm.submit("-N4", "-t", "8:00:00"), "RUNNING")
+    eventually(lambda: odds_within_ten_minutes(slurm.note("-N4", "--exclusive")) < 30, timeout=15)
+    assert odds_within_ten_minutes(slurm.note("-N4")) > 70
+
+
+def test_a_full_type_of_gpu_delays_only_the_jobs_that_need_it(slurm):
+    def odds(*options):
+        return odds_within_ten_minutes(slurm.note("-t30", *options))
+
+    slurm.wait_for(slurm.submit("-p", "gpu", "--gres=gpu:a100:2", "-t", "8:00:00"), "RUNNING")
+    eventually(lambda: odds("-p", "gpu", "--gres=gpu:a100:1") < 30, timeout=15)
+    assert odds("-p", "gpu", "--gres=gpu:v100:1") > 70
+    assert odds("-n2") > 70
+
+
 @pytest.mark.parametrize(
     ("option", "reason"),
     [

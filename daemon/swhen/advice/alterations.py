@@ -30,7 +30,10 @@ def alterations(
         if each.name != (submission.partition or request.partition) and not each.is_restricted
         if request.gpus or not _is_for_gpus(site, each.name)
     ]
-    others = [limits, list(_gpu_types(submission, site)), partitions, list(_sizes(submission))]
+    gpu_types = list(_gpu_types(submission, site))
+    if submission.has_constraints:  # Which other nodes would meet them is not known.
+        partitions = gpu_types = []
+    others = [limits, gpu_types, partitions, list(_sizes(submission))]
     return [[Alteration({}), *changes] for changes in others]
 
 

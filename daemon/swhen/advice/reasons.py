@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from swhen.jobs.forecast import Status
 from swhen.jobs.job import Job
+from swhen.jobs.outages import reserved
 from swhen.jobs.site import Site
 from swhen.jobs.wording import clock
 
@@ -61,10 +62,8 @@ def verdict_on(job: Job, circumstances: Circumstances) -> Verdict | None:
     if job.waiting.begin and job.waiting.begin > now:
         why = f"its begin time is {clock(job.waiting.begin, now)}, and only then will it queue"
         return Verdict(Status.DEFERRED, why, f"scontrol update jobid={job_id} starttime=now")
-    for reservation in circumstances.site.reservations:
-        if reservation.name == job.waiting.reservation and reservation.start > now:
-            why = f"its reservation {reservation.name} begins {_at(reservation.start, now)}"
-            return Verdict(Status.BLOCKED, why)
+    if job.waiting.reservation and not _SHARED_LIMIT.match(reason):
+        return Verdict(Status.BLOCKED, reserved(job.waiting.reservation, circumstances.site, now))
     if _SHARED_LIMIT.match(reason):
         return _limit(job, circumstances)
     if reason == "JobArrayTaskLimit":

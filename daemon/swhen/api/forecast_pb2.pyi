@@ -120,6 +120,9 @@ class Submission(_message.Message):
     QOS_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     WORK_DIR_FIELD_NUMBER: _builtins.int
+    RESERVATION_FIELD_NUMBER: _builtins.int
+    IS_EXCLUSIVE_FIELD_NUMBER: _builtins.int
+    HAS_CONSTRAINTS_FIELD_NUMBER: _builtins.int
     IS_HELD_FIELD_NUMBER: _builtins.int
     HAS_DEPENDENCY_FIELD_NUMBER: _builtins.int
     BEGINS_LATER_FIELD_NUMBER: _builtins.int
@@ -146,6 +149,10 @@ class Submission(_message.Message):
     qos: _builtins.str
     name: _builtins.str
     work_dir: _builtins.str
+    reservation: _builtins.str
+    is_exclusive: _builtins.bool
+    has_constraints: _builtins.bool
+    """It asks for features, nodes or anything else that only some nodes may offer."""
     is_held: _builtins.bool
     has_dependency: _builtins.bool
     begins_later: _builtins.bool
@@ -170,13 +177,16 @@ class Submission(_message.Message):
         qos: _builtins.str = ...,
         name: _builtins.str = ...,
         work_dir: _builtins.str = ...,
+        reservation: _builtins.str = ...,
+        is_exclusive: _builtins.bool = ...,
+        has_constraints: _builtins.bool = ...,
         is_held: _builtins.bool = ...,
         has_dependency: _builtins.bool = ...,
         begins_later: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cpus_per_task", b"_cpus_per_task", "_gpus", b"_gpus", "_gpus_per_node", b"_gpus_per_node", "_gpus_per_task", b"_gpus_per_task", "_max_nodes", b"_max_nodes", "_memory_per_cpu_mb", b"_memory_per_cpu_mb", "_memory_per_node_mb", b"_memory_per_node_mb", "_nodes", b"_nodes", "_tasks", b"_tasks", "_tasks_per_node", b"_tasks_per_node", "_time_limit", b"_time_limit", "cpus_per_task", b"cpus_per_task", "gpus", b"gpus", "gpus_per_node", b"gpus_per_node", "gpus_per_task", b"gpus_per_task", "max_nodes", b"max_nodes", "memory_per_cpu_mb", b"memory_per_cpu_mb", "memory_per_node_mb", b"memory_per_node_mb", "nodes", b"nodes", "tasks", b"tasks", "tasks_per_node", b"tasks_per_node", "time_limit", b"time_limit"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cpus_per_task", b"_cpus_per_task", "_gpus", b"_gpus", "_gpus_per_node", b"_gpus_per_node", "_gpus_per_task", b"_gpus_per_task", "_max_nodes", b"_max_nodes", "_memory_per_cpu_mb", b"_memory_per_cpu_mb", "_memory_per_node_mb", b"_memory_per_node_mb", "_nodes", b"_nodes", "_tasks", b"_tasks", "_tasks_per_node", b"_tasks_per_node", "_time_limit", b"_time_limit", "account", b"account", "begins_later", b"begins_later", "cpus_per_task", b"cpus_per_task", "gpu_type", b"gpu_type", "gpus", b"gpus", "gpus_per_node", b"gpus_per_node", "gpus_per_task", b"gpus_per_task", "has_dependency", b"has_dependency", "is_held", b"is_held", "max_nodes", b"max_nodes", "memory_per_cpu_mb", b"memory_per_cpu_mb", "memory_per_node_mb", b"memory_per_node_mb", "name", b"name", "nodes", b"nodes", "partition", b"partition", "qos", b"qos", "tasks", b"tasks", "tasks_per_node", b"tasks_per_node", "time_limit", b"time_limit", "user", b"user", "work_dir", b"work_dir"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cpus_per_task", b"_cpus_per_task", "_gpus", b"_gpus", "_gpus_per_node", b"_gpus_per_node", "_gpus_per_task", b"_gpus_per_task", "_max_nodes", b"_max_nodes", "_memory_per_cpu_mb", b"_memory_per_cpu_mb", "_memory_per_node_mb", b"_memory_per_node_mb", "_nodes", b"_nodes", "_tasks", b"_tasks", "_tasks_per_node", b"_tasks_per_node", "_time_limit", b"_time_limit", "account", b"account", "begins_later", b"begins_later", "cpus_per_task", b"cpus_per_task", "gpu_type", b"gpu_type", "gpus", b"gpus", "gpus_per_node", b"gpus_per_node", "gpus_per_task", b"gpus_per_task", "has_constraints", b"has_constraints", "has_dependency", b"has_dependency", "is_exclusive", b"is_exclusive", "is_held", b"is_held", "max_nodes", b"max_nodes", "memory_per_cpu_mb", b"memory_per_cpu_mb", "memory_per_node_mb", b"memory_per_node_mb", "name", b"name", "nodes", b"nodes", "partition", b"partition", "qos", b"qos", "reservation", b"reservation", "tasks", b"tasks", "tasks_per_node", b"tasks_per_node", "time_limit", b"time_limit", "user", b"user", "work_dir", b"work_dir"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cpus_per_task: _TypeAlias = _typing.Literal["cpus_per_task"]  # noqa: Y015
     _WhichOneofArgType__cpus_per_task: _TypeAlias = _typing.Literal["_cpus_per_task", b"_cpus_per_task"]  # noqa: Y015

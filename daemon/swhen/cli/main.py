@@ -1,5 +1,6 @@
 """The `swhen` command. Each subcommand is imported only when it is called, to start quickly."""
 
+import gc
 import importlib
 
 import click
@@ -25,6 +26,8 @@ _MODULES = {
     "sandbox": "sandbox",
     "completion": "completion",
 }
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+"""Modules and jobs are many and never garbage, so Python's default of 700 only wastes time."""
 _OWN_OPTIONS = ("-h", "--help", "--version")
 
 
@@ -59,4 +62,5 @@ def swhen() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     run(swhen, "swhen")

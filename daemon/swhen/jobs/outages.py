@@ -42,3 +42,11 @@ def maintenance_in_the_way(request: Request, site: Site, now: int) -> Reservatio
         if sum(group.count for group in site.nodes) - works.nodes < (request.nodes or 1)
     )
     return min(in_the_way, key=lambda works: works.start, default=None)
+
+
+def reserved(name: str, site: Site, now: int) -> str:
+    """Why a job in this reservation has no odds. The queue outside says nothing of its wait."""
+    begins = next((each.start for each in site.reservations if each.name == name), now)
+    if begins > now:
+        return f"its reservation {name} begins at {clock(begins, now)}"
+    return f"it waits only for other jobs in the reservation {name}, which swhen does not follow"

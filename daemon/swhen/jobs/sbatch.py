@@ -28,6 +28,9 @@ _VARIABLES = {
     "SBATCH_GPUS_PER_TASK": "gpus-per-task",
     "SBATCH_MEM_PER_NODE": "mem",
     "SBATCH_MEM_PER_CPU": "mem-per-cpu",
+    "SBATCH_RESERVATION": "reservation",
+    "SBATCH_CONSTRAINT": "constraint",
+    "SBATCH_EXCLUSIVE": "exclusive",
 }
 
 
@@ -122,6 +125,10 @@ def _gres(text: str, field: str = "gpus_per_node") -> _Fields:
     return {field: _amount(count, least=0) or None, "gpu_type": kind}
 
 
+def _constraint(text: str) -> _Fields:
+    return {"has_constraints": True} if text else {}
+
+
 _MEANINGS: dict[str, Callable[[str], _Fields]] = {
     "partition": lambda text: {"partition": text},
     "account": lambda text: {"account": text},
@@ -140,6 +147,11 @@ _MEANINGS: dict[str, Callable[[str], _Fields]] = {
     "gpus": _gpus("gpus"),
     "gpus-per-node": _gpus("gpus_per_node"),
     "gpus-per-task": _gpus("gpus_per_task"),
+    "reservation": lambda text: {"reservation": text},
+    "exclusive": lambda text: {"is_exclusive": text in ("", "exclusive")},
+    "constraint": _constraint,
+    "nodelist": _constraint,
+    "nodefile": _constraint,
     "hold": lambda _: {"is_held": True},
     "dependency": lambda text: {"has_dependency": bool(text)},
     "begin": lambda text: {"begins_later": text.lower() != "now"},

@@ -33,6 +33,10 @@ class Submission(NamedTuple):
     qos: str = ""
     name: str = ""
     work_dir: str = ""
+    reservation: str = ""
+    is_exclusive: bool = False
+    has_constraints: bool = False
+    """Whether it asks for features, nodes or anything else that only some nodes may offer."""
     is_held: bool = False
     has_dependency: bool = False
     begins_later: bool = False
@@ -84,6 +88,14 @@ def to_request(submission: Submission, partition: str, site: Site) -> Request:
         qos=asked.qos,
         name=asked.name,
         work_dir=asked.work_dir,
+    )
+
+
+def with_whole_nodes(request: Request, site: Site) -> Request:
+    """What an exclusive job really waits for, though accounting records only its tasks' CPUs."""
+    node = min((each.cpus for each in site.nodes_of(request.partition)), default=1)
+    return request._replace(
+        cpus=node * max(request.nodes or 1, _divide_up(request.cpus or 1, node))
     )
 
 

@@ -28,6 +28,7 @@ class Caller(NamedTuple):
     users: tuple[str, ...]
     """Those whom it may ask for. The first is the default."""
     is_operator: bool = False
+    is_broker: bool = False
 
     def acts_for(self, user: str) -> bool:
         return self.is_operator or user in self.users or EVERYONE in self.users

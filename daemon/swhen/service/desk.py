@@ -143,7 +143,7 @@ class Desk:
     def _may_see(self, caller: Caller, user: str) -> bool:
         """Users see what squeue would show them. Brokers see only their own users' jobs."""
         is_private = self.view.scene().forecaster.state.site.has_private_jobs
-        return caller.acts_for(user) or not (is_private or caller.name not in caller.users)
+        return caller.acts_for(user) or not (is_private or caller.is_broker)
 
     def _catch_up(self, caller: Caller, moment: float) -> bool:
         if self.view.polled <= moment:

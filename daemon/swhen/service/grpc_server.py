@@ -100,7 +100,7 @@ class GrpcServer:
         if not (users := self._config.brokers.users.get(name)):
             reason = f"the certificate of {name!r} is mapped to no user in api.brokers.users"
             raise RefusedError(grpc.StatusCode.PERMISSION_DENIED, reason)
-        return Caller(f"broker {name}", tuple(users))
+        return Caller(f"broker {name}", tuple(users), is_broker=True)
 
     def _user(self, uid: int) -> Caller:
         name = user_name(uid)

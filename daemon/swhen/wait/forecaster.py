@@ -18,11 +18,11 @@ from swhen.jobs.events import Change, Event, timeline
 from swhen.jobs.forecast import Forecast, RunTime, Status
 from swhen.jobs.job import Job, Request, State
 from swhen.jobs.obstacles import obstacle
-from swhen.jobs.outages import outage
+from swhen.jobs.outages import outage, reserved
 from swhen.jobs.permissions import refusal
 from swhen.jobs.policy import Policy
 from swhen.jobs.site import Site
-from swhen.jobs.submission import Submission, partitions_for, to_request
+from swhen.jobs.submission import Submission, partitions_for, to_request, with_whole_nodes
 from swhen.runtime import training as run_time_training
 from swhen.runtime.memory import Memory
 from swhen.runtime.model import RunTimeModel
@@ -120,7 +120,13 @@ class Forecaster:
         verdict = self._screen(self.requests(submission), now, submission)
         if isinstance(verdict, Forecast):
             return verdict
-        return self._best_of(verdict, [self.state.features(each, now) for each in verdict], now)
+        site = self.state.site
+        needs = (
+            [with_whole_nodes(each, site) for each in verdict]
+            if submission.is_exclusive
+            else verdict
+        )
+        return self._best_of(verdict, [self.state.features(each, now) for each in needs], now)
 
     def forecast_pending(self, job: Job, now: int) -> Forecast:
         """For the rest of the wait of a job that is in the queue."""
@@ -170,6 +176,10 @@ class Forecaster:
                 lambda each: "" if is_accepted else refusal(each, site, self.policy),
             ),
             (Status.DEFERRED, lambda _: shape.deferral),
+            (
+                Status.BLOCKED,
+                lambda _: shape.reservation and reserved(shape.reservation, site, now),
+            ),
             (Status.BLOCKED, lambda each: outage(each, site, now)),
             (Status.TOO_LITTLE_HISTORY, lambda _: self.models.why_no_wait_model),
             (Status.TOO_LITTLE_HISTORY, lambda each: _beyond_the_history(each, site)),
