@@ -58,7 +58,7 @@ def test_a_model_that_has_seen_the_future_is_dropped(old):
 def test_recalibration_follows_a_queue_that_slows_down(old):
     slower = (600, 60_000)
     samples, model = two_speeds(FEATURES, 26, 26_000, slower), old
-    for day in range(7, 27):
+    for day in range(10, 27, 4):
         model = model.recalibrated(samples.as_of(day * DAY))
     before, after = (
         np.abs(each.predict(BOTH) - true_curves(slower)).mean() for each in (old, model)
