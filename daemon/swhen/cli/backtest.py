@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import tzinfo
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from swhen.cli.common import FILE, json_option, model_option, timezone_option
+from swhen.cli.common import FILE, check_outputs, json_option, model_option, timezone_option
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.job import Job
 from swhen.jobs.units import DAY
@@ -63,7 +62,7 @@ def command(
     Waits are scored beside the paper's model and the base rate, and run times beside users' limits
     and the last-two rule.
     """
-    _check_outputs(log, [path for path in (predictions, report) if path])
+    check_outputs(log, predictions, report)
 
     from swhen.history.formats import read_log
     from swhen.replay import terminal
@@ -91,19 +90,6 @@ def command(
         click.echo(json.dumps(asdict(card), allow_nan=False))
     else:
         terminal.show(card)
-
-
-def _check_outputs(log: Path, outputs: Sequence[Path]) -> None:
-    """Fail now, not after minutes of work, and leave the files as they are until then."""
-    taken = {os.path.realpath(log): "the log"}
-    for path in outputs:
-        if other := taken.get(os.path.realpath(path)):
-            raise SwhenError(f"cannot write {path}: it is also {other}")
-        if not path.parent.is_dir():
-            raise SwhenError(f"cannot write {path}: there is no folder {path.parent}")
-        if not os.access(path if path.exists() else path.parent, os.W_OK):
-            raise SwhenError(f"cannot write {path}: permission denied")
-        taken[os.path.realpath(path)] = "the other output"
 
 
 def _position(log: Path, jobs: Sequence[Job], job_id: int | None, default: int) -> int:

@@ -35,6 +35,19 @@ def echo_sentences(sentences: Iterable[str], as_json: bool) -> None:
         click.echo(sentence)
 
 
+def check_outputs(log: Path, *outputs: Path | None) -> None:
+    """Fail now, not after minutes of work, and leave the files as they are until then."""
+    taken = {os.path.realpath(log): "the log"}
+    for path in filter(None, outputs):
+        if other := taken.get(os.path.realpath(path)):
+            raise SwhenError(f"cannot write {path}: it is also {other}")
+        if not path.parent.is_dir():
+            raise SwhenError(f"cannot write {path}: there is no folder {path.parent}")
+        if not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise SwhenError(f"cannot write {path}: permission denied")
+        taken[os.path.realpath(path)] = "the other output"
+
+
 def default_db() -> Path:
     if named := os.environ.get("SWHEN_DB"):
         return Path(named)

@@ -14,7 +14,7 @@ import click
 from click.decorators import FC
 
 from swhen.cli import replay_options as kinds
-from swhen.cli.common import FILE, json_option, timezone_option
+from swhen.cli.common import FILE, check_outputs, json_option, timezone_option
 from swhen.dispatch.machines import Machine
 from swhen.dispatch.settings import USUAL_WEIGHT, Settings
 from swhen.jobs.errors import SwhenError
@@ -128,6 +128,9 @@ def command(
 ) -> None:
     """Simulate a log under scheduling policies, and compare the waits.
 
+    \b
+      swhen replay jobs.txt --policy easy --policy wspt
+
     Repeat any of the first five options to try every combination. The first is the baseline for
     winners and losers. Times are written as for sbatch.
     """
@@ -135,10 +138,7 @@ def command(
         raise SwhenError("each --partition must have a name of its own")
     if sbatch and not slurm:
         raise SwhenError("--sbatch needs --slurm")
-    if report and not os.access(report if report.exists() else report.parent, os.W_OK):
-        raise SwhenError(f"cannot write {report}: its folder is missing, or permission is denied")
-    if report and report.resolve() == log.resolve():
-        raise SwhenError(f"cannot write {report}: it is also the log")
+    check_outputs(log, report)
     weighted = Settings(
         favour_short=favour_short,
         choose_when_busy=choose_when_busy,

@@ -40,5 +40,6 @@ def read_log(path: Path, zone: tzinfo | None = None) -> tuple[list[Job], Site]:
     requests: dict[Request, Request] = {}
     jobs: dict[JobKey, Job] = {}
     for job in log:
-        jobs[job.key] = job._replace(request=requests.setdefault(job.request, job.request))
+        shared = requests.setdefault(job.request, job.request)
+        jobs[job.key] = job if shared is job.request else job._replace(request=shared)
     return join_resized(sorted(jobs.values(), key=lambda job: job.submit)), log.site

@@ -7,6 +7,8 @@ fields that give the log's origin in time and the names of its partitions.
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from swhen.history.lines import Line, LogError
@@ -41,6 +43,13 @@ class _Record(NamedTuple):
     think_time: int
 
 
+_ASKED = attrgetter(
+    *("user", "group", "executable", "queue", "partition", "allocated_processors"),
+    *("requested_processors", "requested_time", "requested_memory"),
+)
+"""All that a request is made from. Users repeat themselves, so each is made only once."""
+
+
 class SwfLog(Log):
     format = "SWF"
 
@@ -50,6 +59,7 @@ class SwfLog(Log):
         self._origin = 0
         self._header: dict[str, str] = {}
         self._names: dict[str, dict[int, str]] = {"Partition": {}, "Queue": {}}
+        self._requests: dict[tuple[int, ...], Request] = {}
         self._labels: dict[tuple[int, int], str] = {}
 
     @staticmethod
@@ -102,13 +112,10 @@ class SwfLog(Log):
             self._labels[numbers] = name if name and is_unique else _label(number)
         return self._labels[numbers]
 
-    def _job(self, record: _Record) -> Job:
-        if record.job_number < 0 or record.submit_time < 0:
-            raise ValueError("a record must have a job number and a submit time, not -1")
-        allocated = _positive(record.allocated_processors)
-        cpus = _positive(record.requested_processors) or allocated
+    def _request(self, record: _Record) -> Request:
+        cpus = _positive(record.requested_processors) or _positive(record.allocated_processors)
         kilobytes = _positive(record.requested_memory)
-        request = Request(
+        return Request(
             user=_label(record.user),
             partition=self._partition(record),
             time_limit=_positive(record.requested_time),
@@ -117,6 +124,13 @@ class SwfLog(Log):
             account=_label(record.group),
             name=_label(record.executable),
         )
+
+    def _job(self, record: _Record) -> Job:
+        if record.job_number < 0 or record.submit_time < 0:
+            raise ValueError("a record must have a job number and a submit time, not -1")
+        request = self._requests.get(asked := _ASKED(record))
+        if request is None:
+            request = self._requests[asked] = self._request(record)
         submit = self._origin + record.submit_time
         job_id, state = record.job_number, _STATES.get(record.status, State.UNKNOWN)
         if record.wait_time < 0:
@@ -127,7 +141,16 @@ class SwfLog(Log):
         if record.run_time < 0:
             state = State.UNKNOWN
         end = left_queue + record.run_time if record.run_time >= 0 else None
-        return Job(job_id, submit, request, state, submit, left_queue, end, Allocation(allocated))
+        return Job(
+            job_id,
+            submit,
+            request,
+            state,
+            submit,
+            left_queue,
+            end,
+            _allocation(record.allocated_processors),
+        )
 
 
 def _parse_record(text: str) -> _Record:
@@ -151,6 +174,11 @@ def _parse_number(field: str, text: str) -> int:
     if abs(number) >= MAX_NUMBER:
         raise ValueError(f"{field.replace('_', ' ')} must be below {MAX_NUMBER:,}, not {text}")
     return number
+
+
+@lru_cache(maxsize=4096)
+def _allocation(processors: int) -> Allocation:
+    return Allocation(_positive(processors))
 
 
 def _positive(number: int) -> int | None:

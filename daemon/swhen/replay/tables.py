@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from swhen.jobs.units import DAY, HOUR, MINUTE, format_duration
+from swhen.jobs.wording import printable
 from swhen.replay.scorecard import Scorecard
 
 _LABELS = {"base_rate": "base rate", "last_two": "last two", "limit": "users' limits"}
@@ -142,10 +143,6 @@ def _run_times_by_partition(card: Scorecard) -> Table:
 
 def _partition(name: str) -> str:
     return printable(name) or "(none)"
-
-
-def printable(text: str) -> str:
-    return "".join(character if character.isprintable() else "?" for character in text)
 
 
 def _score(value: float | None) -> str:

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from swhen.jobs.units import HOUR, MINUTE
+from swhen.jobs.wording import printable
 from swhen.replay.simulation.comparison import Comparison
 from swhen.replay.simulation.outcome import Figures, Waits
 from swhen.replay.simulation.trace import describe_left_out
-from swhen.replay.tables import Table, printable
+from swhen.replay.tables import Table
 
 _GAP = 2
 _ACCOUNTS_SHOWN = 5
