@@ -14,7 +14,7 @@ from swhen.jobs.units import DAY
 from swhen.replay.wait_backtest import default_retrain_period, models_in_turn
 from swhen.wait.boosted.model import BoostedModel
 from swhen.wait.collecting import collect
-from swhen.wait.waiting import renormalised
+from swhen.wait.waiting import midway, renormalised
 
 
 def main() -> None:
@@ -40,13 +40,13 @@ def main() -> None:
     at_submission = {
         samples.job[row]: WaitCurve(tuple(curves[row])) for row in asked if not samples.waited[row]
     }
-    from_the_first = [
-        renormalised(at_submission[samples.job[row]], samples.waited[row]).probabilities
-        for row in later
-    ]
+    again = [WaitCurve(tuple(curves[row])) for row in later]
+    aged = [renormalised(at_submission[samples.job[row]], samples.waited[row]) for row in later]
+    ways = {"served": list(map(midway, again, aged)), "asked again": again, "renormalised": aged}
     truth = (samples.start - samples.seen)[later, None] < HORIZONS
     print(f"{len(later):,} waiting jobs")
-    for name, odds in ("asked again", curves[later]), ("renormalised", np.array(from_the_first)):
+    for name, answers in ways.items():
+        odds = np.array([curve.probabilities for curve in answers])
         print(f"{name:>12}  Brier {np.mean((odds - truth) ** 2):.4f}")
 
 
