@@ -19,6 +19,9 @@ def test_import_train_forecast_on_a_real_log_need_no_flags(real_log, tmp_path):
     assert lines[0].startswith("likely to start")
     assert "for 4 CPUs, time limit 2:00:00" in lines
     assert any(line.startswith("as of 1997-08-2") for line in lines)
+    assert "-p large is ignored" in swhen("forecast", "-p", "large", env=home).stdout
+    assert "no job in the history asked for GPUs" in refusal("forecast", "-G4", env=home)
+    assert "longest time limit in the history" in refusal("forecast", "-t", "365-0", env=home)
     assert "the cluster has 100 CPUs, not 101" in refusal("forecast", "-n", 101, env=home)
 
 
@@ -36,6 +39,12 @@ def test_names_are_exported_as_plain_text(tmp_path):
     with open_store(tmp_path / "db", create=True) as store:
         store.jobs.add([job(1, 10, name="=1+1"), job(2, 10, name="\x1b[2J,é\n")])
     assert [row["name"] for row in exported(tmp_path / "db")] == ["'=1+1", "\\x1b[2J,é\\n"]
+
+
+def test_a_name_that_the_locale_lacks_is_spelt_out(tmp_path):
+    swhen("import", LOG, "--db", tmp_path / "db")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "\\xe9" in swhen("export", "--db", tmp_path / "db", env=ascii_only).stdout
 
 
 def test_a_forecast_as_json(trained_db):

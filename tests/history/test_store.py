@@ -1,5 +1,6 @@
 import sqlite3
 from contextlib import closing
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -46,9 +47,18 @@ def test_importing_again_adds_nothing(store, db):
     (first,) = import_logs(db, [LOG])
     jobs = store.jobs.read()
     (second,) = import_logs(db, [LOG])
-    assert "31 sacct records, 31 of them new; left out 32 job steps" in first
+    assert (
+        "31 sacct records, 31 of them new; 6 are resizes and join their jobs; left out 32 job steps"
+        in first
+    )
     assert "31 sacct records, 0 of them new" in second
     assert store.jobs.read() == jobs
+
+
+def test_the_same_log_in_another_time_zone_is_refused(db):
+    import_logs(db, [LOG])
+    with pytest.raises(SwhenError, match="in the history already, some hours off"):
+        import_logs(db, [LOG], ZoneInfo("Asia/Kolkata"))
 
 
 def test_a_bad_file_leaves_the_store_as_it_was(store, db, tmp_path):
@@ -120,7 +130,7 @@ def test_a_log_s_most_used_partition_and_limit_stand_for_the_defaults():
         Partition("big", default_time=600),
         Partition("main", True, True, 600),
     )
-    assert site.largest_job_cpus == 9
+    assert site.largest_request == (600, 0, 9, 0)
 
 
 def test_files_that_are_not_our_store_are_refused_untouched(tmp_path):

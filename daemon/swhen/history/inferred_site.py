@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from swhen.jobs.job import Job
+from swhen.jobs.policy import Limits
 from swhen.jobs.site import Partition, Site
 
 
@@ -14,7 +15,8 @@ def infer_site(known: Site, jobs: Sequence[Job]) -> Site:
     if known.nodes:
         return known
     limits: defaultdict[str, Counter[int | None]] = defaultdict(Counter)
-    for request, count in Counter(job.request for job in jobs).items():
+    requests = Counter(job.request for job in jobs)
+    for request, count in requests.items():
         for name in filter(None, request.partitions):
             limits[name][request.time_limit] += count
     most_used = max(limits, key=lambda name: limits[name].total(), default=None)
@@ -24,5 +26,10 @@ def infer_site(known: Site, jobs: Sequence[Job]) -> Site:
             Partition(name, name == most_used, default_time=limits[name].most_common(1)[0][0])
             for name in sorted(limits)
         ),
-        largest_job_cpus=max((job.request.cpus or 0 for job in jobs), default=0) or None,
+        largest_request=Limits(
+            *(
+                max((getattr(each, name) or 0 for each in requests), default=0)
+                for name in Limits._fields
+            )
+        ),
     )

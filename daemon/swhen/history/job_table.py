@@ -75,6 +75,16 @@ class JobTable:
     def unfinished(self) -> list[Job]:
         return list(self._select(f"progress < {_Progress.PRESUMED_OVER:d}"))
 
+    def count_shifted_twins(self) -> int:
+        """Jobs that are stored twice, as if read in two time zones."""
+        query = """
+            SELECT count(*) FROM (
+                SELECT 1 FROM jobs GROUP BY base_id, task, user, submit % 900, start - submit
+                HAVING max(submit) - min(submit) BETWEEN 900 AND 26 * 3600
+            )
+        """
+        return int(self._db.execute(query).fetchone()[0])
+
     def last_submission(self) -> int | None:
         latest: int | None = self._db.execute("SELECT max(submit) FROM jobs").fetchone()[0]
         return latest

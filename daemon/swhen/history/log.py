@@ -21,6 +21,8 @@ class Log(ABC):
         self.site = Site()
         self.left_out: Counter[str] = Counter()
         """How many rows are not jobs, by what they are instead."""
+        self.resizes = 0
+        """How many of the jobs are pieces of a resized one, to be joined when they are read."""
 
     @abstractmethod
     def __iter__(self) -> Iterator[Job]:

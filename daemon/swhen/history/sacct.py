@@ -11,7 +11,7 @@ from datetime import tzinfo
 from swhen.history.lines import MAX_LINE_LENGTH, Line, LogError
 from swhen.history.log import Log
 from swhen.history.sacct_fields import FIELDS, is_step, parse_job
-from swhen.jobs.job import Job
+from swhen.jobs.job import Job, State
 
 SACCT_COMMAND = f"SLURM_TIME_FORMAT=%s sacct -aXDP -S now-52weeks -o {FIELDS}"
 
@@ -20,7 +20,7 @@ _FREE_TEXT = (
     *("jobname", "submitline", "comment", "constraints", "workdir"),
     *("admincomment", "systemcomment", "extra", "wckey"),
 )
-_HEADER = re.compile(r"\w+([^\w ]+).*")
+_HEADER = re.compile(r"\w+([^\w =]+).*")
 
 
 class SacctLog(Log):
@@ -53,8 +53,9 @@ class SacctLog(Log):
                 raise LogError(self.source, number, str(error)) from error
             if job is None:
                 self.left_out["job steps"] += 1
-            else:
-                yield job
+                continue
+            self.resizes += job.state is State.RESIZING
+            yield job
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         """Each record's first line number and its fields, which are never too few."""
