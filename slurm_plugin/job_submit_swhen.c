@@ -129,7 +129,7 @@ static uint32_t cpus_implied_per_node(const job_desc_msg_t *job)
 static bool is_special(const job_desc_msg_t *job)
 {
 	return job->features || job->batch_features || job->req_nodes || job->exc_nodes ||
-	       job->reservation || job->cpus_per_tres || job->mem_per_tres || job->tres_per_socket ||
+	       job->reservation || job->licenses || job->cpus_per_tres || job->mem_per_tres || job->tres_per_socket ||
 	       job->het_job_offset != NO_VAL || job->core_spec != NO_VAL16 || job->contiguous == 1 ||
 	       job->overcommit == 1 || job->deadline || job->sockets_per_node != NO_VAL16 ||
 	       job->cores_per_socket != NO_VAL16 || job->threads_per_core != NO_VAL16 ||
@@ -160,6 +160,8 @@ static void describe(struct call *call, const char *kind, const job_desc_msg_t *
 	put_number(call, "begin", (uint64_t)job->begin_time, 0);
 	put_number(call, "special", is_special(job), false);
 	put_number(call, "exclusive", job->shared == JOB_SHARED_NONE, false);
+	put_number(call, "component", job->het_job_offset, NO_VAL);
+	put_number(call, "least_minutes", job->time_min ?: NO_VAL, NO_VAL);
 	put_text(call, "reservation", job->reservation);
 	put_text(call, "partition", job->partition);
 	put_text(call, "account", job->account);

@@ -64,7 +64,7 @@ def test_a_job_through_its_life(slurm):
     ("options", "words"),
     [
         (["--hold"], r"it is held\nwhat would help: scontrol release \d+"),
-        (["--begin=now+2days"], r"its begin time is \w+ \d\d:\d\d"),
+        (["--begin=now+2days"], r"its begin time, .* lasts until \w+ \d\d:\d\d"),
         (["-p", "short", "-t", "2:00:00"], "never start: partition short allows a time limit of"),
         (["-p", "gpu", "-N3"], "never start: partition gpu has 2 nodes, not 3"),
     ],
@@ -123,6 +123,29 @@ def test_an_array_has_a_first_start_and_a_last_finish(slurm):
     assert whole["finish"] > task["finish"]
 
 
+def test_a_throttle_stretches_an_array_that_has_not_begun(slurm):
+    def outlook(name):
+        return json.loads(slurm.swhen("job", name, "--json", user=ADA).stdout)
+
+    fill(slurm)
+    job_id = slurm.submit("--array=1-50%1", "-t60", user=ADA)
+    whole, first, last = (outlook(f"{job_id}{task}") for task in ("", "_1", "_50"))
+    runs = first["forecast"]["run_time"]["median"]
+    assert whole["finish"] - whole["start"] == 50 * runs
+    assert (last["why"], last["forecast"]["wait"]) == ("49 other tasks of its array go first", None)
+    assert last["finish"] > first["finish"] + 40 * runs
+
+
+def test_a_heterogeneous_job_gets_no_odds(slurm):
+    fill(slurm)
+    parts = ["--wrap", "true", "-N1", ":", "-N1"]
+    note = slurm.run("sbatch", "--test-only", *parts, check=False).stderr
+    assert "heterogeneous" in note
+    assert "%" not in note
+    job_id = slurm.run("sbatch", "--parsable", "-o/dev/null", *parts, user=ADA).stdout.strip()
+    assert "%" not in told(slurm, f"{job_id}+1", "heterogeneous")
+
+
 def test_qos_and_association_limits(slurm):
     sacctmgr = ["sacctmgr", "-i"]
     slurm.run(*sacctmgr, "add", "qos", "tight", "MaxJobsPerUser=1", "MaxWall=60")
@@ -166,7 +189,7 @@ def test_advice_leads_to_a_job_that_starts(slurm):
     assert slurm.run("squeue", "-o", "%i %P %l").stdout == before
     assert "assuming that the job runs equally fast" in said
     assert slurm.note(*options)[-1].startswith("--gres=gpu:v100:1 would start it")
-    flags = shlex.split(re.match(r"add (.*): it would start it", said)[1])
+    flags = shlex.split(re.match(r"adding (.*) would start it", said)[1])
     slurm.wait_for(slurm.submit(*options, *flags, user=ADA), "RUNNING")
 
 

@@ -71,7 +71,7 @@ def test_only_what_the_user_may_use_is_ranked_by_time_to_finish(forecaster, ask)
         "-t 1:30:00",
     ]
     risks = [(each.time_out_risk, each.preemption_risk) for each in advice.options[:2]]
-    assert risks == [(0.05, None), (None, 0.0)]
+    assert risks == [(pytest.approx(0.07), None), (None, 0.0)]
 
 
 def test_groups_and_accounts_open_partitions(forecaster, ask):
@@ -106,6 +106,14 @@ def test_the_risk_of_preemption_is_the_recent_share(forecaster):
     )
 
 
+def test_the_risk_of_timing_out_is_this_site_s_record(forecaster):
+    for number, run_time in enumerate([50] * 50 + [200] * 20):
+        ran = job(number, 1, 2, 2 + run_time)
+        forecaster.record.queued(ran, RunTime(50, 100))
+        forecaster.record.ended(ran)
+    assert forecaster.record.time_out_risk() == pytest.approx((20 + 0.07 * 30) / 100)
+
+
 def test_a_job_with_constraints_is_not_sent_to_other_nodes(forecaster, ask):
     submission = Submission("nobody", has_constraints=True)
     assert flags(advise(submission, forecaster, ask)) == ["", "-t 1:30:00"]
@@ -118,8 +126,8 @@ def test_another_type_of_gpu(forecaster, ask):
 
 def test_a_range_of_nodes_gives_sizes_and_says_how_they_scale(forecaster, ask):
     advice = advise(Submission("nobody", "short", 5000, 2, 7, account="x"), forecaster, ask)
-    assert flags(advice)[:3] == ["-N 7", "-N 4", ""]
-    assert advice.options[1].forecast.run_time.median == round(3600 * 0.5**0.8)
+    assert flags(advice)[:3] == ["", "-N 7", "-N 4"], "Slurm would give it all seven anyway"
+    assert advice.options[2].forecast.run_time.median == round(3600 * 0.5**0.8)
     assert "doubling the nodes cuts the run time by 43%" in advice.assumptions
 
 

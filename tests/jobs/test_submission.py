@@ -60,6 +60,8 @@ def test_where_a_log_counts_only_processors_nodes_are_whole():
     ("options", "reason"),
     [
         ({"nodes": 13}, ""),
+        ({"time_limit": 9000, "time_min": 600}, ""),
+        ({"reservation": "nope"}, "there is no reservation 'nope'"),
         ({"partition": "mian"}, "there is no partition 'mian'; there are: main, gpu, old"),
         ({"time_limit": 7260}, "partition main allows a time limit of at most 2:00:00"),
         ({"time_limit": NO_LIMIT}, "partition main allows a time limit of at most 2:00:00"),
@@ -68,12 +70,12 @@ def test_where_a_log_counts_only_processors_nodes_are_whole():
         ({"nodes": 4, "tasks": 128}, ""),
         ({"tasks": 129}, "partition main has at most 128 CPUs, not 129"),
         ({"max_nodes": 4, "tasks": 57}, "partition main has at most 56 CPUs on 4 nodes, not 57"),
-        ({"cpus_per_task": 17}, "partition main has no node with 17 CPUs, and the job needs 1"),
-        ({"gpus_per_node": 5}, "partition main has no node with 5 GPUs, and the job needs 1"),
+        ({"cpus_per_task": 17}, "partition main has no node with 17 or more CPUs"),
+        ({"gpus_per_node": 5}, "partition main has no node with 5 or more GPUs"),
         ({"gpus": 1, "gpu_type": "h100"}, "partition main has at most 0 h100 GPUs, not 1"),
         (
             {"nodes": 4, "memory_per_node_mb": 2000},
-            "partition main has 3 nodes with 2,000 MB of memory, and the job needs 4",
+            "partition main has 3 nodes with 2,000 or more MB of memory, not 4",
         ),
     ],
 )

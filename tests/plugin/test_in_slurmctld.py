@@ -28,6 +28,11 @@ def test_an_exclusive_job_waits_for_whole_nodes(slurm):
     assert odds_within_ten_minutes(slurm.note("-N4")) > 70
 
 
+def test_odds_that_leave_out_a_constraint_say_so(slurm):
+    assert "leave out the job's constraints" in slurm.note("--nodelist=n3")[-1]
+    assert not any("leave out" in line for line in slurm.note("-n4", "-c2", "--gres=gpu:1"))
+
+
 def test_a_full_type_of_gpu_delays_only_the_jobs_that_need_it(slurm):
     def odds(*options):
         return odds_within_ten_minutes(slurm.note("-t30", *options))

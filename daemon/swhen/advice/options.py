@@ -13,8 +13,6 @@ from swhen.jobs.units import MINUTE, format_duration
 from swhen.jobs.wording import benefit
 from swhen.wait.forecaster import Forecaster
 
-TIME_OUT_RISK = 0.05
-"""About this share of the jobs whose limit the run-time model shortens outrun it in backtests."""
 _SCALING = 0.8
 """Run time is taken to fall as the number of nodes to this power."""
 _MAX_CANDIDATES, _MAX_TIP_CANDIDATES = 96, 4
@@ -87,11 +85,29 @@ def _options(
                 flags,
                 replace(forecast, run_time=run_time and run_time._replace(median=scaled)),
                 time_to_finish=_likely_wait(forecast) + scaled,
-                time_out_risk=TIME_OUT_RISK if "time_limit" in fields else None,
+                time_out_risk=forecaster.record.time_out_risk() if "time_limit" in fields else None,
                 preemption_risk=forecaster.preemption_risk(forecast.request.partition),
             )
         )
-    return sorted(options, key=_rank)
+    return sorted((_stretched(each, options) for each in options), key=_rank)
+
+
+def _stretched(option: Option, options: Sequence[Option]) -> Option:
+    """Slurm gives a job with a range of nodes as many as are free when it starts. So it is as
+    quick as the largest size that would start no later."""
+    sizes = [
+        each
+        for each in options
+        if "-N" in each.flags and _without_size(each.flags) == option.flags
+        if _likely_wait(each.forecast) <= _likely_wait(option.forecast) + MINUTE
+    ]
+    best = min([option, *sizes], key=lambda each: each.time_to_finish or 0)
+    return replace(option, time_to_finish=best.time_to_finish)
+
+
+def _without_size(flags: tuple[str, ...]) -> tuple[str, ...]:
+    at = flags.index("-N")
+    return flags[:at] + flags[at + 2 :]
 
 
 def _rank(option: Option) -> tuple[int, int]:

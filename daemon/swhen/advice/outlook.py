@@ -10,9 +10,8 @@ from swhen.advice.roster import Roster
 from swhen.jobs.advice import Outlook
 from swhen.jobs.forecast import Forecast, Status
 from swhen.jobs.job import Job, State
-from swhen.jobs.outages import maintenance_in_the_way
+from swhen.jobs.outages import maintenance_in_the_way, room_before
 from swhen.jobs.submission import Submission
-from swhen.jobs.units import MINUTE
 from swhen.jobs.wording import benefit
 from swhen.wait.forecaster import Forecaster
 
@@ -39,6 +38,8 @@ class Outlooker:
         )
         if tasks[0].array_task is None:
             return outlook
+        if len(tasks) == 1 and pending:
+            return self._task(pending[0], outlook)
         starts = [job.start for job in tasks if job.start is not None]
         return replace(
             outlook,
@@ -49,8 +50,25 @@ class Outlooker:
             tasks_pending=len(pending),
         )
 
+    def _task(self, task: Job, alone: Outlook) -> Outlook:
+        """A task behind others of its array has no odds of its own, only a place in the waves."""
+        before = [
+            job
+            for job in self.roster.find(task.key.base_id)
+            if job.start is not None or _in_turn(job) < _in_turn(task)
+        ]
+        ahead = sum(job.state is State.PENDING for job in before)
+        if not ahead or alone.forecast.status in (Status.CANNOT_RUN, Status.DEFERRED):
+            return alone
+        why = f"{ahead:,} other tasks of its array go first"
+        forecast = replace(alone.forecast, status=Status.BLOCKED, reason=why, wait=None)
+        finish = self.outlook([*before, task]).finish
+        return Outlook(alone.job_id, alone.state, forecast, why, waited=alone.waited, finish=finish)
+
     def _past(self, job: Job) -> Outlook:
         said = f"the job is over ({job.state})" if job.state.is_over else "the job has started"
+        is_suspended = job.state is State.SUSPENDED
+        said += ", but is suspended" * is_suspended
         forecast = Forecast(Status.NOT_WAITING, self.now, said, job.request)
         return Outlook(
             job.key.base_id,
@@ -58,7 +76,7 @@ class Outlooker:
             forecast,
             waited=job.wait,
             start=job.start,
-            finish=self._finish(job),
+            finish=None if is_suspended else self._finish(job),
         )
 
     def _pending(self, job: Job, with_tip: bool) -> Outlook:
@@ -90,12 +108,14 @@ class Outlooker:
         update = f"scontrol update jobid={job.key.base_id}"
         if ours.status is Status.CANNOT_RUN:
             return Verdict(
-                ours.status, f"it can never start: {ours.reason}", f"change it: {update} ..."
+                ours.status,
+                f"it can never start: {ours.reason}",
+                "change it with scontrol update, or submit it anew",
             )
         is_about_nodes = slurms is None or job.waiting.reason.startswith("ReqNodeNotAvail")
         if ours.status is Status.BLOCKED and is_about_nodes and not job.waiting.reservation:
             works = maintenance_in_the_way(job.request, self.forecaster.state.site, self.now)
-            room = (works.start - self.now) // MINUTE - 2 if works else 0
+            room = room_before(works, self.now) if works else 0
             fix = f"a limit that ends before then: {update} timelimit={room}"
             return Verdict(ours.status, ours.reason, fix if room > 0 else "")
         if slurms:
@@ -168,7 +188,7 @@ class Outlooker:
         self, tasks: Sequence[Job], pending: Sequence[Job], running: Sequence[Job], first: Outlook
     ) -> int | None:
         """The waiting tasks are taken to run in waves: as many at once as run now or, if none
-        does yet, as the partition has room for."""
+        does yet, as the partition and the array's throttle allow."""
         latest = max(running, key=lambda job: job.start or 0, default=None)
         if not pending:
             return self._finish(latest) if latest else max(job.end or 0 for job in tasks)
@@ -178,7 +198,10 @@ class Outlooker:
         begins = self._finish(latest) if latest and (is_throttled or first.start) else first.start
         groups = self.forecaster.state.site.nodes_of(request.partitions[0])
         room = sum(group.count * group.cpus for group in groups) // (request.cpus or 1)
-        waves = math.ceil(len(pending) / (len(running) or room or len(pending)))
+        at_once = min(
+            len(running) or room or math.inf, pending[0].waiting.tasks_at_once or math.inf
+        )
+        waves = max(1, math.ceil(len(pending) / at_once))
         return begins and runs and begins + waves * runs
 
 

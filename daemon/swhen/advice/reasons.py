@@ -8,6 +8,7 @@ from swhen.jobs.forecast import Status
 from swhen.jobs.job import Job
 from swhen.jobs.outages import reserved
 from swhen.jobs.site import Site
+from swhen.jobs.submission import HETEROGENEOUS
 from swhen.jobs.wording import clock
 
 
@@ -60,7 +61,8 @@ def verdict_on(job: Job, circumstances: Circumstances) -> Verdict | None:
     if job.waiting.dependency and (reason == "Dependency" or job.eligible is None):
         return _dependency(job, circumstances)
     if job.waiting.begin and job.waiting.begin > now:
-        why = f"its begin time is {clock(job.waiting.begin, now)}, and only then will it queue"
+        until = clock(job.waiting.begin, now)
+        why = f"its begin time, or the pause after a requeue, lasts until {until}"
         return Verdict(Status.DEFERRED, why, f"scontrol update jobid={job_id} starttime=now")
     if job.waiting.reservation and not _SHARED_LIMIT.match(reason):
         return Verdict(Status.BLOCKED, reserved(job.waiting.reservation, circumstances.site, now))
@@ -76,6 +78,8 @@ def verdict_on(job: Job, circumstances: Circumstances) -> Verdict | None:
         if "UnavailableNodes:" in reason and not reason.endswith(":"):
             return Verdict(Status.BLOCKED, "it needs nodes that are down or drained")
         return Verdict(Status.BLOCKED, "it needs nodes that are reserved or out of service")
+    if job.waiting.is_heterogeneous:
+        return Verdict(Status.BLOCKED, HETEROGENEOUS)
     if job.eligible is None and reason not in ("", "None", "BeginTime", "Priority", "Resources"):
         return Verdict(Status.DEFERRED, f"Slurm does not consider it yet ({reason})")
     return None

@@ -38,7 +38,9 @@ class _StatusEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Status.ValueTy
     DEFERRED: _Status.ValueType  # 6
     """The job has a hold, a dependency or a begin time."""
     BLOCKED: _Status.ValueType  # 7
-    """A limit, a reservation, maintenance or nodes out of service stand in the job's way."""
+    """A limit, a reservation, maintenance or nodes out of service stand in the job's way, or it is
+    heterogeneous.
+    """
     NOT_WAITING: _Status.ValueType  # 8
     """The job has started, or is over."""
 
@@ -57,7 +59,9 @@ CANNOT_RUN: Status.ValueType  # 5
 DEFERRED: Status.ValueType  # 6
 """The job has a hold, a dependency or a begin time."""
 BLOCKED: Status.ValueType  # 7
-"""A limit, a reservation, maintenance or nodes out of service stand in the job's way."""
+"""A limit, a reservation, maintenance or nodes out of service stand in the job's way, or it is
+heterogeneous.
+"""
 NOT_WAITING: Status.ValueType  # 8
 """The job has started, or is over."""
 Global___Status: _TypeAlias = Status  # noqa: Y015
@@ -123,6 +127,8 @@ class Submission(_message.Message):
     RESERVATION_FIELD_NUMBER: _builtins.int
     IS_EXCLUSIVE_FIELD_NUMBER: _builtins.int
     HAS_CONSTRAINTS_FIELD_NUMBER: _builtins.int
+    IS_HETEROGENEOUS_FIELD_NUMBER: _builtins.int
+    TIME_MIN_FIELD_NUMBER: _builtins.int
     IS_HELD_FIELD_NUMBER: _builtins.int
     HAS_DEPENDENCY_FIELD_NUMBER: _builtins.int
     BEGINS_LATER_FIELD_NUMBER: _builtins.int
@@ -153,6 +159,9 @@ class Submission(_message.Message):
     is_exclusive: _builtins.bool
     has_constraints: _builtins.bool
     """It asks for features, nodes or anything else that only some nodes may offer."""
+    is_heterogeneous: _builtins.bool
+    time_min: _builtins.int
+    """The shortest limit that will do."""
     is_held: _builtins.bool
     has_dependency: _builtins.bool
     begins_later: _builtins.bool
@@ -180,13 +189,15 @@ class Submission(_message.Message):
         reservation: _builtins.str = ...,
         is_exclusive: _builtins.bool = ...,
         has_constraints: _builtins.bool = ...,
+        is_heterogeneous: _builtins.bool = ...,
+        time_min: _builtins.int | None = ...,
         is_held: _builtins.bool = ...,
         has_dependency: _builtins.bool = ...,
         begins_later: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cpus_per_task", b"_cpus_per_task", "_gpus", b"_gpus", "_gpus_per_node", b"_gpus_per_node", "_gpus_per_task", b"_gpus_per_task", "_max_nodes", b"_max_nodes", "_memory_per_cpu_mb", b"_memory_per_cpu_mb", "_memory_per_node_mb", b"_memory_per_node_mb", "_nodes", b"_nodes", "_tasks", b"_tasks", "_tasks_per_node", b"_tasks_per_node", "_time_limit", b"_time_limit", "cpus_per_task", b"cpus_per_task", "gpus", b"gpus", "gpus_per_node", b"gpus_per_node", "gpus_per_task", b"gpus_per_task", "max_nodes", b"max_nodes", "memory_per_cpu_mb", b"memory_per_cpu_mb", "memory_per_node_mb", b"memory_per_node_mb", "nodes", b"nodes", "tasks", b"tasks", "tasks_per_node", b"tasks_per_node", "time_limit", b"time_limit"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cpus_per_task", b"_cpus_per_task", "_gpus", b"_gpus", "_gpus_per_node", b"_gpus_per_node", "_gpus_per_task", b"_gpus_per_task", "_max_nodes", b"_max_nodes", "_memory_per_cpu_mb", b"_memory_per_cpu_mb", "_memory_per_node_mb", b"_memory_per_node_mb", "_nodes", b"_nodes", "_tasks", b"_tasks", "_tasks_per_node", b"_tasks_per_node", "_time_limit", b"_time_limit", "_time_min", b"_time_min", "cpus_per_task", b"cpus_per_task", "gpus", b"gpus", "gpus_per_node", b"gpus_per_node", "gpus_per_task", b"gpus_per_task", "max_nodes", b"max_nodes", "memory_per_cpu_mb", b"memory_per_cpu_mb", "memory_per_node_mb", b"memory_per_node_mb", "nodes", b"nodes", "tasks", b"tasks", "tasks_per_node", b"tasks_per_node", "time_limit", b"time_limit", "time_min", b"time_min"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cpus_per_task", b"_cpus_per_task", "_gpus", b"_gpus", "_gpus_per_node", b"_gpus_per_node", "_gpus_per_task", b"_gpus_per_task", "_max_nodes", b"_max_nodes", "_memory_per_cpu_mb", b"_memory_per_cpu_mb", "_memory_per_node_mb", b"_memory_per_node_mb", "_nodes", b"_nodes", "_tasks", b"_tasks", "_tasks_per_node", b"_tasks_per_node", "_time_limit", b"_time_limit", "account", b"account", "begins_later", b"begins_later", "cpus_per_task", b"cpus_per_task", "gpu_type", b"gpu_type", "gpus", b"gpus", "gpus_per_node", b"gpus_per_node", "gpus_per_task", b"gpus_per_task", "has_constraints", b"has_constraints", "has_dependency", b"has_dependency", "is_exclusive", b"is_exclusive", "is_held", b"is_held", "max_nodes", b"max_nodes", "memory_per_cpu_mb", b"memory_per_cpu_mb", "memory_per_node_mb", b"memory_per_node_mb", "name", b"name", "nodes", b"nodes", "partition", b"partition", "qos", b"qos", "reservation", b"reservation", "tasks", b"tasks", "tasks_per_node", b"tasks_per_node", "time_limit", b"time_limit", "user", b"user", "work_dir", b"work_dir"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cpus_per_task", b"_cpus_per_task", "_gpus", b"_gpus", "_gpus_per_node", b"_gpus_per_node", "_gpus_per_task", b"_gpus_per_task", "_max_nodes", b"_max_nodes", "_memory_per_cpu_mb", b"_memory_per_cpu_mb", "_memory_per_node_mb", b"_memory_per_node_mb", "_nodes", b"_nodes", "_tasks", b"_tasks", "_tasks_per_node", b"_tasks_per_node", "_time_limit", b"_time_limit", "_time_min", b"_time_min", "account", b"account", "begins_later", b"begins_later", "cpus_per_task", b"cpus_per_task", "gpu_type", b"gpu_type", "gpus", b"gpus", "gpus_per_node", b"gpus_per_node", "gpus_per_task", b"gpus_per_task", "has_constraints", b"has_constraints", "has_dependency", b"has_dependency", "is_exclusive", b"is_exclusive", "is_held", b"is_held", "is_heterogeneous", b"is_heterogeneous", "max_nodes", b"max_nodes", "memory_per_cpu_mb", b"memory_per_cpu_mb", "memory_per_node_mb", b"memory_per_node_mb", "name", b"name", "nodes", b"nodes", "partition", b"partition", "qos", b"qos", "reservation", b"reservation", "tasks", b"tasks", "tasks_per_node", b"tasks_per_node", "time_limit", b"time_limit", "time_min", b"time_min", "user", b"user", "work_dir", b"work_dir"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cpus_per_task: _TypeAlias = _typing.Literal["cpus_per_task"]  # noqa: Y015
     _WhichOneofArgType__cpus_per_task: _TypeAlias = _typing.Literal["_cpus_per_task", b"_cpus_per_task"]  # noqa: Y015
@@ -210,6 +221,8 @@ class Submission(_message.Message):
     _WhichOneofArgType__tasks_per_node: _TypeAlias = _typing.Literal["_tasks_per_node", b"_tasks_per_node"]  # noqa: Y015
     _WhichOneofReturnType__time_limit: _TypeAlias = _typing.Literal["time_limit"]  # noqa: Y015
     _WhichOneofArgType__time_limit: _TypeAlias = _typing.Literal["_time_limit", b"_time_limit"]  # noqa: Y015
+    _WhichOneofReturnType__time_min: _TypeAlias = _typing.Literal["time_min"]  # noqa: Y015
+    _WhichOneofArgType__time_min: _TypeAlias = _typing.Literal["_time_min", b"_time_min"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cpus_per_task) -> _WhichOneofReturnType__cpus_per_task | None: ...
     @_typing.overload
@@ -232,6 +245,8 @@ class Submission(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__tasks_per_node) -> _WhichOneofReturnType__tasks_per_node | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__time_limit) -> _WhichOneofReturnType__time_limit | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__time_min) -> _WhichOneofReturnType__time_min | None: ...
 
 Global___Submission: _TypeAlias = Submission  # noqa: Y015
 
@@ -397,6 +412,7 @@ class ForecastResponse(_message.Message):
     WITHIN_FIELD_NUMBER: _builtins.int
     BOUNDS_FIELD_NUMBER: _builtins.int
     RUN_TIME_FIELD_NUMBER: _builtins.int
+    CAVEAT_FIELD_NUMBER: _builtins.int
     status: Global___Status.ValueType
     reason: _builtins.str
     """One sentence, for any status but OK."""
@@ -406,6 +422,8 @@ class ForecastResponse(_message.Message):
     """How long ago the queue was read."""
     model: _builtins.str
     """The name of the wait model."""
+    caveat: _builtins.str
+    """What the odds leave out, if anything."""
     @_builtins.property
     def request(self) -> Global___Request:
         """With several partitions, the one in which it is likely to start first."""
@@ -435,10 +453,11 @@ class ForecastResponse(_message.Message):
         within: _abc.Iterable[Global___Odds] | None = ...,
         bounds: _abc.Iterable[Global___Bound] | None = ...,
         run_time: Global___RunTime | None = ...,
+        caveat: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["request", b"request", "run_time", b"run_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "bounds", b"bounds", "model", b"model", "reason", b"reason", "request", b"request", "run_time", b"run_time", "snapshot_age", b"snapshot_age", "status", b"status", "wait", b"wait", "within", b"within"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "bounds", b"bounds", "caveat", b"caveat", "model", b"model", "reason", b"reason", "request", b"request", "run_time", b"run_time", "snapshot_age", b"snapshot_age", "status", b"status", "wait", b"wait", "within", b"within"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -51,9 +51,11 @@ def command(
 def _show(advice: Advice) -> None:
     best, as_put = advice.options[0], advice.as_put
     if best.flags:
-        display.say([f"add {shlex.join(best.flags)}: it {wording.benefit(best)}"])
+        change = f"adding {shlex.join(best.flags)} {wording.benefit(best)}"
+        display.say([f"{change}, to finish around {_finish(best)}"])
     else:
         display.say(["submit it as it is: no change is likely to finish it sooner"])
+    display.say([as_put.caveat] if as_put.caveat else [])
     if as_put.reason:
         display.say([f"as it is, {as_put.reason}"])
     shown = [
@@ -68,11 +70,16 @@ def _show(advice: Advice) -> None:
 
 
 def _row(option: Option) -> tuple[str, ...]:
-    curve, now = option.forecast.wait, option.forecast.as_of
+    curve = option.forecast.wait
     waits = (curve and curve.wait_at(odds) for odds in (0.5, 0.9))
     return (
         shlex.join(option.flags) or "(as it is)",
         *(wording.span(wait) if wait else "-" for wait in waits),
-        display.at(now + (option.time_to_finish or 0), now),
+        _finish(option),
         wording.risks(option),
     )
+
+
+def _finish(option: Option) -> str:
+    now = option.forecast.as_of
+    return display.at(now + (option.time_to_finish or 0), now)

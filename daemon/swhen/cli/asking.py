@@ -9,9 +9,10 @@ from typing import Any, Protocol, TypeVar
 
 import click
 
+from swhen import client
 from swhen.api.limits import DEFAULT_SOCKET
 from swhen.cli.common import FILE, default_db
-from swhen.client import Advice, Client, Forecast, NoDaemonError, Submission, parse_submission
+from swhen.client import Client, Forecast, NoDaemonError, Submission, parse_submission
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.plain import plain
 from swhen.jobs.units import parse_duration
@@ -31,7 +32,7 @@ user_option = click.option("--user", default="", help="Whose job it is.  [defaul
 class Answerer(Protocol):
     def forecast(self, submission: Submission) -> Forecast: ...
 
-    def advise(self, submission: Submission) -> Advice: ...
+    def advise(self, submission: Submission) -> "client.Advice": ...
 
 
 class _Time(click.ParamType[int]):
@@ -100,8 +101,8 @@ def open_answerer(address: str | None, db: Path | None, model: str | None) -> It
     if model:
         raise SwhenError("--model goes with --db: the daemon serves the one it is configured for")
     try:
-        with Client(address) as client:
-            yield client
+        with Client(address) as daemon:
+            yield daemon
     except NoDaemonError as error:
         raise SwhenError(f"{error}; --db answers from a stored history instead") from error
 

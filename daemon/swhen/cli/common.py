@@ -1,5 +1,6 @@
 """What the commands share: options, and the way they fail."""
 
+import io
 import json
 import os
 import sys
@@ -16,6 +17,8 @@ from swhen.jobs.wording import printable
 
 def run(command: click.Command, name: str) -> NoReturn:
     """Run a command so that a mistake ends in one message and a status, never a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A job's name may not fit the locale.
     try:
         command(prog_name=name)
     except SwhenError as error:

@@ -51,9 +51,9 @@ def _sentences(outlook: Outlook, name: str) -> Iterator[str]:
         yield f"job {name}: {outlook.why if is_waiting else forecast.reason}"
     if outlook.help:
         yield f"what would help: {outlook.help}"
-    if is_array:
+    if is_array and outlook.tasks_pending:
         yield f"{outlook.tasks_pending:,} of its {outlook.tasks:,} tasks are pending"
-    if is_array or not is_waiting:
+    if is_array or not forecast.wait:
         first, last = ("first ", "last ") if is_array else ("", "")
         for what, moment in ((f"{first}start", outlook.start), (f"{last}finish", outlook.finish)):
             if moment:

@@ -1,5 +1,7 @@
 """Asking one daemon."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,13 +10,11 @@ from typing import Any, NamedTuple, Self
 
 import grpc
 
+from swhen import client
 from swhen.api import forecast_pb2 as pb
 from swhen.api.convert import from_message, to_message
 from swhen.api.forecast_pb2_grpc import ForecastsStub
 from swhen.api.limits import DEFAULT_SOCKET
-from swhen.jobs.advice import Accuracy, Advice, Outlook, Outlooks
-from swhen.jobs.brokering import Criteria, Plan, PlanRanking, Selection
-from swhen.jobs.dispatching import DispatchReport
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.forecast import Forecast
 from swhen.jobs.submission import Submission
@@ -44,7 +44,7 @@ class Tls(NamedTuple):
 
 class Update(NamedTuple):
     forecasts: list[Forecast]
-    jobs: Outlooks | None
+    jobs: client.Outlooks | None
 
 
 class Client:
@@ -76,12 +76,12 @@ class Client:
         answer = self._call("ForecastBatch", pb.BatchRequest, _batch(submissions))
         return [from_message(each, Forecast) for each in answer.responses]
 
-    def pending_jobs(self, user: str = "") -> Outlooks:
-        return from_message(self._call("ListJobs", pb.JobsRequest, {"user": user}), Outlooks)
+    def pending_jobs(self, user: str = "") -> client.Outlooks:
+        return from_message(self._call("ListJobs", pb.JobsRequest, {"user": user}), client.Outlooks)
 
-    def job(self, job_id: int, task: int | None = None) -> Outlook:
+    def job(self, job_id: int, task: int | None = None) -> client.Outlook:
         answer = self._call("ListJobs", pb.JobsRequest, {"job_id": job_id, "task": task})
-        return from_message(answer.jobs[0], Outlook)
+        return from_message(answer.jobs[0], client.Outlook)
 
     def watch(
         self, submissions: Sequence[Submission] = (), jobs_of: str | None = None
@@ -94,34 +94,48 @@ class Client:
             )
             try:
                 for update in stream:
-                    jobs = from_message(update.jobs, Outlooks) if update.HasField("jobs") else None
+                    jobs = (
+                        from_message(update.jobs, client.Outlooks)
+                        if update.HasField("jobs")
+                        else None
+                    )
                     yield Update([from_message(each, Forecast) for each in update.responses], jobs)
             finally:
                 stream.cancel()
 
-    def advise(self, submission: Submission) -> Advice:
-        return from_message(self._call("Advise", pb.Submission, submission), Advice)
+    def advise(self, submission: Submission) -> client.Advice:
+        return from_message(self._call("Advise", pb.Submission, submission), client.Advice)
 
     def select_queue(
         self,
         submissions: Sequence[Submission],
         deadline: float | None = None,
         probability: float | None = None,
-    ) -> Selection:
+    ) -> client.Selection:
         """By a deadline for the start, in seconds from now, by odds, or by both."""
         fields = {"submissions": submissions, "deadline": deadline, "probability": probability}
-        return from_message(self._call("SelectQueue", pb.SelectQueueRequest, fields), Selection)
+        return from_message(
+            self._call("SelectQueue", pb.SelectQueueRequest, fields), client.Selection
+        )
 
-    def select_plan(self, plans: Sequence[Plan], criteria: Criteria) -> PlanRanking:
+    def select_plan(
+        self, plans: Sequence[client.Plan], criteria: client.Criteria
+    ) -> client.PlanRanking:
         fields = {"plans": plans, "criteria": criteria}
-        return from_message(self._call("SelectPlan", pb.SelectPlanRequest, fields), PlanRanking)
+        return from_message(
+            self._call("SelectPlan", pb.SelectPlanRequest, fields), client.PlanRanking
+        )
 
-    def accuracy(self, days: float | None = None) -> Accuracy:
-        return from_message(self._call("GetAccuracy", pb.AccuracyRequest, {"days": days}), Accuracy)
+    def accuracy(self, days: float | None = None) -> client.Accuracy:
+        return from_message(
+            self._call("GetAccuracy", pb.AccuracyRequest, {"days": days}), client.Accuracy
+        )
 
-    def dispatch(self) -> DispatchReport:
+    def dispatch(self) -> client.DispatchReport:
         """The virtual schedules, and the decision for each pending job."""
-        return from_message(self._call("GetDispatch", pb.DispatchRequest, {}), DispatchReport)
+        return from_message(
+            self._call("GetDispatch", pb.DispatchRequest, {}), client.DispatchReport
+        )
 
     def retrain(self) -> None:
         """Have the daemon start training now. For root and operators."""

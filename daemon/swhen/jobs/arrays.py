@@ -14,3 +14,9 @@ def parse_tasks(text: str) -> list[int]:
     matches = map(_RANGE.fullmatch, text.partition("%")[0].split(","))
     ranges = (range(int(m[1]), int(m[2] or m[1]) + 1, int(m[3] or 1)) for m in matches if m)
     return list(islice(chain.from_iterable(ranges), MAX_TASKS))
+
+
+def parse_throttle(text: str) -> int | None:
+    """How many tasks of such a list may run at once."""
+    most = text.partition("%")[2]
+    return (int(most) or None) if most.isdigit() else None

@@ -46,3 +46,5 @@ class Forecast:
     model: str = ""
     snapshot_age: float = 0.0
     """Seconds since the queue was read."""
+    caveat: str = ""
+    """What the odds leave out, if anything."""

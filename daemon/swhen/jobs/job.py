@@ -74,6 +74,9 @@ class Waiting(NamedTuple):
     estimate: int | None = None
     """When Slurm expects it to start."""
     admin_comment: str = ""
+    is_heterogeneous: bool = False
+    tasks_at_once: int | None = None
+    """An array's throttle."""
 
 
 class JobKey(NamedTuple):

@@ -8,6 +8,7 @@ from swhen.jobs.site import NodeGroup, Site
 from swhen.jobs.submission import Submission
 from swhen.jobs.units import format_duration
 
+_MAX_STRETCH = 2
 _Measure = Callable[[NodeGroup], int]
 
 
@@ -32,7 +33,25 @@ def obstacle(request: Request, site: Site, shape: Submission | None = None) -> s
     if rules.max_nodes and nodes > rules.max_nodes:
         return f"partition {name} allows a job at most {rules.max_nodes:,} nodes, not {nodes:,}"
     shape = shape or Submission()
+    if shape.reservation and all(each.name != shape.reservation for each in site.reservations):
+        return f"there is no reservation {shape.reservation!r}"
     return _shortage(request, shape, site.nodes_of(name), shape.max_nodes or rules.max_nodes)
+
+
+def beyond_the_history(request: Request, site: Site) -> str:
+    """Why a log, which is all that is known of the site, cannot speak for a request."""
+    largest, cpus, limit = site.largest_request, request.cpus or 1, request.time_limit or 0
+    if largest is None:
+        return ""
+    if request.gpus and not largest.gpus:
+        return "no job in the history asked for GPUs"
+    if largest.cpus and cpus > _MAX_STRETCH * largest.cpus:
+        return f"the largest job in the history has {largest.cpus:,} CPUs, far from {cpus:,}"
+    if largest.time_limit and limit > _MAX_STRETCH * largest.time_limit:
+        return (
+            f"the longest time limit in the history is only {format_duration(largest.time_limit)}"
+        )
+    return ""
 
 
 def _shortage(
@@ -54,7 +73,10 @@ def _shortage(
     for what, (measure, on_each, in_all) in needs.items():
         groups = [group for group in groups if measure(group) >= (on_each or 0)]
         if nodes > (count := sum(group.count for group in groups)):
-            return f"{place} has {_nodes(count)} with {on_each:,} {what}, and the job needs {nodes}"
+            return (
+                f"{place} has {_nodes(count)} with {on_each:,} or more {what}"
+                + f", not {nodes:,}" * bool(count)
+            )
         most = _most(groups, measure, max_nodes or count)
         if in_all and in_all > most:
             span = f" on {_nodes(max_nodes)}" if max_nodes else ""

@@ -4,6 +4,7 @@ import math
 
 from swhen.jobs.job import Request
 from swhen.jobs.site import Reservation, Site
+from swhen.jobs.units import MINUTE
 from swhen.jobs.wording import clock
 
 
@@ -28,8 +29,20 @@ def outage(request: Request, site: Site, now: int) -> str:
         until = f"so it cannot start before {clock(works.end, now)}"
         if works.start <= now:
             return f"the nodes are under maintenance, {until}"
-        return f"the job cannot end before the maintenance at {clock(works.start, now)}, {until}"
+        return (
+            f"the job cannot end before the maintenance at {clock(works.start, now)}, {until}"
+            + (
+                f", unless its limit is {minutes} min or less"
+                if (minutes := room_before(works, now))
+                else ""
+            )
+        )
     return ""
+
+
+def room_before(works: Reservation, now: int) -> int:
+    """The minutes that a job could still run before it, allowing two for getting started."""
+    return max(0, (works.start - now) // MINUTE - 2)
 
 
 def maintenance_in_the_way(request: Request, site: Site, now: int) -> Reservation | None:

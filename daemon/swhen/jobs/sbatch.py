@@ -37,6 +37,10 @@ _VARIABLES = {
 def parse_submission(arguments: Sequence[str], environment: Mapping[str, str]) -> Submission:
     """`arguments` are as for sbatch: options, and then perhaps a script and its own arguments."""
     options, rest = split_options(arguments)
+    if ":" in rest:
+        return Submission(is_heterogeneous=True)
+    if {"mem", "mem-per-cpu"} <= {option.name for option in options}:
+        raise SwhenError("--mem and --mem-per-cpu exclude each other")
     fields: _Fields = {"work_dir": str(Path.cwd())}
     if rest:
         fields["name"] = Path(rest[0]).name
@@ -57,6 +61,8 @@ def _script_options(script: Path) -> Iterator[tuple[str, Option]]:
     try:
         with script.open(encoding="utf-8-sig", errors="backslashreplace") as lines:
             for number, line in enumerate(lines, 1):
+                if number == 1 and not line.startswith("#!"):
+                    raise SwhenError(f"{script} is not a batch script: it must start with #!")
                 if line.strip() and not line.lstrip().startswith("#"):
                     return
                 if line.startswith("#SBATCH"):
@@ -71,6 +77,8 @@ def _directive(line: str, place: str) -> list[Option]:
         options, rest = split_options(shlex.split(line.removeprefix("#SBATCH"), comments=True))
     except (ValueError, SwhenError) as error:
         raise SwhenError(f"{place}{error}") from error
+    if rest in (["hetjob"], ["packjob"]):
+        return [Option("hetjob", "")]
     if rest:
         raise SwhenError(f"{place}a directive must be an option, not {rest[0]!r}")
     return options
@@ -122,11 +130,16 @@ def _gpus(field: str) -> Callable[[str], _Fields]:
 
 def _gres(text: str, field: str = "gpus_per_node") -> _Fields:
     count, kind = count_gpus(text)
-    return {field: _amount(count, least=0) or None, "gpu_type": kind}
+    others = ",".join(item for item in text.split(",") if not item.startswith(("gpu", "none")))
+    return {field: _amount(count, least=0) or None, "gpu_type": kind} | _constraint(others)
 
 
 def _constraint(text: str) -> _Fields:
     return {"has_constraints": True} if text else {}
+
+
+def _other_cluster(text: str) -> _Fields:
+    raise ValueError("a daemon answers for one cluster; name another's with --address")
 
 
 _MEANINGS: dict[str, Callable[[str], _Fields]] = {
@@ -152,6 +165,12 @@ _MEANINGS: dict[str, Callable[[str], _Fields]] = {
     "constraint": _constraint,
     "nodelist": _constraint,
     "nodefile": _constraint,
+    "cpus-per-gpu": _constraint,
+    "mem-per-gpu": _constraint,
+    "licenses": _constraint,
+    "clusters": _other_cluster,
+    "time-min": lambda text: {"time_min": _time(text)["time_limit"]},
+    "hetjob": lambda _: {"is_heterogeneous": True},
     "hold": lambda _: {"is_held": True},
     "dependency": lambda text: {"has_dependency": bool(text)},
     "begin": lambda text: {"begins_later": text.lower() != "now"},

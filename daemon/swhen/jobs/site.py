@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
+from swhen.jobs.policy import Limits
+
 
 @dataclass(frozen=True)
 class NodeGroup:
@@ -71,8 +73,8 @@ class Site:
     """From a log's header, like `cpus_per_node`."""
     cpus_per_node: int | None = None
     """Set only where the history counts processors and not nodes."""
-    largest_job_cpus: int | None = None
-    """The largest job in a log, which is all that some logs tell of the cluster's size."""
+    largest_request: Limits | None = None
+    """The most that any job in a log asked for, which is all that some tell of the cluster."""
 
     def partition(self, name: str) -> Partition | None:
         return next((each for each in self.partitions if each.name == name), None)
@@ -90,6 +92,8 @@ class Site:
             name: tuple(kind(**_with_tuples(each)) for each in fields[name])
             for name, kind in kinds.items()
         }
+        if largest := fields["largest_request"]:
+            nested["largest_request"] = Limits(*largest)
         return cls(**fields | nested)
 
 

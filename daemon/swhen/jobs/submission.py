@@ -8,6 +8,7 @@ from swhen.jobs.units import MINUTE
 
 NO_LIMIT = 0
 """As a time limit, and as sbatch has it, this asks for none."""
+HETEROGENEOUS = "the parts of a heterogeneous job start together, which swhen does not forecast"
 
 
 class Submission(NamedTuple):
@@ -33,10 +34,12 @@ class Submission(NamedTuple):
     qos: str = ""
     name: str = ""
     work_dir: str = ""
+    time_min: int | None = None
     reservation: str = ""
     is_exclusive: bool = False
     has_constraints: bool = False
     """Whether it asks for features, nodes or anything else that only some nodes may offer."""
+    is_heterogeneous: bool = False
     is_held: bool = False
     has_dependency: bool = False
     begins_later: bool = False
@@ -58,6 +61,15 @@ def partitions_for(submission: Submission, site: Site) -> list[str]:
     return [next((each.name for each in site.partitions if each.is_default), "")]
 
 
+def caveat(submission: Submission, site: Site) -> str:
+    """What the odds for a submission leave out."""
+    if submission.has_constraints:
+        return "these odds leave out the job's constraints, so it may well wait longer"
+    if submission.partition and not site.partitions:
+        return f"the history has no partitions, so -p {submission.partition} is ignored"
+    return ""
+
+
 def one_for_each_partition(submission: Submission) -> list[Submission]:
     return [submission._replace(partition=name) for name in submission.partition.split(",")]
 
@@ -75,6 +87,8 @@ def to_request(submission: Submission, partition: str, site: Site) -> Request:
     if site.cpus_per_node and asked.nodes and not (asked.tasks or asked.tasks_per_node):
         cpus = max(cpus, nodes * site.cpus_per_node)
     limit = (rules.default_time or rules.max_time) if asked.time_limit is None else asked.time_limit
+    if asked.time_min and rules.max_time and asked.time_min <= rules.max_time:
+        limit = min(limit or rules.max_time, rules.max_time)
     return Request(
         user=asked.user,
         partition=partition,

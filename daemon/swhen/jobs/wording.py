@@ -1,11 +1,14 @@
 """A forecast in a user's words and units. Only ASCII, since it may pass through sbatch."""
 
 from datetime import datetime
+from typing import TYPE_CHECKING
 
-from swhen.jobs.advice import Option
 from swhen.jobs.curve import HORIZONS, WaitCurve
 from swhen.jobs.forecast import Forecast, RunTime
 from swhen.jobs.units import DAY, HOUR, MINUTE
+
+if TYPE_CHECKING:
+    from swhen.jobs.advice import Option
 
 _SHOWN_WAITS = (10 * MINUTE, HOUR, 6 * HOUR, DAY)
 
@@ -19,16 +22,16 @@ def sentences(forecast: Forecast) -> list[str]:
     lines = [_start(curve, forecast.as_of), f"odds of starting within {' | '.join(odds)}"]
     if forecast.run_time:
         lines.append(_finish(curve, forecast.run_time, forecast.as_of))
-    return lines
+    return [*lines, forecast.caveat] if forecast.caveat else lines
 
 
-def benefit(option: Option) -> str:
+def benefit(option: "Option") -> str:
     wait = (option.forecast.wait and option.forecast.wait.wait_at(0.5)) or HORIZONS[-1]
     when = "within a minute" if wait <= MINUTE else f"in about {span(wait)}"
     return f"would start it {when}" + (f" ({risks(option)})" if risks(option) else "")
 
 
-def risks(option: Option) -> str:
+def risks(option: "Option") -> str:
     said = []
     if option.time_out_risk is not None:
         said.append(f"about {percent(option.time_out_risk)} risk of timing out")
@@ -60,7 +63,7 @@ def clock(moment: float, now: float) -> str:
     then = datetime.fromtimestamp(-(-moment // MINUTE) * MINUTE if moment > now else moment)
     days = (then.date() - datetime.fromtimestamp(now).date()).days
     day = {-1: "yesterday ", 0: "", 1: "tomorrow "}.get(days, "%a " if 0 < days < 7 else "%b %d ")
-    return then.strftime(f"{day}%H:%M")
+    return then.strftime(f"{day}{'%Y ' * (abs(days) > 90)}%H:%M")
 
 
 def _start(curve: WaitCurve, now: int) -> str:

@@ -98,6 +98,10 @@ class LiveQueue(View):
             changed, events = self._absorb(poll)
             snapshots = self._advance(self._forecaster, poll, events)
             forecasts = _forecasts(self._forecaster, snapshots)
+            waiting = self._forecaster.state.pending
+            self._forecaster.first_odds |= {
+                key: odds for key, _, odds in forecasts if key in waiting
+            }
             record = Record(changed, snapshots, forecasts, poll.moment, poll.site)
         self._roster, self._fresh_at = Roster(self._jobs.values()), fresh_at
         self._announce(poll.moment)
@@ -117,6 +121,9 @@ class LiveQueue(View):
         forecaster = Forecaster(store, self._model, self._site)
         forecaster.policy = self._policy
         forecaster.replay(sorted(jobs.values(), key=lambda job: job.key), until=math.inf)
+        if self._forecaster:
+            told = self._forecaster.first_odds.items()
+            forecaster.first_odds = {k: odds for k, odds in told if k in forecaster.state.pending}
         with self._lock:
             self._forecaster = forecaster
             self._provisional.settle(polled)

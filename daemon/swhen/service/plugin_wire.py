@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from swhen.jobs.arrays import parse_tasks
+from swhen.jobs.arrays import parse_tasks, parse_throttle
 from swhen.jobs.submission import Submission
 from swhen.jobs.units import MINUTE, count_gpus
 from swhen.jobs.users import user_name
@@ -40,7 +40,8 @@ def decode_call(packet: bytes) -> Call:
     uid, sent_ms, minutes = number("uid"), number("sent_ms"), number("minutes")
     if uid is None or sent_ms is None or fields.get("kind") not in ("test", "submit"):
         raise ValueError("a call must have a kind, a uid and the time it was sent")
-    gpus = [count_gpus(fields.get(f"tres_per_{unit}", "")) for unit in ("job", "node", "task")]
+    gres = [fields.get(f"tres_per_{unit}", "") for unit in ("job", "node", "task")]
+    gpus = [count_gpus(text) for text in gres]
     per_job, per_node, per_task = (count or None for count, _ in gpus)
     submission = Submission(
         user=user_name(uid),
@@ -63,15 +64,16 @@ def decode_call(packet: bytes) -> Call:
         work_dir=fields.get("work_dir", ""),
         reservation=fields.get("reservation", ""),
         is_exclusive="exclusive" in fields,
-        has_constraints="special" in fields,
+        has_constraints="special" in fields or not _ONLY_ONE_KIND_OF_GPU.fullmatch(",".join(gres)),
+        is_heterogeneous="component" in fields,
+        time_min=(number("least_minutes") or 0) * MINUTE or None,
         is_held=number("priority") == 0,
         has_dependency="dependency" in fields,
         begins_later=(number("begin") or 0) * 1000 > sent_ms,
     )
-    gres = ",".join(fields.get(f"tres_per_{unit}", "") for unit in ("job", "node", "task"))
-    is_plain = not {"special", "array"} & fields.keys() and _ONLY_ONE_KIND_OF_GPU.fullmatch(gres)
+    is_plain = not (submission.has_constraints or submission.time_min or "array" in fields)
     tasks = _tasks(fields.get("array"))
-    return Call(fields["kind"] == "test", sent_ms / 1000, submission, tasks, bool(is_plain))
+    return Call(fields["kind"] == "test", sent_ms / 1000, submission, tasks, is_plain)
 
 
 def encode_reply(lines: Iterable[str]) -> bytes:
@@ -88,5 +90,5 @@ def encode_reply(lines: Iterable[str]) -> bytes:
 def _tasks(array: str | None) -> int:
     if not array:
         return 1
-    count, at_once = len(parse_tasks(array)), array.partition("%")[2]
-    return min(count, int(at_once) or count) if at_once.isdigit() else count
+    count = len(parse_tasks(array))
+    return min(count, parse_throttle(array) or count)

@@ -4,6 +4,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import grpc
@@ -36,6 +37,9 @@ class Servicer(ForecastsServicer):
     def Forecast(self, request: pb.ForecastRequest, context: Context) -> pb.ForecastResponse:
         with self._call(context) as caller:
             return _response(self._desk.forecast(caller, _submission(request)), request)
+
+    # Forecasts take turns at the view anyway, and one thread does that faster than many.
+    Forecast.experimental_thread_pool = ThreadPoolExecutor(1)  # type: ignore[attr-defined]
 
     def ForecastBatch(self, request: pb.BatchRequest, context: Context) -> pb.BatchResponse:
         with self._call(context) as caller:

@@ -32,6 +32,7 @@ _RENAMED = {
     "work_dir": "working_directory",
     "nodes": "allocated_nodes",
     "resv_name": "reservation",
+    "het_job_id": "heterogeneous_id",
 }
 
 
@@ -103,6 +104,7 @@ def _from_mapping(job: dict[str, Any]) -> QueueRecord:
         dependency=job["dependency"] or "",
         reservation=job["resv_name"] or "",
         admin_comment=job["admin_comment"] or "",
+        is_heterogeneous=bool(job.get("het_job_id")),
     )
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from swhen.jobs.arrays import parse_tasks
+from swhen.jobs.arrays import parse_tasks, parse_throttle
 from swhen.jobs.job import Allocation, Job, Request, State, Waiting
 from swhen.jobs.units import count_gpus, parse_count, parse_megabytes, parse_tres
 
@@ -32,6 +32,7 @@ class QueueRecord(NamedTuple):
     dependency: str = ""
     reservation: str = ""
     admin_comment: str = ""
+    is_heterogeneous: bool = False
 
 
 def jobs_of(record: QueueRecord) -> list[Job]:
@@ -71,7 +72,8 @@ def jobs_of(record: QueueRecord) -> list[Job]:
     )
     if state is State.PENDING:
         said = record.reason, record.dependency, record.reservation, record.eligible, record.start
-        job = job._replace(waiting=Waiting(*said, record.admin_comment))
+        marks = record.admin_comment, record.is_heterogeneous, parse_throttle(record.tasks)
+        job = job._replace(waiting=Waiting(*said, *marks))
     if not record.tasks:
         return [job]
     return [job._replace(array_id=record.array_id, array_task=n) for n in parse_tasks(record.tasks)]

@@ -11,7 +11,7 @@ COLUMNS = (
     *("SubmitTime", "EligibleTime", "StartTime", "EndTime", "TimeLimit", "PriorityLong"),
     *("NumTasks", "cpus-per-task", "MinCpus", "MinMemory", "NodeList", "tres-alloc"),
     *("tres-per-job", "tres-per-node", "tres-per-task", "WorkDir", "Name"),
-    *("Reason", "Dependency", "Reservation", "admin_comment"),
+    *("Reason", "Dependency", "Reservation", "admin_comment", "HetJobID"),
 )
 
 
@@ -48,6 +48,7 @@ def parse_record(row: Mapping[str, str]) -> QueueRecord:
         dependency=_text(row["dependency"]),
         reservation=_text(row["reservation"]),
         admin_comment=_text(row["admin_comment"]),
+        is_heterogeneous=bool(_number(row["hetjobid"])),
     )
 
 

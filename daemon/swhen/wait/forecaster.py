@@ -1,9 +1,8 @@
 """From a submission to a forecast: defaults, sanity, features, models."""
 
 import logging
-from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -16,13 +15,20 @@ from swhen.jobs.curve import WaitCurve
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.events import Change, Event, timeline
 from swhen.jobs.forecast import Forecast, RunTime, Status
-from swhen.jobs.job import Job, Request, State
-from swhen.jobs.obstacles import obstacle
+from swhen.jobs.job import Job, JobKey, Request
+from swhen.jobs.obstacles import beyond_the_history, obstacle
 from swhen.jobs.outages import outage, reserved
 from swhen.jobs.permissions import refusal
 from swhen.jobs.policy import Policy
 from swhen.jobs.site import Site
-from swhen.jobs.submission import Submission, partitions_for, to_request, with_whole_nodes
+from swhen.jobs.submission import (
+    HETEROGENEOUS,
+    Submission,
+    caveat,
+    partitions_for,
+    to_request,
+    with_whole_nodes,
+)
 from swhen.runtime import training as run_time_training
 from swhen.runtime.memory import Memory
 from swhen.runtime.model import RunTimeModel
@@ -30,11 +36,8 @@ from swhen.runtime.predictor import RunTimePredictor
 from swhen.wait import training
 from swhen.wait.catalogue import MODELS
 from swhen.wait.model import WaitModel
+from swhen.wait.track_record import TrackRecord
 from swhen.wait.waiting import remaining_wait
-
-_PREEMPTED = (State.PREEMPTED, State.REQUEUED)
-_MAX_STRETCH = 2
-"""A job more than this many times the largest in a log is outside what the log can speak for."""
 
 _log = logging.getLogger(__name__)
 
@@ -68,7 +71,9 @@ class Forecaster:
         self.state = QueueState(site, MODELS[model].gauges)
         self._run_times = RunTimePredictor(None)
         self._latest_requests: dict[str, Request] = {}
-        self._endings: defaultdict[str, deque[bool]] = defaultdict(lambda: deque(maxlen=1000))
+        self.record = TrackRecord()
+        self.first_odds: dict[JobKey, WaitCurve] = {}
+        """What each pending job was told as it queued. The daemon fills this in."""
         self.policy = Policy()
         self.use(Models.load(store, model))
 
@@ -98,8 +103,12 @@ class Forecaster:
         self._run_times.apply(event)
         job = event.job
         self._latest_requests[job.request.user] = job.request
-        if event.change is Change.ENDED and job.start is not None:
-            self._endings[job.request.partition].append(job.state in _PREEMPTED)
+        if event.change is Change.QUEUED:
+            self.record.queued(job, self.run_time(job.request, event.time))
+        else:
+            self.first_odds.pop(job.key, None)
+        if event.change is Change.ENDED:
+            self.record.ended(job)
 
     def requests(self, submission: Submission) -> list[Request]:
         """One for each partition, with the defaults. Without accounting to ask, the account and
@@ -126,18 +135,19 @@ class Forecaster:
             if submission.is_exclusive
             else verdict
         )
-        return self._best_of(verdict, [self.state.features(each, now) for each in needs], now)
+        best = self._best_of(verdict, [self.state.features(each, now) for each in needs], now)
+        return replace(best, caveat=words) if (words := caveat(submission, site)) else best
 
     def forecast_pending(self, job: Job, now: int) -> Forecast:
         """For the rest of the wait of a job that is in the queue."""
         requests = [job.request._replace(partition=name) for name in job.request.partitions]
-        verdict = self._screen(requests, now, Submission(), is_accepted=True)
+        verdict = self._screen(requests, now, Submission(), job)
         if isinstance(verdict, Forecast):
             return verdict
         model, request = self.models.wait, verdict[0]
         assert model is not None
         entry = self.state.pending.get(job.key) or Entry(job.request, now)
-        wait = remaining_wait(model, self.state, entry, now)
+        wait = remaining_wait(model, self.state, entry, now, self.first_odds.get(job.key))
         return Forecast(Status.OK, now, "", request, wait, self.run_time(request, now), model.name)
 
     def runnable(self, submission: Submission, now: int) -> list[Request]:
@@ -159,21 +169,24 @@ class Forecaster:
 
     def preemption_risk(self, partition: str) -> float | None:
         """The share of its recent jobs that were preempted; None where none can be."""
-        rules, endings = self.state.site.partition(partition), self._endings.get(partition)
-        if rules is None or not rules.is_preemptible:
-            return None
-        return sum(endings) / len(endings) if endings else 0.0
+        rules = self.state.site.partition(partition)
+        return self.record.preempted_share(partition) if rules and rules.is_preemptible else None
 
     def _screen(
-        self, requests: list[Request], now: int, shape: Submission, is_accepted: bool = False
+        self, requests: list[Request], now: int, shape: Submission, job: Job | None = None
     ) -> list[Request] | Forecast:
-        """The requests that can have odds, or else the answer that says why none can."""
+        """The requests that can have odds, or else the answer that says why none can.
+
+        Slurm has checked the rights of a `job` that it holds, and if it lets that job compete it
+        knows of a way round the partition's limits, such as a QOS.
+        """
         site = self.state.site
+        competes = job is not None and job.waiting.reason in ("Priority", "Resources")
         checks: list[tuple[Status, Callable[[Request], str]]] = [
-            (Status.CANNOT_RUN, lambda each: obstacle(each, site, shape)),
+            (Status.CANNOT_RUN, lambda each: "" if competes else obstacle(each, site, shape)),
             (
                 Status.CANNOT_RUN,
-                lambda each: "" if is_accepted else refusal(each, site, self.policy),
+                lambda each: "" if job else refusal(each, site, self.policy),
             ),
             (Status.DEFERRED, lambda _: shape.deferral),
             (
@@ -182,7 +195,8 @@ class Forecaster:
             ),
             (Status.BLOCKED, lambda each: outage(each, site, now)),
             (Status.TOO_LITTLE_HISTORY, lambda _: self.models.why_no_wait_model),
-            (Status.TOO_LITTLE_HISTORY, lambda each: _beyond_the_history(each, site)),
+            (Status.TOO_LITTLE_HISTORY, lambda each: beyond_the_history(each, site)),
+            (Status.BLOCKED, lambda _: HETEROGENEOUS if shape.is_heterogeneous else ""),
         ]
         for status, check in checks:
             reasons = [check(each) for each in requests]
@@ -204,10 +218,3 @@ class Forecaster:
         request = max(zip(curves, requests, strict=True), key=lambda pair: sum(pair[0]))[1]
         wait = WaitCurve(tuple(map(max, zip(*curves, strict=True))))
         return Forecast(Status.OK, now, "", request, wait, self.run_time(request, now), model.name)
-
-
-def _beyond_the_history(request: Request, site: Site) -> str:
-    largest, cpus = site.largest_job_cpus, request.cpus or 1
-    if largest and cpus > _MAX_STRETCH * largest:
-        return f"the largest job in the history has {largest:,} CPUs, far from {cpus:,}"
-    return ""

@@ -95,6 +95,8 @@ class Director:
         machines, model = machines_of(scene.forecaster.state.site), scene.forecaster.models.run_time
         if self.dispatcher is None or list(self.dispatcher.machines) != machines:
             self.dispatcher, self._model = Dispatcher(machines, self.config.settings()), None
+            for name in set(self.config.partitions) - {machine.name for machine in machines}:
+                _log.warning("dispatch.partitions names %r, but there is no such partition", name)
             self.tickets.clear()
             self._unmatched.clear()
         if model and model is not self._model:
