@@ -45,3 +45,5 @@ $(VENV)/.installed-%: $(INPUTS)
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	$(BIN)/python -m compileall -q daemon
 	@touch $@ $(VENV)/.installed
+
+-include fpga/fpga.mk examples/malleable.mk packaging/install.mk
