@@ -12,11 +12,14 @@ import grpc
 
 from swhen import client
 from swhen.api import forecast_pb2 as pb
+from swhen.api import resize_pb2
 from swhen.api.convert import from_message, to_message
 from swhen.api.forecast_pb2_grpc import ForecastsStub
 from swhen.api.limits import DEFAULT_SOCKET
+from swhen.api.resize_pb2_grpc import ResizesStub
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.forecast import Forecast
+from swhen.jobs.resizing import Outcome, Size, SyncPoint, Verdict
 from swhen.jobs.submission import Submission
 
 _OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.max_reconnect_backoff_ms", 2000)]
@@ -65,6 +68,7 @@ class Client:
         else:
             self._channel = grpc.insecure_channel(self.address, _OPTIONS)
         self._stub = ForecastsStub(self._channel)
+        self._methods = vars(self._stub) | vars(ResizesStub(self._channel))
 
     def forecast(self, submission: Submission) -> Forecast:
         """The odds for a job, were it submitted now. Check the answer's `status`."""
@@ -137,6 +141,23 @@ class Client:
             self._call("GetDispatch", pb.DispatchRequest, {}), client.DispatchReport
         )
 
+    def check(self, point: SyncPoint) -> Verdict:
+        """For a malleable job at a synchronisation point: whether to expand, shrink or stay."""
+        return from_message(self._call("Check", resize_pb2.SyncPoint, point), Verdict)
+
+    def claim(self, job_id: int, expander_id: int) -> None:
+        """Before merging an expander. Raises RefusedError unless it is what was granted."""
+        self._call("Claim", resize_pb2.ClaimRequest, {"job_id": job_id, "expander_id": expander_id})
+
+    def settle(self, outcome: Outcome) -> None:
+        """After any verdict but STAY, whether it was carried out or not."""
+        self._call("Settle", resize_pb2.Outcome, outcome)
+
+    def sizes(self, job_id: int) -> list[Size]:
+        """A job's sizes over time; none if it has never been resized."""
+        answer = self._call("GetSizes", resize_pb2.SizesRequest, {"job_id": job_id})
+        return [from_message(each, Size) for each in answer.sizes]
+
     def retrain(self) -> None:
         """Have the daemon start training now. For root and operators."""
         self._call("Retrain", pb.RetrainRequest, {})
@@ -156,7 +177,7 @@ class Client:
         except (ValueError, TypeError) as error:
             raise SwhenError(f"the question cannot be sent: {error}") from error
         with self._translating_errors():
-            return getattr(self._stub, method)(request, self._timeout, self._identity())
+            return self._methods[method](request, self._timeout, self._identity())
 
     def _identity(self) -> tuple[tuple[str, str], ...]:
         if not self._needs_munge:

@@ -1,0 +1,55 @@
+"""What passes between a malleable job and the daemon. resize.proto explains each field."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+OPT_IN = "swhen:malleable"
+"""In a job's `--comment`, alone or as `swhen:malleable=2-64`."""
+EXPANDER_NAME = "swhen-expander"
+"""The daemon cancels an expander of this name that outlives its grant."""
+
+
+class Action(Enum):
+    UNSPECIFIED = auto()
+    STAY = auto()
+    EXPAND = auto()
+    SHRINK = auto()
+
+
+class SyncPoint(NamedTuple):
+    """All measures are since the job's last resize, or else its start."""
+
+    job_id: int
+    nodes: int
+    efficiency: float
+    iterations: int
+    seconds: float
+    iterations_left: int | None = None
+    min_nodes: int | None = None
+    max_nodes: int | None = None
+    sizes: tuple[int, ...] = ()
+
+
+class Verdict(NamedTuple):
+    action: Action
+    nodes: int
+    """The size to have afterwards."""
+    reason: str
+    quiet_seconds: float = 0.0
+    valid_seconds: float = 0.0
+    cannot_grow: str = ""
+
+
+class Outcome(NamedTuple):
+    job_id: int
+    nodes: int
+    seconds: float
+    failure: str = ""
+
+
+class Size(NamedTuple):
+    since: int
+    nodes: int
+    efficiency: float | None = None
+    seconds: float | None = None
+    reason: str = ""
