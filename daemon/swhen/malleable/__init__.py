@@ -1,0 +1,1 @@
+"""Resize policies: what a malleable job is told at a synchronisation point."""

@@ -1,0 +1,35 @@
+"""What has been measured of one job: its pace at each size, and what its resizes cost."""
+
+from dataclasses import dataclass, field
+
+from swhen.jobs.resizing import SyncPoint
+
+_LEAST_EFFICIENCY = 0.01
+
+
+@dataclass
+class Profile:
+    paces: dict[int, float] = field(default_factory=dict)
+    """Seconds for an iteration, by size."""
+    efficiencies: dict[int, float] = field(default_factory=dict)
+    costs: dict[tuple[int, int], float] = field(default_factory=dict)
+    """Seconds for the latest resize from one size to another."""
+
+    def observe(self, point: SyncPoint) -> None:
+        if point.iterations and point.seconds > 0:
+            self.paces[point.nodes] = point.seconds / point.iterations
+            self.efficiencies[point.nodes] = max(point.efficiency, _LEAST_EFFICIENCY)
+
+    def pace(self, nodes: int) -> float:
+        """Measured, or else by Amdahl's law from the nearest size that was."""
+        near = min(self.paces, key=lambda size: (max(size / nodes, nodes / size), size))
+        if near == nodes:
+            return self.paces[near]
+        serial = min(1, (1 / self.efficiencies[near] - 1) / max(1, near - 1))
+        return self.paces[near] * (serial + (1 - serial) / nodes) / (serial + (1 - serial) / near)
+
+    def cost(self, before: int, after: int) -> float:
+        """Measured, or else the mean of the resizes that were."""
+        if (before, after) in self.costs:
+            return self.costs[before, after]
+        return sum(self.costs.values()) / max(1, len(self.costs))
