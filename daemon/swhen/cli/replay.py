@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import tzinfo
 from itertools import product
@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 from click.decorators import FC
 
 from swhen.cli import replay_options as kinds
+from swhen.cli import replay_study
 from swhen.cli.common import FILE, check_outputs, json_option, timezone_option
 from swhen.dispatch.machines import Machine
 from swhen.dispatch.settings import USUAL_WEIGHT, Settings
@@ -21,11 +23,23 @@ from swhen.jobs.errors import SwhenError
 from swhen.jobs.units import format_duration
 from swhen.replay.simulation.scenario import Placement, Policy, RunTimes, combinations
 
+_SHARED = {"log", "sbatch", "report", "zone", "as_json"}
+"""The parameters that a study takes too."""
+
 
 def _repeatable(
     name: str, target: str, kind: Any, help: str, metavar: str | None = None
 ) -> Callable[[FC], FC]:
     return click.option(name, target, type=kind, multiple=True, metavar=metavar, help=help)
+
+
+def _refuse(names: Iterable[str], why: str) -> None:
+    """Fail if any of these options was given, since it would have no effect."""
+    context = click.get_current_context()
+    for option in context.command.params:
+        source = context.get_parameter_source(option.name or "")
+        if option.name in names and source is ParameterSource.COMMANDLINE:
+            raise SwhenError(f"{option.opts[0]} {why}")
 
 
 @click.command("replay")
@@ -101,7 +115,10 @@ def _repeatable(
     help="Replays to run at once.  [default: one for each core]",
 )
 @click.option("--slurm", is_flag=True, help="Run the replays as a Slurm job array.")
-@_repeatable("--sbatch", "sbatch", kinds.assignment, "For the array: mem=4G, say.", "OPTION=VALUE")
+@_repeatable(
+    "--sbatch", "sbatch", kinds.assignment, "For --slurm or --cluster: mem=4G, say.", "OPTION=VALUE"
+)
+@replay_study.options
 @click.option("--report", type=FILE, help="Write the comparison, with charts, to this HTML file.")
 @timezone_option
 @json_option
@@ -125,20 +142,33 @@ def command(
     report: Path | None,
     zone: tzinfo | None,
     as_json: bool,
+    **of_study: Any,
 ) -> None:
     """Simulate a log under scheduling policies, and compare the waits.
 
     \b
       swhen replay jobs.txt --policy easy --policy wspt
+      swhen replay jobs.txt --study paper
 
     Repeat any of the first five options to try every combination. The first is the baseline for
     winners and losers. Times are written as for sbatch.
     """
+    check_outputs(log, report)
+    asked = replay_study.StudyOptions(**of_study)
+    if not asked.live:
+        _refuse(["cluster"], "needs --live")
+    if asked.cluster is None:
+        _refuse(["yes"], "needs --cluster")
+        if not slurm:
+            _refuse(["sbatch"], "needs --slurm or --cluster")
+    if asked.live or asked.study is not None:
+        given = click.get_current_context().params.keys()
+        _refuse(given - _SHARED - of_study.keys(), "is not for a study")
+        replay_study.run(log, asked, dict(sbatch), report, zone, as_json)
+        return
+    _refuse(of_study, "needs --study")
     if len({machine.name for machine in machines}) < len(machines):
         raise SwhenError("each --partition must have a name of its own")
-    if sbatch and not slurm:
-        raise SwhenError("--sbatch needs --slurm")
-    check_outputs(log, report)
     weighted = Settings(
         favour_short=favour_short,
         choose_when_busy=choose_when_busy,

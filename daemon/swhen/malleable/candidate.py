@@ -24,7 +24,8 @@ class Candidate(NamedTuple):
     def smaller(self, max_cost: float) -> list[int]:
         """The sizes that it may shrink to and still end within its limit, nearest first.
 
-        A job that does not say how much work it has left is held to its own least size alone.
+        If it does not say how much work it has left, its limit is taken to allow its least size:
+        Slurm might have started it on that.
         """
         sizes = [size for size in reversed(self._affordable(max_cost)) if size < self.point.nodes]
         if self.point.iterations_left is None:

@@ -28,6 +28,8 @@ def par_efficiency(job: Candidate, partition: Partition, settings: Settings) -> 
         return job.stay(f"job {other} waits, but {said} is not under {settings.shrink_below:.0%}")
     if not (larger := job.larger(idle, settings.max_cost)):
         return job.stay("no larger size that it may take fits the idle nodes")
+    if fits := next((other for other in partition.waiting if other.nodes <= idle), None):
+        return job.stay(f"job {fits.job_id} could use the idle nodes")
     if efficiency <= settings.grow_above:
         return job.stay(f"{said} is not over {settings.grow_above:.0%}")
     reason = f"{said} is over {settings.grow_above:.0%}, and {count_nodes(idle)} stood idle"

@@ -9,6 +9,8 @@ _LEAST_EFFICIENCY = 0.01
 
 @dataclass
 class Profile:
+    nodes: int = 0
+    """Its size when last heard from, or 0."""
     paces: dict[int, float] = field(default_factory=dict)
     """Seconds for an iteration, by size."""
     efficiencies: dict[int, float] = field(default_factory=dict)
@@ -16,9 +18,15 @@ class Profile:
     """Seconds for the latest resize from one size to another."""
 
     def observe(self, point: SyncPoint) -> None:
+        self.nodes = point.nodes
         if point.iterations and point.seconds > 0:
             self.paces[point.nodes] = point.seconds / point.iterations
             self.efficiencies[point.nodes] = max(point.efficiency, _LEAST_EFFICIENCY)
+
+    def resized(self, nodes: int, seconds: float) -> None:
+        if self.nodes not in (0, nodes):
+            self.costs[self.nodes, nodes] = seconds
+        self.nodes = nodes
 
     def pace(self, nodes: int) -> float:
         """Measured, or else by Amdahl's law from the nearest size that was."""

@@ -55,11 +55,9 @@ class Referee:
         return grant if grant and now <= grant.expires else None
 
     def settle(self, outcome: Outcome, now: float) -> Grant | None:
-        """Close the job's grant, used or not, and learn what the resize cost."""
-        grant = self._close(outcome.job_id, now)
-        if grant and outcome.nodes != grant.before:
-            self.profile(outcome.job_id).costs[grant.before, outcome.nodes] = outcome.seconds
-        return grant
+        """Close the job's grant, used or not, and learn what the resize cost, even if late."""
+        self._profiles[outcome.job_id].resized(outcome.nodes, outcome.seconds)
+        return self._close(outcome.job_id, now)
 
     def expire(self, now: float) -> list[Grant]:
         """Close the grants whose time is up. Until this is called their nodes stay set aside."""
@@ -72,9 +70,6 @@ class Referee:
         """The job has ended."""
         self._close(job_id, now)
         self._profiles.pop(job_id, None)
-
-    def profile(self, job_id: int) -> Profile:
-        return self._profiles[job_id]
 
     def _close(self, job_id: int, now: float) -> Grant | None:
         if grant := self._open.pop(job_id, None):

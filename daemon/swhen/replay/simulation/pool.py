@@ -23,11 +23,14 @@ class Pool:
     def has_room(self, demand: int) -> bool:
         return (self._free - demand) & self.packing.guards == self.packing.guards
 
+    def held_by(self, job: int) -> int:
+        return self._running[job][2]
+
     def start_jobs(self, now: int) -> list[int]:
         """Start every job that may start now, and return their numbers."""
         firsts, started = self.waiting.firsts, []
         while firsts and self.has_room(firsts[0].demand):
-            started.append(self._start(firsts[0], now))
+            started.append(self._start(firsts[0], now, self._mold(firsts[0], self._free)))
         if self._backfill and len(firsts) > 1:
             started += self._fill_holes(now)
         return started
@@ -36,6 +39,11 @@ class Pool:
         self._free -= demand
         self._running[job] = until, job, demand
         insort(self._by_end, self._running[job])
+
+    def resize(self, job: int, demand: int) -> None:
+        until = self._running[job][0]
+        self.release(job)
+        self.hold(job, demand, until)
 
     def release(self, job: int) -> int:
         """Returns the demand that it held."""
@@ -55,15 +63,17 @@ class Pool:
                     promised, spare = self._promise(firsts[0].demand)
                     window = promised - now
                 if entry.plan <= window:
+                    demand = self._mold(entry, free)
                     break
                 if (spare - demand) & guards == guards:
+                    demand = self._mold(entry, spare)
                     spare -= demand
                     break
             else:
                 break
             # The next in its line, if any, has joined the firsts somewhere after this place.
             place = bisect_left(firsts, entry)
-            started.append(self._start(entry, now))
+            started.append(self._start(entry, now, demand))
         return started
 
     def _promise(self, demand: int) -> tuple[int, int]:
@@ -76,7 +86,17 @@ class Pool:
             promised = end
         return promised, spare
 
-    def _start(self, entry: Entry, now: int) -> int:
+    def _mold(self, entry: Entry, room: int) -> int:
+        """The most that it can use of what is both free and in `room`, as Slurm does for -N 2-8."""
+        for demand in entry.larger:
+            if (
+                self.has_room(demand)
+                and (room - demand) & self.packing.guards == self.packing.guards
+            ):
+                return demand
+        return entry.demand
+
+    def _start(self, entry: Entry, now: int, demand: int) -> int:
         self.waiting.remove(entry.job)
-        self.hold(entry.job, entry.demand, now + entry.plan)
+        self.hold(entry.job, demand, now + entry.plan)
         return entry.job

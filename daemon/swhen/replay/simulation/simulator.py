@@ -20,6 +20,8 @@ class Option(NamedTuple):
     limit: int
     plan: int
     """What backfilling counts on. A job that outruns it is then expected to reach its limit."""
+    larger: tuple[int, ...] = ()
+    """The demands that a moldable job would rather start with, largest first."""
 
 
 Listener = Callable[[int, Option], object]
@@ -53,7 +55,8 @@ class Simulator:
         """It waits in each of these pools, and takes the first that can start it."""
         self._pending[job] = options
         for option in options:
-            self.pools[option.pool].waiting.add(Entry(rank, job, option.demand, option.plan))
+            entry = Entry(rank, job, option.demand, option.plan, option.larger)
+            self.pools[option.pool].waiting.add(entry)
             self._changed.add(option.pool)
 
     def rerank(self, job: int, rank: Rank) -> None:
@@ -62,6 +65,20 @@ class Simulator:
             for option in options:
                 self._withdraw(job, option)
             self.submit(job, rank, options)
+
+    def resize(self, job: int, demand: int) -> None:
+        """A running job keeps its limit. The caller sees to it that there is room."""
+        pool = self._running[job].pool
+        self.pools[pool].resize(job, demand)
+        self._changed.add(pool)
+
+    def end(self, job: int) -> None:
+        """For a job whose run time was not known at its start. One that is over is left alone."""
+        if option := self._running.pop(job, None):
+            self.pools[option.pool].release(job)
+            self._changed.add(option.pool)
+            if self._on_end:
+                self._on_end(job, option)
 
     def run(self) -> None:
         """Until nothing is left to happen."""
@@ -88,20 +105,13 @@ class Simulator:
                 self._withdraw(job, option)
         option = self._running[job]
         end = self.now + option.run_time
-        heappush(self._events, (end, _END, next(self._serial), self._end, job))
+        heappush(self._events, (end, _END, next(self._serial), self.end, job))
         if option.plan < option.run_time:
             self.at(self.now + option.plan, self._outrun, job)
         self._on_start(job, option)
 
     def _outrun(self, job: int) -> None:
-        option = self._running[job]
-        pool = self.pools[option.pool]
-        pool.hold(job, pool.release(job), self.now - option.plan + option.limit)
-        self._changed.add(option.pool)
-
-    def _end(self, job: int) -> None:
-        option = self._running.pop(job)
-        self.pools[option.pool].release(job)
-        self._changed.add(option.pool)
-        if self._on_end:
-            self._on_end(job, option)
+        if option := self._running.get(job):
+            pool = self.pools[option.pool]
+            pool.hold(job, pool.release(job), self.now - option.plan + option.limit)
+            self._changed.add(option.pool)

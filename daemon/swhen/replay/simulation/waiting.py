@@ -14,6 +14,8 @@ class Entry(NamedTuple):
     """Packed."""
     plan: int
     """How long the scheduler expects it to run."""
+    larger: tuple[int, ...] = ()
+    """What a moldable job would rather have, largest first."""
 
 
 class Waiting:
