@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -15,11 +16,49 @@ from swhen.jobs.errors import SwhenError
 _GRACE_SECONDS = 5
 
 
+def _parse_settings(
+    ctx: click.Context, param: click.Parameter, pairs: Sequence[str]
+) -> dict[str, dict[str, object]]:
+    sections: dict[str, dict[str, object]] = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        section, _, key = name.strip().rpartition(".")
+        if not (section and key and equals):
+            raise click.BadParameter(f"it must be SECTION.NAME=VALUE, not {pair!r}")
+        try:
+            value = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            value = text  # The shell has taken the quotes off a string.
+        if not isinstance(value, str | int | float | list):
+            raise click.BadParameter(f"{name} must be a string, number or list, not {text}")
+        sections.setdefault(section, {})[key] = value
+    return sections
+
+
 @click.command("sandbox", context_settings={"allow_interspersed_args": False})
 @click.argument("program", nargs=-1, type=click.UNPROCESSED, metavar="[-- COMMAND...]")
 @click.option("--nodes", type=click.IntRange(1, 512), default=8, show_default=True)
 @click.option("--history", type=FILE, metavar="LOG", help="Train on this, not on invented jobs.")
-def command(program: tuple[str, ...], nodes: int, history: Path | None) -> None:
+@click.option("--untrained", is_flag=True, help="Invent no jobs: a quicker start, and no odds.")
+@click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="SECTION.NAME=VALUE",
+    callback=_parse_settings,
+    help="A setting of swhen.toml.",
+)
+@click.option("--slurm", multiple=True, metavar="LINE", help="A line for slurm.conf.")
+@click.option("--plugin", multiple=True, metavar="LINE", help="A line for job_submit_swhen.conf.")
+def command(
+    program: tuple[str, ...],
+    nodes: int,
+    history: Path | None,
+    untrained: bool,
+    settings: dict[str, dict[str, object]],
+    slurm: tuple[str, ...],
+    plugin: tuple[str, ...],
+) -> None:
     """Start a private, real Slurm with the plugin and the daemon, and run COMMAND or a shell.
 
     \b
@@ -30,12 +69,14 @@ def command(program: tuple[str, ...], nodes: int, history: Path | None) -> None:
     """
     from swhen.sandbox.sandbox import open_sandbox
 
+    if history and untrained:
+        raise click.UsageError("give --history or --untrained, not both")
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: sys.exit(128 + received))
-    taught = f"trained on {history}" if history else "trained on a synthetic history"
+    taught = "with no history" if untrained else f"trained on {history or 'a synthetic history'}"
     click.echo(f"starting a private Slurm of {nodes} nodes, {taught}", err=True)
     try:
-        with open_sandbox(nodes, history) as sandbox:
+        with open_sandbox(nodes, history, slurm, settings, plugin, not untrained) as sandbox:
             if not program:
                 click.echo("ready: try `sbatch --test-only --wrap true`; `exit` ends it", err=True)
             status = _run(program or [os.environ.get("SHELL") or "/bin/sh"], sandbox.environment)

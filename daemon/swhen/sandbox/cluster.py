@@ -16,7 +16,7 @@ import psutil
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.site import Site
 from swhen.sandbox.keeper import Keeper
-from swhen.sandbox.layout import CLUSTER, named_nodes, write_slurm_files
+from swhen.sandbox.layout import CLUSTER, named_nodes, write_loopback_scripts, write_slurm_files
 from swhen.slurm.compiler import build_library, build_plugin
 
 PACKAGES = {
@@ -62,6 +62,7 @@ class Cluster:
         (folder / "database").mkdir(0o700)
         build_plugin(folder / "plugins")
         build_library(Path(__file__).with_name("loopback.c"), folder / "loopback.so")
+        write_loopback_scripts(folder, folder / "loopback.so")
         write_slurm_files(folder, site, _plugin_folder(), settings)
         if _slurm_version() >= (23, 11):
             (folder / "cgroup.conf").write_text("CgroupPlugin=disabled\n")

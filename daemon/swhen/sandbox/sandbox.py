@@ -32,19 +32,20 @@ Settings = Mapping[str, Mapping[str, object]]
 
 
 class Sandbox:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, plugin_settings: Sequence[str] = ()) -> None:
         self.cluster = cluster
         self.db = cluster.folder / "history.db"
         self.address = f"unix:{cluster.folder}/swhen.sock"
         self.plugin_socket = cluster.folder / "plugin.sock"
-        (cluster.folder / "job_submit_swhen.conf").write_text(f"Socket={self.plugin_socket}\n")
+        lines = [f"Socket={self.plugin_socket}", *plugin_settings]
+        (cluster.folder / "job_submit_swhen.conf").write_text("\n".join(lines) + "\n")
 
     @property
     def environment(self) -> dict[str, str]:
         """With this, `sbatch` and `swhen` reach the sandbox."""
-        path = [os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)]
+        path = [self.cluster.folder / "bin", *os.get_exec_path(), Path(sys.executable).parent]
         return self.cluster.environment | {
-            "PATH": os.pathsep.join(path),
+            "PATH": os.pathsep.join(map(str, path)),
             "SWHEN_ADDRESS": self.address,
             "SWHEN_MUNGE_SOCKET": str(self.cluster.folder / "munge.sock"),
             "SWHEN_CONFIG": str(self.cluster.folder / "swhen.toml"),
@@ -85,8 +86,14 @@ def open_sandbox(
     history: Path | None = None,
     slurm_settings: Sequence[str] = (),
     settings: Settings | None = None,
+    plugin_settings: Sequence[str] = (),
+    synthetic: bool = True,
 ) -> Iterator[Sandbox]:
-    """The daemon is trained on `history`, or else on a synthetic history of this very cluster."""
+    """The daemon is trained on `history`, or else on a synthetic history of this very cluster.
+
+    With neither, it starts sooner and knows only the jobs that it sees. The three kinds of settings
+    are for slurm.conf, swhen.toml and job_submit_swhen.conf.
+    """
     if missing := missing_packages():
         raise SwhenError(f"the sandbox needs these packages: {' '.join(missing)}")
     parent = tempfile.gettempdir()
@@ -95,14 +102,15 @@ def open_sandbox(
     )
     with closing(Keeper(folder)) as keeper:
         folder.chmod(0o755)
-        sandbox = Sandbox(Cluster(folder, keeper, sandbox_site(nodes), slurm_settings))
+        cluster = Cluster(folder, keeper, sandbox_site(nodes), slurm_settings)
+        sandbox = Sandbox(cluster, plugin_settings)
         if history:
             import_logs(sandbox.db, [history])
         model = str((settings or {}).get("training", {}).get("model", DEFAULT_MODEL))
         with ThreadPoolExecutor(1) as background:
             starting = background.submit(sandbox.cluster.start)
             try:
-                _train(sandbox, model, is_synthetic=history is None)
+                _train(sandbox, model, is_synthetic=synthetic and history is None)
                 starting.result()
             except BaseException:
                 keeper.close()  # So that the start fails now, and the thread with it.
