@@ -8,20 +8,33 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from swhen.jobs.errors import SwhenError
+from swhen.slurm.installation import Version, headers_version, installed_prefix
 
 PLUGIN_SOURCE = Path(__file__).with_name("job_submit_swhen.c")
+GUARD_SOURCE = Path(__file__).with_name("guard.c")
 PLUGIN_NAME = "job_submit_swhen.so"
+"""What slurmctld loads: the guard, which in turn loads the build for slurmctld's version."""
+
+
+def build_name(version: Version) -> str:
+    return f"swhen-{version}.so"
+
+
+def is_built(folder: Path, version: Version) -> bool:
+    return (folder / PLUGIN_NAME).is_file() and (folder / build_name(version)).is_file()
 
 
 def build_plugin(folder: Path, slurm_prefix: Path | None = None) -> Path:
-    """Compile the job_submit plugin into `folder`, against the headers under `slurm_prefix`."""
-    include = (slurm_prefix or _installed_prefix()) / "include"
-    if not (include / "slurm/slurm.h").is_file():
-        raise SwhenError(
-            f"Slurm's headers are not in {include}: install libslurm-dev or slurm-devel,"
-            " or name Slurm's prefix with --slurm-prefix"
-        )
-    return build_library(PLUGIN_SOURCE, folder / PLUGIN_NAME, ["-pthread", f"-I{include}"])
+    """Compile the plugin and its guard into `folder`, against the headers under `slurm_prefix`.
+
+    Builds for other versions stay, so that Slurm can be upgraded or rolled back. Returns the guard.
+    """
+    prefix = slurm_prefix or installed_prefix()
+    version = headers_version(prefix)
+    flags = ["-pthread", f"-I{prefix / 'include'}"]
+    build_library(PLUGIN_SOURCE, folder / build_name(version), flags)
+    flags = [f"-DBUILT_FOR={version.number:#x}", "-ldl"]
+    return build_library(GUARD_SOURCE, folder / PLUGIN_NAME, flags)
 
 
 def build_library(source: Path, target: Path, flags: Sequence[str] = ()) -> Path:
@@ -30,6 +43,8 @@ def build_library(source: Path, target: Path, flags: Sequence[str] = ()) -> Path
     if not shutil.which(compiler[0]):
         raise SwhenError(f"there is no C compiler {compiler[0]!r}: install one, or name it in CC")
     target.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(target.parent, os.W_OK):
+        raise SwhenError(f"cannot write in {target.parent}: run this as root, or name a folder")
     draft = target.with_name(f".{target.name}.{os.getpid()}")
     command = [*compiler, "-shared", "-fPIC", "-O2", "-Wall", "-Wextra"]
     command += [*shlex.split(os.environ.get("CFLAGS", "")), "-o", str(draft), str(source), *flags]
@@ -37,9 +52,6 @@ def build_library(source: Path, target: Path, flags: Sequence[str] = ()) -> Path
     if result.returncode:
         raise SwhenError(f"cannot build {target}:\n{result.stderr.strip()}")
     draft.chmod(0o644)
+    with draft.open("rb") as file:
+        os.fsync(file.fileno())  # Half a plugin, after a power cut, would keep slurmctld down.
     return draft.replace(target)
-
-
-def _installed_prefix() -> Path:
-    scontrol = shutil.which("scontrol")
-    return Path(scontrol).resolve().parent.parent if scontrol else Path("/usr")
