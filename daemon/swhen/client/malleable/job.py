@@ -1,0 +1,153 @@
+"""A program's side of a malleable job: it measures itself, and obeys `swhen run`."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+from mpi4py import MPI
+
+from swhen.client.malleable.handover import Array, Handover
+from swhen.client.malleable.line import GONE, Line
+from swhen.client.malleable.stopwatch import IN_MPI, timed
+from swhen.jobs.errors import SwhenError
+
+State = Array | Callable[[Handover], object]
+"""This rank's block of an array, or a function that moves something else."""
+
+_LONG_ITERATION = 2.0
+_PATIENCE = 0.005
+"""After a long iteration a verdict is awaited for this share of it, or it would go stale."""
+
+
+class Malleable:
+    """All ranks make one, and call `begin` and `sync` together.
+
+        job = Malleable(steps)
+        for step in range(job.begin(field), steps):
+            advance(field, job.comm)
+            if job.sync(field):
+                sys.exit()
+
+    Without `swhen run`, the program keeps its size.
+    """
+
+    def __init__(self, iterations: int | None = None) -> None:
+        """`iterations` is how many the whole run takes, if that is known."""
+        self.comm = timed(MPI.COMM_WORLD)
+        """MPI_COMM_WORLD. Time in it, and in its communicators and requests, is communication."""
+        self._iterations = iterations
+        self._own = MPI.COMM_WORLD.Dup()
+        self._line: Line | None = None
+        self._has_begun = False
+        self._restart(0)
+
+    def block(self, rows: int) -> range:
+        """This rank's share of that many rows."""
+        rank, size = self._own.rank, self._own.size
+        return range(rows * rank // size, rows * (rank + 1) // size)
+
+    def communicating(self) -> AbstractContextManager[None]:
+        """Counts a `with` block as communication, for MPI calls that do not go through `comm`."""
+        return IN_MPI
+
+    def begin(self, *state: State) -> int:
+        """After a resize, fills the state in place. Returns how many iterations are done."""
+        self._has_begun = True
+        self._restart(0)
+        if address := os.environ.get("SWHEN_RUN"):
+            self._line = line = Line(self._own, address)
+            line.say("hello", self._own.size)
+            if self._obey(line, state) != "run":
+                raise SwhenError(f"`swhen run` is not reachable at {address}")
+        return self._done
+
+    def sync(self, *state: State, efficiency: float | None = None) -> bool:
+        """Ends an iteration. True if another world has the state now, and this one must exit.
+
+        `efficiency`, from 0 to 1 and since `begin`, is reported in place of the measured one.
+        """
+        if not self._has_begun:
+            raise SwhenError("call begin() before sync()")
+        if efficiency is not None and not 0 <= efficiency <= 1:
+            raise ValueError(f"efficiency must be from 0 to 1, not {efficiency}")
+        self._done += 1
+        if not (line := self._line) or self._done == self._iterations:
+            return False
+        with IN_MPI:
+            order = line.poll(0)
+        if order == "measure":
+            order = self._measure(line, efficiency)
+        if order == "pause":
+            line.say("paused", self._done)
+            order = self._obey(line, state)
+        if order in ("leave", GONE):
+            self._line = None
+        return order == "leave"
+
+    def _restart(self, done: int) -> None:
+        self._done = self._done_at_start = done
+        self._started_at = perf_counter()
+        IN_MPI.seconds = 0
+
+    def _measure(self, line: Line, efficiency: float | None) -> str:
+        """Returns the order that follows, if it comes in time."""
+        elapsed, count = perf_counter() - self._started_at, self._done - self._done_at_start
+        times = np.zeros((self._own.size if self._own.rank == line.leader else 1, 2))
+        with IN_MPI:
+            self._own.Gather(np.array([elapsed, elapsed - IN_MPI.seconds]), times, line.leader)
+            (longest, most), mean = times.max(axis=0), times[:, 1].mean()
+            left = -1 if self._iterations is None else self._iterations - self._done
+            given = -1 if efficiency is None else efficiency
+            line.say("report", count, longest, mean, most, given, left)
+            each = elapsed / count
+            order = line.poll(each * _PATIENCE if each > _LONG_ITERATION else 0)
+        return self._measure(line, efficiency) if order == "measure" else order
+
+    def _obey(self, line: Line, state: Sequence[State]) -> str:
+        """Follows orders until one ends the pause, and returns that one."""
+        while True:
+            order, _, detail = line.wait().partition(" ")
+            if order == "run":
+                self._restart(int(detail))
+            if order not in ("save", "load", "connect", "accept"):
+                return order
+            try:
+                if order in ("save", "load"):
+                    self._move(Handover(self._own, order == "save", folder=Path(detail)), state)
+                else:
+                    self._meet(line, detail, state)
+            except (SwhenError, MPI.Exception) as error:
+                line.say("failed", " ".join(str(error).split()))
+            else:
+                line.say("done")
+
+    def _meet(self, line: Line, port: str, state: Sequence[State]) -> None:
+        """The old world is given a port, and the new one opens it."""
+        if is_leaving := bool(port):
+            peers = self._own.Connect(port, root=line.leader)
+        else:
+            port = MPI.Open_port() if self._own.rank == line.leader else ""
+            line.say("port", port)
+            peers = self._own.Accept(port, root=line.leader)
+            if port:
+                MPI.Close_port(port)
+        try:
+            self._move(Handover(self._own, is_leaving, peers), state)
+        finally:
+            peers.Disconnect()
+
+    def _move(self, handover: Handover, state: Sequence[State]) -> None:
+        """If one rank of either world fails, all do."""
+        for item in state:
+            failure = ""
+            try:
+                item(handover) if callable(item) else handover.move(item)
+            except Exception as error:
+                failure = str(error) or repr(error)
+            failures = self._own.allgather(failure)
+            failures += handover.peers.allgather(failure) if handover.peers else []
+            if any(failures):
+                raise SwhenError(max(failures))

@@ -1,0 +1,146 @@
+"""The libraries and both ways to resize, on real MPI ranks but with no Slurm or daemon."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from malleable_jobs.mpis import PROGRAMS, build
+from support import BIN, ROOT
+from swhen.client.running.supervisor import Report
+from swhen.client.running.ways import Relaunch, Spawn, StrandedError
+from swhen.client.running.world import Program
+from swhen.jobs.errors import SwhenError
+from swhen.sandbox.layout import MPI_ON_LOOPBACK
+from swhen.slurm.compiler import build_library
+
+PATIENCE = 120
+SANITIZED = ["-fsanitize=undefined", "-fno-sanitize-recover", "-DPIECE_BYTES=1000"]
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    """Finds or builds the program in a language."""
+    folder = tmp_path_factory.mktemp("programs")
+    loopback = build_library(ROOT / "daemon/swhen/sandbox/loopback.c", folder / "loopback.so")
+    commands = {"python": [sys.executable, PROGRAMS / "arrays.py"]}
+
+    def find(language):
+        if language not in commands:
+            flags = SANITIZED if language == "c" else []
+            commands[language] = [build(PROGRAMS / f"arrays.{language}", folder / language, *flags)]
+        mpiexec = "mpiexec.mpich" if language == "f90" else BIN / "mpiexec"
+        launcher = f"env LD_PRELOAD={loopback} {' '.join(MPI_ON_LOOPBACK)} {mpiexec} -n {{ranks}}"
+        return Program(commands[language], launcher)
+
+    return find
+
+
+@pytest.fixture
+def started(programs, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ways = []
+
+    def start(language, by, size):
+        program = programs(language)
+        way = Spawn(program, PATIENCE) if by == "spawn" else Relaunch(program, PATIENCE, tmp_path)
+        way.start(hosts(size))
+        ways.append(way)
+        return way
+
+    yield start
+    for way in ways:
+        way.world.end()
+
+
+def hosts(size):
+    return ["here"] * size
+
+
+def resize(way, size):
+    way.world.tell("pause")
+    way.move(hosts(size), way.world.expect("paused", PATIENCE))
+
+
+def measure(way, iterations=1):
+    while True:
+        way.world.tell("measure")
+        if (report := Report.parse(way.world.expect("report", PATIENCE))).iterations >= iterations:
+            return report
+
+
+def result(way):
+    Path("stop").touch()
+    assert way.world.wait() == 0
+    assert not list(Path().glob("swhen-checkpoint-*"))
+    return int(Path("result").read_text())
+
+
+@pytest.mark.parametrize("by", ["spawn", "relaunch"])
+@pytest.mark.parametrize("language", ["python", "c"])
+def test_the_state_survives_each_resize_and_each_failed_one(started, language, by):
+    way = started(language, by, 1)
+    for fault, cause in {
+        "start": "the program ended with status",
+        "size": "array 0 must have 24024 bytes in all, not 24048",
+        "refuse": "the program's own hand-over returned 5",
+    }.items():
+        Path("fault").write_text(fault)
+        with pytest.raises(SwhenError, match=cause):
+            resize(way, 3)
+        assert len(way.world.hosts) == 1
+    Path("fault").unlink()
+    resize(way, 3)
+    resize(way, 2)
+    assert result(way) == (132 if by == "spawn" else 11132)
+
+
+def test_fortran_resizes_and_is_measured_under_another_mpi(started):
+    way = started("f90", "relaunch", 3)
+    resize(way, 2)
+    assert measure(way, 5).efficiency < 0.75
+    assert result(way) == 2
+
+
+@pytest.mark.parametrize("language", ["python", "c"])
+def test_efficiency_is_measured_or_taken_from_the_caller(started, language):
+    way = started(language, "spawn", 2)
+    report = measure(way, 5)
+    assert report.iterations * 0.1 <= report.most_useful <= report.seconds
+    assert 0.5 <= report.mean_useful / report.most_useful < 0.75, "one of two ranks works"
+    assert report.efficiency == report.mean_useful / report.seconds
+    assert report.iterations_left < 0
+    Path("fault").write_text("given")
+    assert measure(way, report.iterations + 3).efficiency == 0.125
+
+
+def test_a_program_that_starts_at_neither_size_can_be_resumed_later(started):
+    way = started("c", "relaunch", 2)
+    Path("fault").write_text("always")
+    with pytest.raises(StrandedError, match="swhen run --resume /") as caught:
+        resize(way, 1)
+    Path("fault").unlink()
+    checkpoint = Path(str(caught.value).rpartition(" ")[2].rstrip("`"))
+    way.resume(hosts(1), checkpoint.rename("kept"))
+    assert result(way) == 21
+
+
+def test_it_carries_on_if_the_checkpoint_folder_has_gone(programs, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    way = Relaunch(programs("c"), PATIENCE, tmp_path / "gone")
+    way.start(hosts(1))
+    with pytest.raises(SwhenError, match=f"cannot write a checkpoint in {tmp_path}/gone"):
+        resize(way, 2)
+    assert result(way) == 1
+
+
+@pytest.mark.parametrize("language", ["python", "c"])
+def test_new_ranks_that_cannot_reach_swhen_run_never_start_afresh(programs, tmp_path, language):
+    (tmp_path / "stop").touch()
+    command = ["env", f"SWHEN_RUN=elsewhere:{tmp_path}/socket"]
+    command += programs(language).command_line(hosts(1))
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert ended.returncode
+    assert "`swhen run` is not reachable at elsewhere:" in ended.stderr
+    assert not (tmp_path / "result").exists()
