@@ -160,3 +160,13 @@ def test_mistakes_are_named():
         place(Dispatcher(MACHINES, Settings()), 1, allowed=["gpu"])
     with pytest.raises(SwhenError, match="the weight of low must be from 1 to 255, not 0"):
         replace(Settings(), qos_weights={"low": 0})
+
+
+def test_ids_that_come_round_pass_over_listed_jobs(monkeypatch):
+    monkeypatch.setattr("swhen.dispatch.dispatcher.MAX_JOB", 3)
+    dispatcher = Dispatcher(MACHINES, Settings())
+    place(dispatcher, "stays")
+    for _ in range(9):
+        place(dispatcher, "comes again")
+    listed = [each.key for jobs in dispatcher.schedules(NOW).values() for each in jobs]
+    assert sorted(listed) == ["comes again", "stays"]

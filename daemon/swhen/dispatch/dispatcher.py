@@ -124,8 +124,7 @@ class Dispatcher(Generic[Key]):
     def _submit(
         self, key: Key, weight: int, request: Request, estimate: Estimate, rivals: Sequence[int]
     ) -> Placement:
-        job, mask = self._next_id, sum({1 << index for index in rivals})
-        self._next_id = (job + 1) & MAX_JOB
+        job, mask = self._new_id(), sum({1 << index for index in rivals})
         whole = max(1, estimate.seconds) / self.tick
         if estimate.features is not None and self._has_forest:
             scales = [min(int(whole * m.share(request) * ONE), MAX_SCALE) for m in self.machines]
@@ -136,6 +135,13 @@ class Dispatcher(Generic[Key]):
         if placement.machine is not None:
             self._ids[key], self._keys[job] = job, key
         return placement
+
+    def _new_id(self) -> int:
+        """An engine's ids have 32 bits, so they come round, passing over those still listed."""
+        while True:
+            job, self._next_id = self._next_id, (self._next_id + 1) & MAX_JOB
+            if job not in self._keys:
+                return job
 
     def _ground(self, allowed: int, with_room: int, *, is_listed: bool) -> Ground:
         if allowed == 1:

@@ -85,3 +85,16 @@ def check_range(name: str, value: int, least: int, most: int) -> None:
 def check_count(name: str, values: Sequence[int], machines: int) -> None:
     if len(values) != machines:
         raise ValueError(f"{name} must number {machines}, one for each machine, not {len(values)}")
+
+
+def check_shape(machines: int, depth: int, alpha: int) -> None:
+    check_range("machines", machines, 1, MAX_MACHINES)
+    check_range("depth", depth, 1, MAX_DEPTH)
+    check_range("alpha", alpha, 0, ONE)
+
+
+def check_job(job: int, weight: int, mask: int, machines: int) -> None:
+    check_range("a job's id", job, 0, MAX_JOB)
+    check_range("a weight", weight, 1, MAX_WEIGHT)
+    if mask >> machines:
+        raise ValueError(f"a mask must have at most {machines} bits, not be {mask}")

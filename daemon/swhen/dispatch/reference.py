@@ -6,19 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swhen.dispatch.engine import (
-    MAX_DEPTH,
     MAX_JOB,
-    MAX_MACHINES,
     MAX_SCALE,
     MAX_TICKS,
     MAX_TIME,
-    MAX_WEIGHT,
     ONE,
     Placement,
     Release,
     Slot,
     check_count,
+    check_job,
     check_range,
+    check_shape,
     priority,
 )
 from swhen.forest import FixedForest
@@ -53,9 +52,7 @@ class ReferenceEngine:
     """An `Engine` in plain Python."""
 
     def __init__(self, machines: int, depth: int, alpha: int) -> None:
-        check_range("machines", machines, 1, MAX_MACHINES)
-        check_range("depth", depth, 1, MAX_DEPTH)
-        check_range("alpha", alpha, 0, ONE)
+        check_shape(machines, depth, alpha)
         self._lists: list[list[Slot]] = [[] for _ in range(machines)]
         self._depth, self._alpha = depth, alpha
         self._forest: FixedForest | None = None
@@ -121,9 +118,6 @@ class ReferenceEngine:
         check_count("times", times, len(self._lists))
         for time in times:
             check_range("a time", time, 1, MAX_TIME)
-        check_range("a job's id", job, 0, MAX_JOB)
-        check_range("a weight", weight, 1, MAX_WEIGHT)
-        if mask >> len(self._lists):
-            raise ValueError(f"a mask must have at most {len(self._lists)} bits, not be {mask}")
+        check_job(job, weight, mask, len(self._lists))
         if any(slot.job == job for slots in self._lists for slot in slots):
             raise ValueError(f"job {job} is listed already")

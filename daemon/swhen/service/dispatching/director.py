@@ -12,6 +12,7 @@ from itertools import chain
 from swhen.advice.reasons import is_waiting_its_turn
 from swhen.dispatch.decision import Decision
 from swhen.dispatch.dispatcher import Dispatcher
+from swhen.dispatch.engine import EngineType
 from swhen.dispatch.estimates import estimate
 from swhen.dispatch.machines import machines_of
 from swhen.jobs.dispatching import original_partitions
@@ -44,8 +45,8 @@ _TicketsByName = dict[tuple[str, str], deque[Ticket]]
 class Director:
     """All of its state is guarded by the view's lock."""
 
-    def __init__(self, config: DispatchConfig, view: LiveQueue) -> None:
-        self.config, self._view = config, view
+    def __init__(self, config: DispatchConfig, view: LiveQueue, engine: EngineType) -> None:
+        self.config, self._view, self._engine = config, view, engine
         self.dispatcher: Dispatcher[Ticket] | None = None
         self.tickets: dict[JobKey, Ticket] = {}
         self._unmatched: deque[Ticket] = deque(maxlen=50_000)
@@ -94,7 +95,8 @@ class Director:
     def _equip(self, scene: Scene) -> None:
         machines, model = machines_of(scene.forecaster.state.site), scene.forecaster.models.run_time
         if self.dispatcher is None or list(self.dispatcher.machines) != machines:
-            self.dispatcher, self._model = Dispatcher(machines, self.config.settings()), None
+            self.dispatcher = Dispatcher(machines, self.config.settings(), self._engine)
+            self._model = None
             for name in set(self.config.partitions) - {machine.name for machine in machines}:
                 _log.warning("dispatch.partitions names %r, but there is no such partition", name)
             self.tickets.clear()

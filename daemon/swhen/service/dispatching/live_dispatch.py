@@ -4,12 +4,15 @@ import logging
 from collections.abc import Callable
 
 from swhen.api.limits import MAX_BATCH
+from swhen.dispatch.cpu import CpuEngine
 from swhen.dispatch.view import Listed
+from swhen.dispatch.xrt.cards import Cards
+from swhen.dispatch.xrt.offload import Offload
 from swhen.jobs.dispatching import DispatchReport, JobDecision, ListedJob, Schedule
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.job import State
 from swhen.jobs.submission import Submission
-from swhen.service.config import Config
+from swhen.service.config import Config, DispatchConfig
 from swhen.service.dispatching.director import Director, Ticket
 from swhen.service.dispatching.steering import Steering
 from swhen.service.live import LiveQueue
@@ -23,7 +26,6 @@ class LiveDispatch:
     def __init__(self, config: Config, view: LiveQueue) -> None:
         """Raises SwhenError if it is to be active where Slurm would not follow it."""
         self._view, self._config = view, config.dispatch
-        self._director = Director(config.dispatch, view)
         self._steering: Steering | None = None
         self.is_active = config.dispatch.mode == "active"
         if self.is_active:
@@ -32,6 +34,19 @@ class LiveDispatch:
                 raise SwhenError(f"dispatch cannot be active: {reason}")
             self._steering = Steering(config.db, control, config.dispatch.calls_a_minute)
             self._steering.start()
+        self._offload = offload_for(config.dispatch)
+        engine = self._offload.engine if self._offload else CpuEngine
+        self._director = Director(config.dispatch, view, engine)
+
+    @property
+    def engine(self) -> str:
+        """The name of the one in use."""
+        return "cpu" if self.trouble else self._config.engine
+
+    @property
+    def trouble(self) -> str:
+        """Why that is not the one in the settings; empty if it is."""
+        return self._offload.trouble if self._offload else ""
 
     def choose(self, submission: Submission, sent: float) -> str:
         try:
@@ -72,6 +87,8 @@ class LiveDispatch:
     def close(self) -> None:
         if self._steering:
             self._steering.close()
+        if self._offload:
+            self._offload.close()
 
     def _describe(self, ticket: Ticket, now: int) -> JobDecision:
         job, decision = ticket.job, ticket.decision
@@ -91,6 +108,13 @@ class LiveDispatch:
             self._steering is not None and self._steering.is_applied(job.job_id, factor),
             reason,
         )
+
+
+def offload_for(config: DispatchConfig) -> Offload | None:
+    """Programs and checks the cards, if they are to be used."""
+    if config.engine != "xrt":
+        return None
+    return Offload(lambda: Cards(config.xrt.cards, config.xrt.python, config.xrt.timeout_seconds))
 
 
 def _listed(listed: Listed[Ticket]) -> ListedJob:
