@@ -29,5 +29,9 @@ class BuildWithNumpy(build_ext):
 setup(
     setup_requires=["numpy>=2.0"],
     cmdclass={"build_ext": BuildWithNumpy},
-    ext_modules=[extension("forest", "_engine"), extension("dispatch", "_schedules")],
+    ext_modules=[
+        extension("forest", "_engine"),
+        extension("cluster", "_scans"),
+        extension("dispatch", "_schedules"),
+    ],
 )

@@ -71,7 +71,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with ExitStack() as stack:
         with_it = stack.enter_context(open_sandbox(4, settings=DAEMON_DEFAULTS))
-        without = stack.enter_context(open_sandbox(4, slurm_settings=["JobSubmitPlugins="]))
+        without = stack.enter_context(open_sandbox(4, slurm_settings=['JobSubmitPlugins=""']))
         os.kill(without.cluster.pids["swhend"], signal.SIGTERM)
         seeded = random.Random(1)
         for number in range(arguments.pending + 1):

@@ -8,6 +8,7 @@ from itertools import islice, product
 from swhen.advice.alterations import Alteration, alterations
 from swhen.jobs.advice import Advice, Option
 from swhen.jobs.forecast import Forecast, RunTime, Status
+from swhen.jobs.obstacles import obstacle
 from swhen.jobs.submission import Submission
 from swhen.jobs.units import MINUTE, format_duration
 from swhen.jobs.wording import benefit
@@ -33,7 +34,8 @@ def advise(submission: Submission, forecaster: Forecaster, ask: Ask) -> Advice:
     options = _options(
         submission, as_put, run_time, forecaster, ask, combinations[:_MAX_CANDIDATES]
     )
-    return Advice(tuple(options), as_put, _assumptions(options, run_time))
+    best = tip(submission, as_put, forecaster, ask)
+    return Advice(tuple(options), as_put, _assumptions(options, run_time), best)
 
 
 def tip(submission: Submission, as_put: Forecast, forecaster: Forecaster, ask: Ask) -> str:
@@ -49,8 +51,14 @@ def best_change(
     wait = _likely_wait(as_put)
     if as_put.request is None or as_put.status is not Status.OK or wait < _WORTH_A_TIP:
         return None
-    choices = alterations(submission, as_put.request, as_put.run_time, forecaster.state.site)
-    singles = ([change] for changes in choices[:-1] for change in changes if change.flags)
+    site = forecaster.state.site
+    choices = alterations(submission, as_put.request, as_put.run_time, site)
+    singles = (
+        [change]
+        for changes in choices[:-1]
+        for change in changes
+        if change.flags and not obstacle(as_put.request._replace(**change.fields), site)
+    )
     tried = list(islice(singles, _MAX_TIP_CANDIDATES))
     options = _options(submission, as_put, as_put.run_time, forecaster, ask, tried)
     saving = wait - _likely_wait(options[0].forecast) if options else 0

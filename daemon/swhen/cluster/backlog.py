@@ -1,10 +1,12 @@
 """How many jobs wait ahead of one, and for how long they have: a wait that is not over yet."""
 
+from swhen.cluster import _scans
 from swhen.cluster.gauge import UNKNOWN, Entry, Gauge, code_of
 from swhen.cluster.ledger import Ledger
 from swhen.jobs.site import Site
 
 _GROUPS = ("class", "narrower", "smaller", "larger", "user", "twin")
+_COLUMNS = ("queued", "class", "user", "width", "limit")
 _NO_JOBS = (0, UNKNOWN, UNKNOWN, UNKNOWN)
 
 
@@ -20,7 +22,7 @@ class Backlog(Gauge):
 
     def __init__(self, site: Site) -> None:
         super().__init__(site)
-        self._queue = Ledger("queued", "class", "user", "width", "limit")
+        self._queue = Ledger(*_COLUMNS)
 
     def queued(self, entry: Entry) -> None:
         queued = entry.queued or 0
@@ -30,21 +32,11 @@ class Backlog(Gauge):
         self._queue.remove(entry)
 
     def read(self, entry: Entry, now: int) -> list[float]:
-        queued, classes, users, widths, limits = self._queue.rows(ahead_of=entry).values()
-        its_class, user, width, limit = _traits(entry)
-        rivals, own = classes == its_class, users == user
-        narrower = rivals & (widths <= width)
-        smaller = narrower & (limits <= limit)
-        larger = rivals & (widths >= width) & (limits >= limit)
-
+        columns, ahead = self._queue.columns(_COLUMNS), self._queue.count_ahead(entry)
         values: list[float] = []
-        for group in rivals, narrower, smaller, larger, own, own & smaller & larger:
-            rows = group.nonzero()[0]
-            if count := len(rows):
-                ages = (max(0, now - queued.item(rows.item(at))) for at in (0, count // 2, -1))
-                values += count, *ages
-            else:
-                values += _NO_JOBS
+        for count, first, middle, last in _scans.backlog(columns, ahead, _traits(entry)):
+            ages = max(0, now - first), max(0, now - middle), max(0, now - last)
+            values += (count, *ages) if count else _NO_JOBS
         return values
 
 

@@ -36,12 +36,17 @@ class Ledger:
         for column in self._columns.values():
             del column[row]
 
-    def rows(self, ahead_of: Entry | None = None) -> Rows:
-        """The rows that come before a job's own; all do, if it has none. They are views, which
-        must be let go before the ledger next changes."""
-        rank = self._rank_of.get(ahead_of) if ahead_of else None
-        end = len(self._ranks) if rank is None else bisect_left(self._ranks, rank)
-        return {name: np.frombuffer(each, float, end) for name, each in self._columns.items()}
+    def count_ahead(self, entry: Entry) -> int:
+        """The rows that come before a job's own; all do, if it has none."""
+        rank = self._rank_of.get(entry)
+        return len(self._ranks) if rank is None else bisect_left(self._ranks, rank)
+
+    def columns(self, names: Sequence[str]) -> "tuple[array[float], ...]":
+        return tuple(map(self._columns.__getitem__, names))
+
+    def rows(self) -> Rows:
+        """They are views, which must be let go before the ledger next changes."""
+        return {name: np.frombuffer(each) for name, each in self._columns.items()}
 
     def update(self, where: str, equals: int, **values: int) -> None:
         """Set `values` in the rows whose column `where` holds `equals`."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from swhen.cluster import _scans
 from swhen.cluster.gauge import UNKNOWN, Entry, Gauge, code_of
 from swhen.cluster.guesses import Guesses, habit_of
 from swhen.cluster.ledger import Column, Ledger, Rows
@@ -91,30 +92,29 @@ class Shadow(Gauge):
     def read(self, entry: Entry, now: int) -> list[float]:
         placement = Placement.of(entry)
         left, pool = self._survey(entry, placement, now)
-        running, ahead = self._running.rows(), self._queue.rows(ahead_of=entry)
-        overlaps = self._pools.overlaps(placement, pool.resource)
-        held, asked = (
-            rows[_AMOUNTS[pool.resource]] * overlaps.take(rows["placement"].astype(np.intp))
-            for rows in (running, ahead)
-        )
-        wanted = float(asked.sum())
-        fresh = asked[ahead["since"].searchsorted(now - entry.waited(now) - HOUR) :].sum()
-        amounts = pool.need, pool.need + float(fresh), pool.need + wanted
-        blocked = asked.item((asked > pool.free).argmax()) if wanted else 0
-        narrower = asked * (asked <= pool.need)
-
-        by_limits, by_guesses = _remaining(running, now)
+        amount, overlaps = _AMOUNTS[pool.resource], self._pools.overlaps(placement, pool.resource)
         user, run_time = code_of(entry.request.user), self._guesses.guess(entry, now).run_time
-        own_ahead = int(np.count_nonzero(ahead["user"] == user))
+        wanted, fresh, blocked, own_ahead, queued_work = _scans.demand(
+            self._queue.columns(
+                ("since", "placement", amount, "user", "limit", "guess", "expires")
+            ),
+            self._queue.count_ahead(entry),
+            *(overlaps, now, now - entry.waited(now) - HOUR, pool.free, pool.need, user),
+        )
+        amounts = pool.need, pool.need + fresh, pool.need + wanted, blocked
+
+        running = self._running.rows()
+        held = running[amount] * overlaps.take(running["placement"].astype(np.intp))
+        by_limits, by_guesses = _remaining(running, now)
         values = [
             *(*left, pool.left, pool.left - wanted / pool.capacity),
             *(pool.need / pool.capacity, pool.free / pool.need),
             *(run_time, _turn(by_guesses[running["user"] == user], own_ahead, run_time)),
         ]
-        for remaining, runs in (by_limits, ahead["limit"]), (by_guesses, _guessed(ahead, now)):
-            *fits, window = _times_to_free((*amounts, blocked), pool, held, remaining)
-            work = _dot(held, remaining) + _dot(asked, runs), _dot(narrower, runs)
-            values += *fits, work[0] / pool.capacity, work[1] / pool.capacity, window / entry.limit
+        for remaining, (work, narrower) in zip((by_limits, by_guesses), queued_work, strict=True):
+            *fits, window = _times_to_free(amounts, pool, held, remaining)
+            work += _dot(held, remaining)
+            values += *fits, work / pool.capacity, narrower / pool.capacity, window / entry.limit
         return values
 
     def _enter(self, ledger: Ledger, entry: Entry, since: int) -> None:
@@ -138,15 +138,12 @@ class Shadow(Gauge):
         return left, min(binding, key=lambda pool: pool.plenty)
 
 
-def _guessed(rows: Rows, now: int) -> Column:
-    return np.where(rows["expires"] > now, rows["guess"], rows["limit"])
-
-
 def _remaining(running: Rows, now: int) -> tuple[Column, Column]:
     """By limits and by guesses. A job is guessed to go on for at least half as long as it has."""
     elapsed = now - running["since"]
     by_limits = np.maximum(running["limit"] - elapsed, 1)
-    by_guesses = np.maximum(_guessed(running, now) - elapsed, elapsed / 2)
+    guessed = np.where(running["expires"] > now, running["guess"], running["limit"])
+    by_guesses = np.maximum(guessed - elapsed, elapsed / 2)
     return by_limits, np.minimum(by_guesses, by_limits)
 
 

@@ -59,6 +59,8 @@ class Advice:
     """Best first. Empty if none has odds."""
     as_put: Forecast
     assumptions: tuple[str, ...] = ()
+    tip: str = ""
+    """The one change that `sbatch --test-only` would suggest."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,30 @@
+from array import array
+
+import numpy as np
+from numpy.typing import NDArray
+
+def backlog(
+    columns: tuple[array[float], ...], rows: int, traits: tuple[int, int, int, int], /
+) -> list[tuple[int, float, float, float]]:
+    """For each of `Backlog`'s groups: its size, and when its first, middle and last job queued.
+
+    The columns are the time of queueing, and then the traits: class, user, width and limit.
+    """
+
+def demand(
+    columns: tuple[array[float], ...],
+    rows: int,
+    overlaps: NDArray[np.float64],
+    now: float,
+    fresh_since: float,
+    free: float,
+    need: float,
+    user: float,
+    /,
+) -> tuple[float, float, float, int, tuple[tuple[float, float], tuple[float, float]]]:
+    """What the rows ask of a pool: in all, since `fresh_since`, and by the first that does not fit
+    in `free`, or else the very first. Then how many are the user's. Then, by limits and by guesses,
+    the work of them all and of those that ask for no more than `need`.
+
+    The columns are since, placement, amount, user, limit, guess and expires.
+    """
