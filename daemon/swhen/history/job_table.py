@@ -1,17 +1,18 @@
 """The stored jobs: one row for each attempt, however often and from wherever it is reported."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from enum import IntEnum
 from typing import Any
 
 from sqlite_utils import Database
 
+from swhen.history.merging import updates
 from swhen.history.resizes import join_resized
 from swhen.jobs.job import Allocation, Job, JobKey, Request, State
 
 
 class _Progress(IntEnum):
-    """How much a report knows. It replaces a stored one only if it knows at least as much."""
+    """How much a report knows. One that knows less than the stored one only fills its gaps."""
 
     PENDING = 0
     RUNNING = 1
@@ -25,16 +26,6 @@ _PROGRESS_OF_ENDINGS = {State.UNKNOWN: _Progress.PRESUMED_OVER, State.RESIZING: 
 _OUTCOME = ("state", "eligible", "start", "end", "progress")
 _DETAILS = ("priority", *Request._fields, *(f"allocated_{name}" for name in Allocation._fields))
 _COLUMNS = ", ".join(f'"{name}"' for name in (*JobKey._fields, "job_id", *_OUTCOME, *_DETAILS))
-_UPDATES = (
-    "job_id = CASE excluded.job_id WHEN base_id THEN job_id ELSE excluded.job_id END",
-    *(f'"{name}" = excluded."{name}"' for name in _OUTCOME),
-    *(f'"{name}" = coalesce(nullif(excluded."{name}", \'\'), "{name}")' for name in _DETAILS),
-)
-_UPSERT = f"""
-    INSERT INTO jobs ({_COLUMNS}) VALUES ({", ".join("?" for _ in _COLUMNS.split(","))})
-    ON CONFLICT (submit, base_id, task) DO UPDATE SET {", ".join(_UPDATES)}
-    WHERE excluded.progress >= progress
-"""
 # sacct shows a waiting array as one job, and without its JobID field it shows tasks as plain jobs.
 _DROP_ROWS_KNOWN_AS_TASKS = """
     DELETE FROM jobs WHERE task < 0 AND (submit, base_id) IN (
@@ -51,8 +42,15 @@ class JobTable:
     def __len__(self) -> int:
         return int(self._db.table("jobs").count)
 
-    def add(self, jobs: Iterable[Job]) -> int:
-        """Store new jobs and bring known ones up to date. Returns how many were given."""
+    def add(self, jobs: Iterable[Job], guessed: Set[str] = frozenset()) -> int:
+        """Store new jobs and bring known ones up to date. Returns how many were given.
+
+        The `guessed` fields are stand-ins, which do not replace what is stored.
+        """
+        upsert = f"""
+            INSERT INTO jobs ({_COLUMNS}) VALUES ({", ".join("?" for _ in _COLUMNS.split(","))})
+            ON CONFLICT (submit, base_id, task) DO UPDATE SET {updates(_DETAILS, guessed)}
+        """
         count, first, last = 0, float("inf"), 0
 
         def rows() -> Iterator[tuple[Any, ...]]:
@@ -62,7 +60,7 @@ class JobTable:
                 yield _to_row(job)
 
         with self._db.atomic():
-            self._db.conn.executemany(_UPSERT, rows())
+            self._db.conn.executemany(upsert, rows())
             self._db.execute(_DROP_ROWS_KNOWN_AS_TASKS, [first, last])
         return count
 
@@ -71,6 +69,18 @@ class JobTable:
         if active_since is None:
             return join_resized(self._select("1"))
         return join_resized(self._select('coalesce("end", ?1) >= ?1', [active_since]))
+
+    def recent(self, span: int, at_most: int, now: int | None = None) -> list[Job]:
+        """The jobs that were active in the `span` before the last submission up to `now`. Of a
+        busy site's it is a shorter span, with about `at_most` submissions."""
+        if (last := self.last_submission(now)) is None:
+            return []
+        query = "SELECT submit FROM jobs WHERE submit <= ? ORDER BY submit DESC LIMIT 1 OFFSET ?"
+        (earliest,) = self._db.execute(query, [last, at_most]).fetchone() or (last - span,)
+        since = max(earliest, last - span)
+        return join_resized(
+            self._select('coalesce("end", ?1) >= ?1 AND submit <= ?2', [since, last])
+        )
 
     def unfinished(self) -> list[Job]:
         return list(self._select(f"progress < {_Progress.PRESUMED_OVER:d}"))
@@ -85,8 +95,9 @@ class JobTable:
         """
         return int(self._db.execute(query).fetchone()[0])
 
-    def last_submission(self) -> int | None:
-        latest: int | None = self._db.execute("SELECT max(submit) FROM jobs").fetchone()[0]
+    def last_submission(self, up_to: int | None = None) -> int | None:
+        query = "SELECT max(submit) FROM jobs WHERE submit <= ?"
+        latest: int | None = self._db.execute(query, [up_to or 2**62]).fetchone()[0]
         return latest
 
     def _select(self, condition: str, values: Sequence[int] = ()) -> Iterator[Job]:
@@ -108,7 +119,9 @@ class JobTable:
 
 
 def _to_row(job: Job) -> tuple[Any, ...]:
-    if job.state.is_over:
+    if job.state is State.RESIZING and job.start is not None and job.end == job.submit:
+        progress = _Progress.PRESUMED_OVER  # The next piece has the same key, and takes its place.
+    elif job.state.is_over:
         progress = _PROGRESS_OF_ENDINGS.get(job.state, _Progress.OVER)
     else:
         progress = _Progress.PENDING if job.start is None else _Progress.RUNNING

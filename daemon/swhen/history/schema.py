@@ -35,6 +35,11 @@ def _create_tables(db: Database) -> None:
         {"name": str, "start": int, "end": int, "nodes": int, "is_maintenance": int, "seen": int},
         pk=("name", "start"),
     )
+    db.table("sizes").create(
+        {"job_id": int, "submit": int, "position": int, "user": str, "since": int, "nodes": int}
+        | {"efficiency": float, "seconds": float, "reason": str},
+        pk=("job_id", "submit", "position"),
+    )
     db.table("models").create({"name": str, "trained": int, "data": bytes}, pk="name")
     db.table("facts").create({"name": str, "value": str}, pk="name")
 

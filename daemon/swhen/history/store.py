@@ -13,11 +13,12 @@ from typing import Any
 
 from sqlite_utils import Database
 
-from swhen.history import schema
+from swhen.history import retention, schema
 from swhen.history.forecast_table import ForecastTable
 from swhen.history.job_table import JobTable
 from swhen.history.model_table import ModelTable
 from swhen.history.reservation_table import ReservationTable
+from swhen.history.size_table import SizeTable
 from swhen.history.snapshot_table import SnapshotTable
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.site import Site
@@ -32,6 +33,7 @@ class Store:
         self.snapshots = SnapshotTable(db)
         self.forecasts = ForecastTable(db)
         self.reservations = ReservationTable(db)
+        self.sizes = SizeTable(db)
         self.models = ModelTable(db)
 
     @contextmanager
@@ -57,6 +59,28 @@ class Store:
 
     def set_site(self, site: Site) -> None:
         self.set_fact("site", site.to_dict())
+
+    def size(self) -> int:
+        """In bytes, without the write-ahead log."""
+        query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        return int(self._db.execute(query).fetchone()[0])
+
+    def prune(self, job_days: int, forecast_days: int) -> dict[str, int]:
+        """Keep only so many days, or all for 0. Returns how many rows each table lost."""
+        jobs, told = (retention.cutoff(self._db, days) for days in (job_days, forecast_days))
+        told = max(jobs or 0, told or 0) or None
+        rules = {
+            "snapshots": ("submit < ?", told),
+            "forecasts": ("submit < ?", told),
+            "jobs": ('submit < ?1 AND progress >= 2 AND coalesce("end", 0) < ?1', jobs),
+            "sizes": ("submit < ?", jobs),
+            "reservations": ('"end" < ?', jobs),
+        }
+        return {table: retention.remove(self._db, table, *rule) for table, rule in rules.items()}
+
+    def copy_to(self, target: sqlite3.Connection) -> None:
+        """In one step, which is one moment's state and holds up no writer."""
+        self._db.conn.backup(target)
 
 
 @contextmanager

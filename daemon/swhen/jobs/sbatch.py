@@ -49,6 +49,15 @@ def parse_submission(arguments: Sequence[str], environment: Mapping[str, str]) -
     for variable, name in _VARIABLES.items():
         if environment.get(variable):
             fields |= _interpret(Option(name, environment[variable]), f"{variable}: ")
+    return _with_options(fields, options)
+
+
+def submission_of(options: Sequence[Option]) -> Submission:
+    """From all of a job's options, wherever they were given."""
+    return _with_options({"work_dir": str(Path.cwd())}, options)
+
+
+def _with_options(fields: _Fields, options: Sequence[Option]) -> Submission:
     for option in options:
         fields |= _interpret(option, "")
     if "name" not in fields and any(option.name == "wrap" for option in options):

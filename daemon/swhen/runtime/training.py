@@ -8,21 +8,23 @@ from swhen.runtime.samples import Samples
 
 NAME = "run_time"
 """Of its row among the store's models."""
+_MAX_JOBS = 1_000_000
+"""Bounds the trainer's memory and time."""
 
 
 def train(store: Store, now: int | None = None) -> str:
     """Retrain as of `now` or the history's end. Returns a sentence on the result."""
     from swhen.runtime.policy import CORE_SPAN, retrain  # XGBoost, which `load` does without.
 
-    latest = store.jobs.last_submission() or 0
-    since = min(latest, now or latest) - CORE_SPAN - MEMORY
-    ended = Samples.of(store.jobs.read(active_since=since)).by_end()
+    ended = Samples.of(store.jobs.recent(CORE_SPAN + MEMORY, _MAX_JOBS, now)).by_end()
     if now is not None:
         ended = ended.ended(before=now)
     try:
         old = load(store)
     except SwhenError:
         old = None
+    if old and now and old.until > now:
+        old = None  # It was trained by a clock that ran ahead.
     model, sentence = retrain(old, ended)
     if model is not None and model is not old:
         store.models.save(NAME, now or int(ended.end[-1]) + 1, model.to_bytes())

@@ -1,6 +1,5 @@
 """From a submission to a forecast: defaults, sanity, features, models."""
 
-import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -39,7 +38,8 @@ from swhen.wait.model import WaitModel
 from swhen.wait.track_record import TrackRecord
 from swhen.wait.waiting import remaining_wait
 
-_log = logging.getLogger(__name__)
+MAX_RECALLED = 300_000
+"""The most past jobs that a forecaster starts from, which bounds the daemon's memory."""
 
 
 @dataclass(frozen=True)
@@ -49,19 +49,25 @@ class Models:
     wait: WaitModel | None
     run_time: RunTimeModel | None
     why_no_wait_model: str = ""
+    damage: str = ""
+    """Why one that is stored could not be loaded."""
 
     @classmethod
     def load(cls, store: Store, name: str) -> Self:
         try:
-            run_time = run_time_training.load(store)
+            run_time, damage = run_time_training.load(store), ""
         except SwhenError as error:
-            _log.warning("%s", error)
-            run_time = None
+            run_time, damage = None, str(error)
         try:
             wait = training.load(store, name)
         except SwhenError as error:
-            return cls(None, run_time, str(error))
-        return cls(wait, run_time, "" if wait else f"no {name} model has been trained yet")
+            return cls(None, run_time, str(error), str(error))
+        return cls(wait, run_time, "" if wait else f"no {name} model has been trained yet", damage)
+
+    def or_else(self, old: "Models") -> "Models":
+        """With the old ones in place of any that are missing."""
+        wait = self.wait or old.wait
+        return Models(wait, self.run_time or old.run_time, "" if wait else self.why_no_wait_model)
 
 
 class Forecaster:
@@ -83,7 +89,7 @@ class Forecaster:
         now = store.jobs.last_submission()
         if now is None:
             raise SwhenError("the history has no jobs; `swhen import LOG` adds some")
-        jobs = store.jobs.read(active_since=now - training.TRAINING_SPAN)
+        jobs = store.jobs.recent(training.TRAINING_SPAN, MAX_RECALLED)
         forecaster = cls(store, model, infer_site(store.site(), jobs))
         forecaster.replay((job for job in jobs if (job.end or now) >= now - MEMORY), until=now)
         return forecaster, now

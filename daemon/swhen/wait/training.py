@@ -18,6 +18,8 @@ from swhen.wait.succession import retrain
 
 TRAINING_SPAN = 400 * DAY
 """Older jobs say little about today's queue. A bit over a year keeps every season in."""
+_MAX_JOBS = 1_000_000
+"""Bounds the trainer's memory and time."""
 
 
 def train(store: Store, name: str, now: int | None = None) -> str:
@@ -26,7 +28,7 @@ def train(store: Store, name: str, now: int | None = None) -> str:
     Returns a sentence on the result.
     """
     kind = MODELS[name]
-    jobs = store.jobs.read(active_since=(store.jobs.last_submission() or 0) - TRAINING_SPAN)
+    jobs = store.jobs.recent(TRAINING_SPAN, _MAX_JOBS, now)
     now = end_of(jobs) if now is None else now
     jobs = [job for job in jobs if job.submit < now]
     samples = collect(
