@@ -3,7 +3,7 @@ import pytest
 from support import job
 from swhen.history.store import open_store
 from swhen.jobs.units import DAY, HOUR
-from swhen.service.accountant import fetch_next_window
+from swhen.service.accountant import fetch_next_window, rewind
 from swhen.service.config import AccountingConfig
 from swhen.slurm.command import SlurmError
 
@@ -42,3 +42,16 @@ def test_it_resumes_at_the_window_that_failed(tmp_path):
 def test_after_an_outage_it_catches_up_in_overlapping_windows(tmp_path):
     fetch_all(tmp_path / "db", NOW)
     assert fetch_all(tmp_path / "db", NOW + 30 * HOUR) == [(-1, 24), (23, 30)]
+
+
+def test_after_a_clock_ran_ahead_it_fetches_the_last_week_again(tmp_path):
+    fetch_all(tmp_path / "db", NOW + 900 * DAY)
+    windows = fetch_all(tmp_path / "db", NOW)
+    assert (windows[0], windows[-1]) == ((-169, -144), (-25, 0))
+
+
+def test_a_span_can_be_fetched_again(tmp_path):
+    fetch_all(tmp_path / "db", NOW)
+    with open_store(tmp_path / "db") as store:
+        rewind(store, NOW - 5 * HOUR)
+    assert fetch_all(tmp_path / "db", NOW) == [(-6, 0)]

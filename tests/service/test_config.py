@@ -27,6 +27,8 @@ def test_the_sample_shows_every_setting_at_its_default():
         ("api.brokers.listen = '[::]:7462'", "api.brokers: listen needs a certificate, a key and"),
         ("plugin.socket = 'here'", "plugin.socket: it must be an absolute path"),
         ("training.model = 'oracle'", "training.model: it must be "),
+        ("metrics.listen = '0.0.0.0:7463'", "metrics: listen must be on loopback, or have"),
+        ("retention.job_days = 30", "retention.job_days must be 0, or at least accounting."),
         ("db = ", "is not valid TOML: Invalid value (at end of document)"),
     ],
 )

@@ -123,7 +123,7 @@ def test_killed_workers_are_started_again(slurm):
             worker.kill()
     job_id = slurm.submit()
     eventually(lambda: rows_of({job_id}, slurm.sandbox.db))
-    assert "keep_polling ended, and will be started again" in slurm.log("swhend")
+    assert "queue: its process was killed by signal 9" in slurm.log("swhend")
 
 
 @needs_root

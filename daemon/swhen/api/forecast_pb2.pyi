@@ -750,6 +750,9 @@ class Advice(_message.Message):
     OPTIONS_FIELD_NUMBER: _builtins.int
     AS_PUT_FIELD_NUMBER: _builtins.int
     ASSUMPTIONS_FIELD_NUMBER: _builtins.int
+    TIP_FIELD_NUMBER: _builtins.int
+    tip: _builtins.str
+    """The one change that `sbatch --test-only` would suggest, if any saves real time."""
     @_builtins.property
     def options(self) -> _containers.RepeatedCompositeFieldContainer[Global___Option]:
         """Best first. Empty if none has odds."""
@@ -764,10 +767,11 @@ class Advice(_message.Message):
         options: _abc.Iterable[Global___Option] | None = ...,
         as_put: Global___ForecastResponse | None = ...,
         assumptions: _abc.Iterable[_builtins.str] | None = ...,
+        tip: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["as_put", b"as_put"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_put", b"as_put", "assumptions", b"assumptions", "options", b"options"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_put", b"as_put", "assumptions", b"assumptions", "options", b"options", "tip", b"tip"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1395,6 +1399,161 @@ class DispatchReport(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DispatchReport: _TypeAlias = DispatchReport  # noqa: Y015
+
+@_typing.final
+class StatusRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StatusRequest: _TypeAlias = StatusRequest  # noqa: Y015
+
+@_typing.final
+class Problem(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PART_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    part: _builtins.str
+    """Such as "queue", "accounting", "store", "training", "settings" or "engine"."""
+    reason: _builtins.str
+    def __init__(
+        self,
+        *,
+        part: _builtins.str = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["part", b"part", "reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Problem: _TypeAlias = Problem  # noqa: Y015
+
+@_typing.final
+class DaemonStatus(_message.Message):
+    """Counts of calls are since `started`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VERSION_FIELD_NUMBER: _builtins.int
+    CLUSTER_FIELD_NUMBER: _builtins.int
+    STARTED_FIELD_NUMBER: _builtins.int
+    PROBLEMS_FIELD_NUMBER: _builtins.int
+    GIVES_ODDS_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    SNAPSHOT_AGE_FIELD_NUMBER: _builtins.int
+    PENDING_JOBS_FIELD_NUMBER: _builtins.int
+    RUNNING_JOBS_FIELD_NUMBER: _builtins.int
+    HISTORY_JOBS_FIELD_NUMBER: _builtins.int
+    HISTORY_BYTES_FIELD_NUMBER: _builtins.int
+    ACCOUNTED_UNTIL_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    TRAINED_FIELD_NUMBER: _builtins.int
+    IS_TRAINING_FIELD_NUMBER: _builtins.int
+    WITHIN_BOUND_FIELD_NUMBER: _builtins.int
+    DISPATCH_FIELD_NUMBER: _builtins.int
+    ENGINE_FIELD_NUMBER: _builtins.int
+    RESIZING_FIELD_NUMBER: _builtins.int
+    PLUGIN_CALLS_FIELD_NUMBER: _builtins.int
+    PLUGIN_TIMEOUTS_FIELD_NUMBER: _builtins.int
+    SLURM_CALLS_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    version: _builtins.str
+    cluster: _builtins.str
+    started: _builtins.int
+    gives_odds: _builtins.bool
+    source: _builtins.str
+    """How the queue is read: "pyslurm", "commands" or "none"; empty until it has been."""
+    snapshot_age: _builtins.float
+    pending_jobs: _builtins.int
+    running_jobs: _builtins.int
+    history_jobs: _builtins.int
+    """Counted every few minutes, like `within_bound`."""
+    history_bytes: _builtins.int
+    accounted_until: _builtins.int
+    """How far accounting has been fetched."""
+    model: _builtins.str
+    trained: _builtins.int
+    """When training last succeeded."""
+    is_training: _builtins.bool
+    within_bound: _builtins.float
+    """The share of the last week's jobs that started within their 90% bound."""
+    dispatch: _builtins.str
+    """"off", "shadow" or "active", like `resizing`."""
+    engine: _builtins.str
+    """The engine that dispatch is using now; empty while it is off."""
+    resizing: _builtins.str
+    plugin_calls: _builtins.int
+    plugin_timeouts: _builtins.int
+    slurm_calls: _builtins.int
+    user: _builtins.str
+    """The daemon's own."""
+    @_builtins.property
+    def problems(self) -> _containers.RepeatedCompositeFieldContainer[Global___Problem]:
+        """Empty if all is well."""
+
+    def __init__(
+        self,
+        *,
+        version: _builtins.str = ...,
+        cluster: _builtins.str = ...,
+        started: _builtins.int = ...,
+        problems: _abc.Iterable[Global___Problem] | None = ...,
+        gives_odds: _builtins.bool = ...,
+        source: _builtins.str = ...,
+        snapshot_age: _builtins.float | None = ...,
+        pending_jobs: _builtins.int = ...,
+        running_jobs: _builtins.int = ...,
+        history_jobs: _builtins.int | None = ...,
+        history_bytes: _builtins.int = ...,
+        accounted_until: _builtins.int | None = ...,
+        model: _builtins.str = ...,
+        trained: _builtins.int | None = ...,
+        is_training: _builtins.bool = ...,
+        within_bound: _builtins.float | None = ...,
+        dispatch: _builtins.str = ...,
+        engine: _builtins.str = ...,
+        resizing: _builtins.str = ...,
+        plugin_calls: _builtins.int = ...,
+        plugin_timeouts: _builtins.int = ...,
+        slurm_calls: _builtins.int = ...,
+        user: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_accounted_until", b"_accounted_until", "_history_jobs", b"_history_jobs", "_snapshot_age", b"_snapshot_age", "_trained", b"_trained", "_within_bound", b"_within_bound", "accounted_until", b"accounted_until", "history_jobs", b"history_jobs", "snapshot_age", b"snapshot_age", "trained", b"trained", "within_bound", b"within_bound"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_accounted_until", b"_accounted_until", "_history_jobs", b"_history_jobs", "_snapshot_age", b"_snapshot_age", "_trained", b"_trained", "_within_bound", b"_within_bound", "accounted_until", b"accounted_until", "cluster", b"cluster", "dispatch", b"dispatch", "engine", b"engine", "gives_odds", b"gives_odds", "history_bytes", b"history_bytes", "history_jobs", b"history_jobs", "is_training", b"is_training", "model", b"model", "pending_jobs", b"pending_jobs", "plugin_calls", b"plugin_calls", "plugin_timeouts", b"plugin_timeouts", "problems", b"problems", "resizing", b"resizing", "running_jobs", b"running_jobs", "slurm_calls", b"slurm_calls", "snapshot_age", b"snapshot_age", "source", b"source", "started", b"started", "trained", b"trained", "user", b"user", "version", b"version", "within_bound", b"within_bound"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__accounted_until: _TypeAlias = _typing.Literal["accounted_until"]  # noqa: Y015
+    _WhichOneofArgType__accounted_until: _TypeAlias = _typing.Literal["_accounted_until", b"_accounted_until"]  # noqa: Y015
+    _WhichOneofReturnType__history_jobs: _TypeAlias = _typing.Literal["history_jobs"]  # noqa: Y015
+    _WhichOneofArgType__history_jobs: _TypeAlias = _typing.Literal["_history_jobs", b"_history_jobs"]  # noqa: Y015
+    _WhichOneofReturnType__snapshot_age: _TypeAlias = _typing.Literal["snapshot_age"]  # noqa: Y015
+    _WhichOneofArgType__snapshot_age: _TypeAlias = _typing.Literal["_snapshot_age", b"_snapshot_age"]  # noqa: Y015
+    _WhichOneofReturnType__trained: _TypeAlias = _typing.Literal["trained"]  # noqa: Y015
+    _WhichOneofArgType__trained: _TypeAlias = _typing.Literal["_trained", b"_trained"]  # noqa: Y015
+    _WhichOneofReturnType__within_bound: _TypeAlias = _typing.Literal["within_bound"]  # noqa: Y015
+    _WhichOneofArgType__within_bound: _TypeAlias = _typing.Literal["_within_bound", b"_within_bound"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__accounted_until) -> _WhichOneofReturnType__accounted_until | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__history_jobs) -> _WhichOneofReturnType__history_jobs | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__snapshot_age) -> _WhichOneofReturnType__snapshot_age | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__trained) -> _WhichOneofReturnType__trained | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__within_bound) -> _WhichOneofReturnType__within_bound | None: ...
+
+Global___DaemonStatus: _TypeAlias = DaemonStatus  # noqa: Y015
 
 @_typing.final
 class RetrainRequest(_message.Message):

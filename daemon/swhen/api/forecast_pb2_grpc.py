@@ -89,6 +89,11 @@ class ForecastsStub:
                 request_serializer=swhen_dot_api_dot_forecast__pb2.DispatchRequest.SerializeToString,
                 response_deserializer=swhen_dot_api_dot_forecast__pb2.DispatchReport.FromString,
                 _registered_method=True)
+        self.GetStatus = channel.unary_unary(
+                '/swhen.v1.Forecasts/GetStatus',
+                request_serializer=swhen_dot_api_dot_forecast__pb2.StatusRequest.SerializeToString,
+                response_deserializer=swhen_dot_api_dot_forecast__pb2.DaemonStatus.FromString,
+                _registered_method=True)
         self.Retrain = channel.unary_unary(
                 '/swhen.v1.Forecasts/Retrain',
                 request_serializer=swhen_dot_api_dot_forecast__pb2.RetrainRequest.SerializeToString,
@@ -172,6 +177,13 @@ class ForecastsServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetStatus(self, request, context):
+        """How the daemon is doing. It answers even when it gives no odds.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Retrain(self, request, context):
         """Start training now. For root and operators.
         """
@@ -226,6 +238,11 @@ def add_ForecastsServicer_to_server(servicer, server):
                     servicer.GetDispatch,
                     request_deserializer=swhen_dot_api_dot_forecast__pb2.DispatchRequest.FromString,
                     response_serializer=swhen_dot_api_dot_forecast__pb2.DispatchReport.SerializeToString,
+            ),
+            'GetStatus': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetStatus,
+                    request_deserializer=swhen_dot_api_dot_forecast__pb2.StatusRequest.FromString,
+                    response_serializer=swhen_dot_api_dot_forecast__pb2.DaemonStatus.SerializeToString,
             ),
             'Retrain': grpc.unary_unary_rpc_method_handler(
                     servicer.Retrain,
@@ -486,6 +503,33 @@ class Forecasts:
             '/swhen.v1.Forecasts/GetDispatch',
             swhen_dot_api_dot_forecast__pb2.DispatchRequest.SerializeToString,
             swhen_dot_api_dot_forecast__pb2.DispatchReport.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetStatus(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/swhen.v1.Forecasts/GetStatus',
+            swhen_dot_api_dot_forecast__pb2.StatusRequest.SerializeToString,
+            swhen_dot_api_dot_forecast__pb2.DaemonStatus.FromString,
             options,
             channel_credentials,
             insecure,

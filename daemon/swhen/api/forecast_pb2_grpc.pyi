@@ -61,6 +61,8 @@ class ForecastsStub:
     """How this daemon's forecasts have turned out."""
     GetDispatch: _grpc.UnaryUnaryMultiCallable[_forecast_pb2.DispatchRequest, _forecast_pb2.DispatchReport]
     """The virtual schedules, and the decision for each pending job that the caller may see."""
+    GetStatus: _grpc.UnaryUnaryMultiCallable[_forecast_pb2.StatusRequest, _forecast_pb2.DaemonStatus]
+    """How the daemon is doing. It answers even when it gives no odds."""
     Retrain: _grpc.UnaryUnaryMultiCallable[_forecast_pb2.RetrainRequest, _forecast_pb2.RetrainResponse]
     """Start training now. For root and operators."""
 
@@ -97,6 +99,8 @@ class ForecastsAsyncStub(ForecastsStub):
     """How this daemon's forecasts have turned out."""
     GetDispatch: _aio.UnaryUnaryMultiCallable[_forecast_pb2.DispatchRequest, _forecast_pb2.DispatchReport]  # type: ignore[assignment]
     """The virtual schedules, and the decision for each pending job that the caller may see."""
+    GetStatus: _aio.UnaryUnaryMultiCallable[_forecast_pb2.StatusRequest, _forecast_pb2.DaemonStatus]  # type: ignore[assignment]
+    """How the daemon is doing. It answers even when it gives no odds."""
     Retrain: _aio.UnaryUnaryMultiCallable[_forecast_pb2.RetrainRequest, _forecast_pb2.RetrainResponse]  # type: ignore[assignment]
     """Start training now. For root and operators."""
 
@@ -184,6 +188,14 @@ class ForecastsServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_forecast_pb2.DispatchReport, _abc.Awaitable[_forecast_pb2.DispatchReport]]:
         """The virtual schedules, and the decision for each pending job that the caller may see."""
+
+    @_abc_1.abstractmethod
+    def GetStatus(
+        self,
+        request: _forecast_pb2.StatusRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_forecast_pb2.DaemonStatus, _abc.Awaitable[_forecast_pb2.DaemonStatus]]:
+        """How the daemon is doing. It answers even when it gives no odds."""
 
     @_abc_1.abstractmethod
     def Retrain(

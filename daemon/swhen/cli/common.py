@@ -22,7 +22,8 @@ def run(command: click.Command, name: str) -> NoReturn:
     try:
         command(prog_name=name)
     except SwhenError as error:
-        sys.exit("\n".join(map(printable, f"{name}: {error}".split("\n"))))
+        print("\n".join(map(printable, f"{name}: {error}".split("\n"))), file=sys.stderr)
+        sys.exit(error.exit_status)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         sys.exit(f"{name}: {place}{error.strerror or error}")

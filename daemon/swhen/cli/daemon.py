@@ -1,11 +1,14 @@
 """`swhend`: the daemon's command line."""
 
+import os
+import signal
 from pathlib import Path
 
 import click
 
 from swhen import __version__
 from swhen.cli.common import FILE, run
+from swhen.jobs.errors import SwhenError
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
@@ -26,19 +29,24 @@ def command(path: Path | None, check: bool, sample_config: bool) -> None:
     if sample_config:
         click.echo(SAMPLE_PATH.read_text(), nl=False)
         return
-    config = load_config(path)
+    try:
+        config = load_config(path)
+    except SwhenError as error:
+        error.exit_status = os.EX_CONFIG  # On which systemd does not start it again and again.
+        raise
     if check:
         click.echo("the settings are valid")
         return
 
-    from swhen.service.daemon import serve
-    from swhen.service.worker import configure_logging
+    from swhen.service.lifecycle import serve
+    from swhen.service.systemd import configure_logging
 
     configure_logging()
-    serve(config)
+    serve(config, path)
 
 
 def main() -> None:
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # A reload must not kill it as it starts.
     run(command, "swhend")
 
 

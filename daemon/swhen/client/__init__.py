@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from swhen.jobs.forecast import Forecast, RunTime, Status
     from swhen.jobs.job import Request
     from swhen.jobs.sbatch import parse_submission
+    from swhen.jobs.status import DaemonStatus
     from swhen.jobs.submission import Submission
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "Brokered",
     "Client",
     "Criteria",
+    "DaemonStatus",
     "DispatchReport",
     "Forecast",
     "NoDaemonError",
@@ -52,7 +54,8 @@ __all__ = [
 ]
 _HOMES = (
     *("jobs.errors", "jobs.curve", "jobs.job", "jobs.forecast", "jobs.submission", "jobs.sbatch"),
-    *("client.connection", "jobs.advice", "jobs.brokering", "jobs.dispatching", "client.broker"),
+    *("client.connection", "jobs.advice", "jobs.brokering", "jobs.dispatching", "jobs.status"),
+    "client.broker",
 )
 
 if not TYPE_CHECKING:

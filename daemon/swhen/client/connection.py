@@ -141,6 +141,9 @@ class Client:
             self._call("GetDispatch", pb.DispatchRequest, {}), client.DispatchReport
         )
 
+    def status(self) -> client.DaemonStatus:
+        return from_message(self._call("GetStatus", pb.StatusRequest, {}), client.DaemonStatus)
+
     def check(self, point: SyncPoint) -> Verdict:
         """For a malleable job at a synchronisation point: whether to expand, shrink or stay."""
         return from_message(self._call("Check", resize_pb2.SyncPoint, point), Verdict)

@@ -23,6 +23,10 @@ from swhen.slurm.scontrol import why_accounting_is_partial
 
 _OVERLAP = HOUR
 """slurmctld hands jobs to slurmdbd with a delay, so each catching up starts this much early."""
+_AFTER_CLOCK_JUMP = 7 * DAY
+"""How much is fetched again when the clock turns out to have run ahead."""
+
+Read = Callable[[int, int], list[Job]]
 
 _log = logging.getLogger(__name__)
 
@@ -31,15 +35,15 @@ _log = logging.getLogger(__name__)
 class CaughtUp:
     """Accounting has nothing more for now, or cannot be asked."""
 
-    is_complete: bool
+    failure: str = ""
 
 
-def fetch_next_window(
-    store: Store, config: AccountingConfig, now: int, read: Callable[[int, int], list[Job]]
-) -> str | None:
+def fetch_next_window(store: Store, config: AccountingConfig, now: int, read: Read) -> str | None:
     """What is new comes first, then ever older days. None if there is nothing left to fetch."""
     window = round(config.window_hours * HOUR)
     oldest, newest = store.fact("accounting_span") or (now, now)
+    if newest > now + _OVERLAP:
+        oldest, newest = min(oldest, now - _AFTER_CLOCK_JUMP), now - _AFTER_CLOCK_JUMP
     wanted = round(now - config.history_days * DAY)
     if now - newest >= config.sync_minutes * MINUTE:
         begin, end = newest - _OVERLAP, min(now, newest + window)
@@ -57,23 +61,41 @@ def fetch_next_window(
     return f"fetched {len(jobs):,} jobs from accounting, from {day} on"
 
 
+def _catch_up(store: Store, config: AccountingConfig, read: Read) -> None:
+    now, began = int(time.time()), time.monotonic()
+    while sentence := fetch_next_window(store, config, now, read):
+        _log.info("%s", sentence)
+        time.sleep(min(config.pause_seconds, 2 * (time.monotonic() - began)))
+        began = time.monotonic()
+
+
+def rewind(store: Store, moment: int) -> None:
+    """Have all from `moment` on fetched again."""
+    if span := store.fact("accounting_span"):
+        store.set_fact("accounting_span", [min(each, moment) for each in span])
+
+
 def keep_fetching(config: Config, report: Report) -> None:
+    """slurmctld saves up its records while slurmdbd is down, and hands them over some time after it
+    is back. So the span of an outage is fetched twice, a round apart."""
     settings = config.accounting
     read = partial(read_window, timeout=settings.timeout_seconds)
+    failed_at, successes = None, 0
     while True:
         try:
             if hidden := why_accounting_is_partial(config.slurm.timeout_seconds):
                 raise SlurmError(hidden)
             report(read_policy(config.slurm.timeout_seconds))
             with open_store(config.db) as store:
-                now = int(time.time())
-                while sentence := fetch_next_window(store, settings, now, read):
-                    _log.info("%s", sentence)
-                    time.sleep(settings.pause_seconds)
+                if failed_at and successes:
+                    rewind(store, failed_at)
+                    failed_at = None
+                _catch_up(store, settings, read)
         except SwhenError as error:
-            _log.warning("cannot fetch from accounting: %s", error)
-            report(CaughtUp(is_complete=False))
+            failed_at, successes = failed_at or int(time.time()), 0
+            report(CaughtUp(str(error)))
             time.sleep(min(settings.sync_minutes, 1) * MINUTE)
         else:
-            report(CaughtUp(is_complete=True))
+            successes += 1
+            report(CaughtUp())
             time.sleep(settings.sync_minutes * MINUTE)

@@ -1,20 +1,24 @@
 """swhend's configuration. etc/swhen.toml explains each setting."""
 
+import ipaddress
 import tomllib
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from swhen.api.limits import DEFAULT_SOCKET
-from swhen.dispatch.engine import MAX_WEIGHT
+from swhen.dispatch.engine import MAX_DEPTH, MAX_WEIGHT
 from swhen.dispatch.settings import Settings
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.units import HOUR
+from swhen.malleable import settings as malleable
 from swhen.wait.catalogue import DEFAULT_MODEL, MODELS
 
 DEFAULT_PATH = Path("/etc/swhen.toml")
 SAMPLE_PATH = Path(__file__).with_name("swhen.toml")
+_NEED_RESTART = ("db", "slurm.source", "training.model")
 _MAX_SOCKET_PATH = 88
 """Linux allows 107 bytes, and the gateway makes longer paths beside its socket."""
 
@@ -30,6 +34,14 @@ def _tcp_address(address: str) -> str:
     if address and not (host and port.isascii() and port.isdigit() and 0 < int(port) < 2**16):
         raise ValueError("it must be HOST:PORT")
     return address
+
+
+def _is_loopback(address: str) -> bool:
+    host = address.rpartition(":")[0].strip("[]")
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 def _model_name(name: str) -> str:
@@ -105,6 +117,33 @@ class TrainingConfig(_Section):
     every_hours: float = Field(default=24, ge=0.001)
 
 
+class RetentionConfig(_Section):
+    job_days: int = Field(default=0, ge=0, le=100_000)
+    forecast_days: int = Field(default=400, ge=0, le=100_000)
+
+
+class MetricsConfig(_Section):
+    listen: Annotated[str, AfterValidator(_tcp_address)] = ""
+    certificate: str = ""
+    key: str = ""
+    client_ca: str = ""
+
+    @model_validator(mode="after")
+    def _never_abroad_without_tls(self) -> Self:
+        files = (self.certificate, self.key, self.client_ca)
+        if any(files) and not all(files):
+            raise ValueError("a certificate, a key and a client_ca go together")
+        if self.listen and not (all(files) or _is_loopback(self.listen)):
+            raise ValueError("listen must be on loopback, or have a certificate, key and client_ca")
+        return self
+
+
+class XrtConfig(_Section):
+    cards: dict[str, Path] = Field(default={}, max_length=2)
+    python: str = "/usr/bin/python3"
+    timeout_seconds: float = Field(default=0.25, ge=0.001, le=60)
+
+
 class DispatchConfig(_Section):
     mode: Literal["off", "shadow", "active"] = "off"
     partitions: list[str] = []
@@ -115,14 +154,48 @@ class DispatchConfig(_Section):
     choose_when_busy: bool = Settings.choose_when_busy
     qos_weights: dict[str, _Weight] = {}
     account_weights: dict[str, _Weight] = {}
+    depth: int = Field(default=Settings.depth, ge=1, le=MAX_DEPTH)
+    engine: Literal["cpu", "xrt"] = "cpu"
+    xrt: XrtConfig = XrtConfig()
+
+    @model_validator(mode="after")
+    def _xrt_has_a_card(self) -> Self:
+        if self.engine == "xrt" and not self.xrt.cards:
+            raise ValueError("the xrt engine needs xrt.cards")
+        return self
 
     def settings(self) -> Settings:
         return Settings(
             guard=round(self.guard_hours * HOUR),
             favour_short=self.favour_short,
             choose_when_busy=self.choose_when_busy,
+            depth=self.depth,
             qos_weights=self.qos_weights,
             account_weights=self.account_weights,
+        )
+
+
+class ResizeConfig(_Section):
+    mode: Literal["off", "shadow", "active"] = "off"
+    policy: malleable.Policy = malleable.Settings.policy
+    shrink_below: float = Field(default=malleable.Settings.shrink_below, ge=0, le=1)
+    grow_above: float = Field(default=malleable.Settings.grow_above, ge=0, le=1)
+    max_cost_seconds: float = Field(default=malleable.Settings.max_cost, ge=0)
+    grant_seconds: float = Field(default=malleable.Settings.grant_seconds, gt=0, le=3600)
+
+    @model_validator(mode="after")
+    def _thresholds_in_order(self) -> Self:
+        if self.shrink_below > self.grow_above:
+            raise ValueError("shrink_below must not be above grow_above")
+        return self
+
+    def settings(self) -> malleable.Settings:
+        return malleable.Settings(
+            policy=self.policy,
+            shrink_below=self.shrink_below,
+            grow_above=self.grow_above,
+            max_cost=self.max_cost_seconds,
+            grant_seconds=self.grant_seconds,
         )
 
 
@@ -133,14 +206,25 @@ class Config(_Section):
     slurm: SlurmConfig = SlurmConfig()
     accounting: AccountingConfig = AccountingConfig()
     training: TrainingConfig = TrainingConfig()
+    retention: RetentionConfig = RetentionConfig()
+    metrics: MetricsConfig = MetricsConfig()
     dispatch: DispatchConfig = DispatchConfig()
+    resize: ResizeConfig = ResizeConfig()
 
     @model_validator(mode="after")
-    def _dispatch_has_a_cluster(self) -> Self:
+    def _acts_only_on_a_cluster(self) -> Self:
         if self.dispatch.mode != "off" and (
             self.slurm.source == "none" or not self.accounting.enabled
         ):
             raise ValueError("dispatch needs a cluster to read, and its accounting")
+        if self.resize.mode != "off" and self.slurm.source == "none":
+            raise ValueError("resizing needs a cluster to read")
+        return self
+
+    @model_validator(mode="after")
+    def _keeps_what_it_fetches(self) -> Self:
+        if self.accounting.enabled and 0 < self.retention.job_days < self.accounting.history_days:
+            raise ValueError("retention.job_days must be 0, or at least accounting.history_days")
         return self
 
 
@@ -157,6 +241,14 @@ def load_config(path: Path | None) -> Config:
         raise SwhenError(f"{path}: {_explain(error)}") from error
     except ValueError as error:
         raise SwhenError(f"{path} is not valid TOML: {error}") from error
+
+
+def next_config(old: Config, path: Path | None) -> Config:
+    """The settings as they now stand, if a daemon that has the old ones can take them."""
+    new = load_config(path)
+    if fixed := [name for name in _NEED_RESTART if attrgetter(name)(new) != attrgetter(name)(old)]:
+        raise SwhenError(f"{' and '.join(fixed)} can change only with a restart")
+    return new
 
 
 def _explain(error: ValidationError) -> str:

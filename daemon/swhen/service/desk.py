@@ -24,10 +24,12 @@ from swhen.jobs.dispatching import DispatchReport
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.forecast import Forecast, Status
 from swhen.jobs.job import Job
+from swhen.jobs.status import DaemonStatus
 from swhen.jobs.submission import Submission, one_for_each_partition
 from swhen.service.callers import Caller, RefusedError, Throttle
 from swhen.service.dispatching.live_dispatch import LiveDispatch
 from swhen.service.view import BlindError, View
+from swhen.service.vitals import Vitals
 
 _PATIENCE = 3.0
 """How long a question about a job just submitted waits for the poll that shows it."""
@@ -38,12 +40,17 @@ _MAX_PARTITIONS = 32
 
 class Desk:
     def __init__(
-        self, view: View, dispatch: LiveDispatch | None, db: Path, forecasts_a_second: float
+        self,
+        view: View,
+        dispatch: LiveDispatch | None,
+        vitals: Vitals,
+        db: Path,
+        forecasts_a_second: float,
     ) -> None:
         self.view = view
         self.throttle = Throttle(forecasts_a_second)
         self.retraining_wanted = threading.Event()
-        self._dispatch, self._db = dispatch, db
+        self._dispatch, self._vitals, self._db = dispatch, vitals, db
 
     def forecast(self, caller: Caller, submission: Submission) -> Forecast:
         self.throttle.charge(caller)
@@ -127,6 +134,10 @@ class Desk:
         if self._dispatch is None:
             return DispatchReport("off")
         return self._dispatch.report(cache(partial(self._may_see, caller)))
+
+    def status(self, caller: Caller) -> DaemonStatus:
+        self.throttle.charge(caller)
+        return self._vitals.status()
 
     def retrain(self, caller: Caller) -> None:
         if not caller.is_operator:

@@ -1,8 +1,9 @@
 """The daemon's view of a live cluster, kept up by polls and by the plugin's notices."""
 
-import logging
 import math
 import time
+from array import array
+from collections import Counter
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from swhen.history.store import Store
 from swhen.jobs.curve import WaitCurve
 from swhen.jobs.events import Change, Event
 from swhen.jobs.forecast import Forecast, Status
-from swhen.jobs.job import Job, JobKey, Request
+from swhen.jobs.job import Job, JobKey, Request, State
 from swhen.jobs.policy import Policy
 from swhen.jobs.site import Site
 from swhen.jobs.submission import Submission
@@ -24,18 +25,16 @@ from swhen.service.poller import Poll, Trouble
 from swhen.service.provisional import Provisional
 from swhen.service.recorder import Record
 from swhen.service.view import BlindError, Scene, View
-from swhen.wait.forecaster import Forecaster, Models
+from swhen.wait.forecaster import MAX_RECALLED, Forecaster, Models
 
 _MAX_TASKS_NOTED = 100
-
-_log = logging.getLogger(__name__)
 
 
 class LiveQueue(View):
     def __init__(self, model: str, stale_after: float) -> None:
         super().__init__()
         self._model = model
-        self._stale_after = stale_after
+        self.stale_after = stale_after
         self._forecaster: Forecaster | None = None
         self._provisional = Provisional()
         self._jobs: dict[JobKey, Job] = {}
@@ -55,10 +54,18 @@ class LiveQueue(View):
             raise BlindError(
                 Forecast(Status.STALE, now, f"swhend has not read the queue yet{cause}")
             )
-        if age > self._stale_after:
+        if age > self.stale_after:
             reason = f"swhend last read the queue {span(age)} ago{cause}"
             raise BlindError(Forecast(Status.STALE, now, reason, snapshot_age=age))
         return Scene(self._forecaster, self._roster, now, age)
+
+    def age(self) -> float | None:
+        return time.monotonic() - self._fresh_at if self.polled else None
+
+    def counts(self) -> tuple[int, int]:
+        """The jobs that are pending, and those that run."""
+        states = Counter(job.state for job in self._roster.jobs)
+        return states[State.PENDING], states[State.RUNNING]
 
     def last_submission_of(self, user: str) -> float:
         return self._submitted.get(user, 0)
@@ -83,8 +90,6 @@ class LiveQueue(View):
                     self._provisional.add(requests[0]._replace(partition=partitions), sent)
 
     def fail(self, trouble: Trouble) -> None:
-        if trouble != self._trouble:
-            _log.warning("cannot read the whole queue: %s", trouble.reason)
         self._trouble = trouble
 
     def update(self, poll: Poll, store: Store) -> Record:
@@ -105,8 +110,6 @@ class LiveQueue(View):
             record = Record(changed, snapshots, forecasts, poll.moment, poll.site)
         self._roster, self._fresh_at = Roster(self._jobs.values()), fresh_at
         self._announce(poll.moment)
-        if self._trouble:
-            _log.info("reading the queue again")
         self._trouble = None
         return record
 
@@ -116,12 +119,13 @@ class LiveQueue(View):
             self._rebuild(store, self.polled)
 
     def _rebuild(self, store: Store, polled: int) -> None:
-        recent = store.jobs.read(active_since=polled - MEMORY)
+        recent = store.jobs.recent(MEMORY, MAX_RECALLED, polled)
         jobs = {job.key: job for job in recent if job.state.is_over} | self._jobs
         forecaster = Forecaster(store, self._model, self._site)
         forecaster.policy = self._policy
         forecaster.replay(sorted(jobs.values(), key=lambda job: job.key), until=math.inf)
         if self._forecaster:
+            forecaster.use(forecaster.models.or_else(self._forecaster.models))
             told = self._forecaster.first_odds.items()
             forecaster.first_odds = {k: odds for k, odds in told if k in forecaster.state.pending}
         with self._lock:
@@ -129,11 +133,10 @@ class LiveQueue(View):
             self._provisional.settle(polled)
             self._provisional.join(forecaster.state)
 
-    def reload(self, store: Store) -> None:
-        models = Models.load(store, self._model)
+    def adopt_models(self, models: Models, store: Store) -> None:
         with self._lock:
             if self._forecaster:
-                self._forecaster.use(models)
+                self._forecaster.use(models.or_else(self._forecaster.models))
 
     def left_unseen(self, store: Store) -> list[Job]:
         """Stored jobs that are said to wait or run, though Slurm no longer has them."""
@@ -176,7 +179,7 @@ class LiveQueue(View):
             with self.turn():
                 if joins:
                     state.withdraw(event.job.key)
-                    features = state.features(event.job.request, event.time)
+                    features = array("d", state.features(event.job.request, event.time))
                     snapshots.append(Snapshot(event.job.key, event.time, state.names, features))
                 forecaster.apply(event)
         with self._lock:

@@ -17,6 +17,8 @@ from swhen.slurm.scontrol import why_view_is_partial
 from swhen.slurm.source import Source
 
 _PERIOD_PER_SECOND_OF_WORK = 5
+_CLOCK_SLACK = 30
+"""Seconds by which clocks may differ or be corrected. More is a jump."""
 _log = logging.getLogger(__name__)
 
 
@@ -30,6 +32,7 @@ class Poll:
     site: Site
     is_first: bool = False
     """If so, `changed` is the whole queue, and nothing is known of what went before."""
+    source: str = ""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Poller:
         self._described = -math.inf
         self._hidden = ""
         self._known: dict[JobKey, Job] | None = None
+        self._boot = time.time() - time.monotonic()
 
     def poll(self) -> Poll | Trouble:
         try:
@@ -61,13 +65,30 @@ class Poller:
         except SlurmError as error:
             self._described = -math.inf  # slurmctld may come back configured otherwise.
             return Trouble(Status.STALE, str(error))
-        return self._compare(moment, [job.before(moment) for job in jobs if job.submit < moment])
+        if self._clock_has_jumped():
+            self._known, moment = None, int(time.time())
+        future = time.time() + _CLOCK_SLACK
+        seen = [_as_of(job, moment, future) for job in jobs if not moment <= job.submit < future]
+        return self._compare(moment, seen, source.name)
 
-    def _compare(self, moment: int, jobs: list[Job]) -> Poll:
+    def _clock_has_jumped(self) -> bool:
+        before, self._boot = self._boot, time.time() - time.monotonic()
+        if has_jumped := abs(jump := self._boot - before) > _CLOCK_SLACK:
+            _log.warning("the clock has jumped by %+.0f s, so the queue is read afresh", jump)
+        return has_jumped
+
+    def _compare(self, moment: int, jobs: list[Job], source: str) -> Poll:
         is_first, before = self._known is None, self._known or {}
         known = self._known = {job.key: _without_drift(job) for job in jobs}
         changed = [job for job in jobs if before.get(key := job.key) != known[key]]
-        return Poll(moment, changed, list(before.keys() - known.keys()), self._site, is_first)
+        gone = list(before.keys() - known.keys())
+        return Poll(moment, changed, gone, self._site, is_first, source)
+
+
+def _as_of(job: Job, moment: int, future: float) -> Job:
+    """What happened during the poll is held back, but not what a clock that ran ahead has dated."""
+    is_ahead = max(job.submit, job.start or 0, job.end or 0) >= future
+    return job if is_ahead else job.before(moment)
 
 
 def _without_drift(job: Job) -> Job:

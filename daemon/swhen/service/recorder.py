@@ -1,6 +1,5 @@
 """Writing what the daemon sees to the store, in a thread, so that a busy disk delays no answer."""
 
-import logging
 import threading
 from collections import deque
 from collections.abc import Sequence
@@ -13,12 +12,12 @@ from swhen.history.store import Store, open_store
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.job import Job
 from swhen.jobs.site import Site
+from swhen.service.vitals import Vitals
 
 _RETRY_SECONDS = 5
 _MAX_BACKLOG = 10_000
-"""Beyond this many polls unwritten, the oldest are dropped. Accounting still has their jobs."""
-
-_log = logging.getLogger(__name__)
+_MAX_JOBS = 150_000
+"""Beyond so many polls or jobs unwritten, the oldest are dropped. Accounting still has them."""
 
 
 class Record(NamedTuple):
@@ -30,8 +29,8 @@ class Record(NamedTuple):
 
 
 class Recorder:
-    def __init__(self, db: Path) -> None:
-        self._db = db
+    def __init__(self, db: Path, vitals: Vitals) -> None:
+        self._db, self._vitals = db, vitals
         self._backlog: deque[Record] = deque(maxlen=_MAX_BACKLOG)
         self._news = threading.Event()
         self._closing = threading.Event()
@@ -59,9 +58,17 @@ class Recorder:
                 with open_store(self._db) as store:
                     self._drain(store)
             except SwhenError as error:
-                _log.error("%s; keeping %d polls to write later", error, len(self._backlog))
+                self._vitals.note("store", f"{error}; what is seen is kept to be written later")
+                self._shed()
                 self._closing.wait(_RETRY_SECONDS)
                 self._news.set()
+            else:
+                self._vitals.note("store", "")
+
+    def _shed(self) -> None:
+        excess = sum(len(record.jobs) for record in self._backlog.copy()) - _MAX_JOBS
+        while excess > 0:
+            excess -= len(self._backlog.popleft().jobs)
 
     def _drain(self, store: Store) -> None:
         while self._backlog:

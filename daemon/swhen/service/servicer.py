@@ -20,6 +20,7 @@ from swhen.jobs.forecast import Forecast
 from swhen.jobs.submission import Submission
 from swhen.service.callers import Caller, RefusedError
 from swhen.service.desk import Desk
+from swhen.service.metrics import timing
 from swhen.service.view import BlindError
 
 Context = grpc.ServicerContext
@@ -35,23 +36,23 @@ class Servicer(ForecastsServicer):
         self._desk, self._identify = desk, identify
 
     def Forecast(self, request: pb.ForecastRequest, context: Context) -> pb.ForecastResponse:
-        with self._call(context) as caller:
+        with timing("Forecast"), calling(self._identify, context) as caller:
             return _response(self._desk.forecast(caller, _submission(request)), request)
 
     # Forecasts take turns at the view anyway, and one thread does that faster than many.
     Forecast.experimental_thread_pool = ThreadPoolExecutor(1)  # type: ignore[attr-defined]
 
     def ForecastBatch(self, request: pb.BatchRequest, context: Context) -> pb.BatchResponse:
-        with self._call(context) as caller:
+        with timing("ForecastBatch"), calling(self._identify, context) as caller:
             return pb.BatchResponse(responses=self._batch(caller, request.requests))
 
     def ListJobs(self, request: pb.JobsRequest, context: Context) -> pb.Outlooks:
-        with self._call(context) as caller:
+        with timing("ListJobs"), calling(self._identify, context) as caller:
             return to_message(self._jobs(caller, request), pb.Outlooks)
 
     def Watch(self, request: pb.WatchRequest, context: Context) -> Iterator[pb.WatchResponse]:
         view = self._desk.view
-        with self._call(context) as caller, self._desk.throttle.slow_call(caller):
+        with calling(self._identify, context) as caller, self._desk.throttle.slow_call(caller):
             while context.is_active():
                 polled = view.polled
                 update = pb.WatchResponse(responses=self._batch(caller, request.requests))
@@ -65,13 +66,13 @@ class Servicer(ForecastsServicer):
                         break
 
     def Advise(self, request: pb.Submission, context: Context) -> pb.Advice:
-        with self._call(context) as caller:
+        with timing("Advise"), calling(self._identify, context) as caller:
             return to_message(
                 self._desk.advise(caller, from_message(request, Submission)), pb.Advice
             )
 
     def SelectQueue(self, request: pb.SelectQueueRequest, context: Context) -> pb.Selection:
-        with self._call(context) as caller:
+        with timing("SelectQueue"), calling(self._identify, context) as caller:
             selection = self._desk.select_queue(
                 caller,
                 [from_message(each, Submission) for each in request.submissions],
@@ -81,7 +82,7 @@ class Servicer(ForecastsServicer):
             return to_message(selection, pb.Selection)
 
     def SelectPlan(self, request: pb.SelectPlanRequest, context: Context) -> pb.PlanRanking:
-        with self._call(context) as caller:
+        with timing("SelectPlan"), calling(self._identify, context) as caller:
             plans = [from_message(plan, Plan) for plan in request.plans]
             ranking = self._desk.select_plan(
                 caller, plans, from_message(request.criteria, Criteria)
@@ -89,29 +90,22 @@ class Servicer(ForecastsServicer):
             return to_message(ranking, pb.PlanRanking)
 
     def GetAccuracy(self, request: pb.AccuracyRequest, context: Context) -> pb.Accuracy:
-        with self._call(context) as caller:
+        with timing("GetAccuracy"), calling(self._identify, context) as caller:
             days = request.days if request.HasField("days") else _DEFAULT_DAYS
             return to_message(self._desk.accuracy(caller, days), pb.Accuracy)
 
     def GetDispatch(self, request: pb.DispatchRequest, context: Context) -> pb.DispatchReport:
-        with self._call(context) as caller:
+        with timing("GetDispatch"), calling(self._identify, context) as caller:
             return to_message(self._desk.dispatch(caller), pb.DispatchReport)
 
+    def GetStatus(self, request: pb.StatusRequest, context: Context) -> pb.DaemonStatus:
+        with timing("GetStatus"), calling(self._identify, context) as caller:
+            return to_message(self._desk.status(caller), pb.DaemonStatus)
+
     def Retrain(self, request: pb.RetrainRequest, context: Context) -> pb.RetrainResponse:
-        with self._call(context) as caller:
+        with timing("Retrain"), calling(self._identify, context) as caller:
             self._desk.retrain(caller)
             return pb.RetrainResponse()
-
-    @contextmanager
-    def _call(self, context: Context) -> Iterator[Caller]:
-        try:
-            yield self._identify(context)
-        except RefusedError as error:
-            context.abort(error.code, str(error))
-        except BlindError as error:
-            context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
-        except SwhenError as error:
-            context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
 
     def _batch(
         self, caller: Caller, requests: Sequence[pb.ForecastRequest]
@@ -131,6 +125,19 @@ class Servicer(ForecastsServicer):
             return self._jobs(caller, request)
         except BlindError as error:
             return Outlooks(note=str(error), snapshot_age=error.excuse.snapshot_age)
+
+
+@contextmanager
+def calling(identify: Identify, context: Context) -> Iterator[Caller]:
+    """Who calls. What goes wrong inside reaches them with a fitting code."""
+    try:
+        yield identify(context)
+    except RefusedError as error:
+        context.abort(error.code, str(error))
+    except BlindError as error:
+        context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
+    except SwhenError as error:
+        context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
 
 
 def _submission(request: pb.ForecastRequest) -> Submission:

@@ -23,7 +23,10 @@ def train_models(store: Store, wait_model: str, now: int | None = None) -> Itera
 
 
 def train_once(config: Config, report: Report) -> None:
+    """Jobs that a wrong clock has dated in the future are left out."""
     os.nice(_NICENESS)
     with open_store(config.db) as store:
-        for sentence in train_models(store, config.training.model):
+        now = int(time.time())
+        is_ahead = config.slurm.source != "none" and (store.jobs.last_submission() or 0) > now
+        for sentence in train_models(store, config.training.model, now if is_ahead else None):
             _log.info("%s", sentence)

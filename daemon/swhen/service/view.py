@@ -13,7 +13,7 @@ from swhen.history.store import Store
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.forecast import Forecast
 from swhen.jobs.submission import Submission
-from swhen.wait.forecaster import Forecaster
+from swhen.wait.forecaster import Forecaster, Models
 
 _TURN_SECONDS = 0.002
 
@@ -81,8 +81,12 @@ class View(ABC):
         """Raises BlindError. Only its roster and its site may be used without `look`."""
 
     @abstractmethod
-    def reload(self, store: Store) -> None:
-        """Swap in the store's models, between two answers."""
+    def age(self) -> float | None:
+        """Seconds since the queue was read, if it has been."""
+
+    @abstractmethod
+    def adopt_models(self, models: Models, store: Store) -> None:
+        """Swap them in between two answers. An old one stays if it has no successor."""
 
     def _announce(self, polled: int) -> None:
         with self._news:

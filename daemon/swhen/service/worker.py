@@ -1,29 +1,31 @@
 """The daemon's child processes. Whatever is slow or may hang runs in one, away from the answers."""
 
-import logging
+import contextlib
 import multiprocessing
 import os
 import signal
 import threading
+import time
+from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
 from swhen.jobs.errors import SwhenError
 from swhen.service.config import Config
+from swhen.service.systemd import configure_logging
+from swhen.slurm import command
 
 Report = Callable[[object], None]
 """How a worker's task sends a message to the daemon."""
 Task = Callable[[Config, Report], None]
 
-_log = logging.getLogger(__name__)
 
+@dataclass(frozen=True)
+class Ended:
+    """A worker's last message."""
 
-def configure_logging() -> None:
-    has_own_clock = "JOURNAL_STREAM" in os.environ
-    layout = "%(levelname)s %(message)s"
-    logging.basicConfig(
-        level=logging.INFO, format=layout if has_own_clock else f"%(asctime)s {layout}"
-    )
+    failure: str = ""
 
 
 class Worker:
@@ -35,36 +37,50 @@ class Worker:
         self._process = context.Process(target=_work, args=(task, config, sender), daemon=True)
         self._process.start()
         sender.close()
+        self.last_heard = time.monotonic()
 
-    def receive(self) -> object | None:
-        """The next message; None once the worker has ended, when it must not be asked again."""
+    def receive(self) -> object:
         try:
-            message: object = self.messages.recv()
+            message, calls = self.messages.recv()
         except (EOFError, OSError):
-            self.stop()
-            return None
+            self._process.join(1)
+            status = self._process.exitcode or 0
+            how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
+            return Ended(f"its process {how}")
+        command.calls.update(calls)
+        self.last_heard = time.monotonic()
         return message
 
     def stop(self) -> None:
         """Killing is safe: all that a worker leaves behind is written in transactions."""
+        assert self._process.pid is not None
         self._process.kill()
-        self._process.join()
+        with contextlib.suppress(ProcessLookupError):  # With any command that it was waiting for.
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.join(5)
         self.messages.close()
 
 
 def _work(task: Task, config: Config, sender: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.setpgid(0, 0)
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # It may log from the terminal's background.
     threading.Thread(target=_die_with_parent, daemon=True).start()
     configure_logging()
-    try:
-        task(config, sender.send)
-    except SwhenError as error:
-        _log.error("%s", error)
-    except BrokenPipeError:
-        pass
+
+    def report(message: object) -> None:
+        sender.send((message, Counter(command.calls)))
+        command.calls.clear()
+
+    with contextlib.suppress(BrokenPipeError):
+        try:
+            task(config, report)
+        except SwhenError as error:
+            report(Ended(str(error)))
+        else:
+            report(Ended())
 
 
 def _die_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
-        os._exit(1)
+        os.killpg(0, signal.SIGKILL)

@@ -3,11 +3,15 @@
 import os
 import secrets
 import subprocess
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from swhen.jobs.errors import SwhenError
 
 _STYLE_VARIABLES = ("SQUEUE_", "SINFO_", "SACCT_", "SCONTROL_")
+
+calls: Counter[str] = Counter()
+"""How often Slurm has been asked, by command."""
 
 
 class SlurmError(SwhenError):
@@ -18,6 +22,7 @@ def run(command: Sequence[str], timeout: float) -> str:
     environment = {
         name: value for name, value in os.environ.items() if not name.startswith(_STYLE_VARIABLES)
     } | {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0", "TZ": "UTC"}
+    calls[command[0]] += 1
     try:
         result = subprocess.run(
             command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout

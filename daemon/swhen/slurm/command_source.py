@@ -15,7 +15,7 @@ _NODE_COLUMNS = ("NodeList", "PartitionName", "CPUs", "Memory", "Gres", "StateLo
 
 
 class CommandSource:
-    name = "squeue"
+    name = "commands"
 
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout

@@ -14,7 +14,7 @@ from swhen.jobs.job import Job, Request
 from swhen.jobs.site import Site
 from swhen.jobs.units import MINUTE
 from swhen.jobs.users import user_name
-from swhen.slurm.command import SlurmError, run
+from swhen.slurm.command import SlurmError, calls, run
 from swhen.slurm.queue_record import QueueRecord, jobs_of
 from swhen.slurm.site_description import Node, describe_site
 
@@ -68,6 +68,7 @@ class PyslurmSource:
 
 @contextmanager
 def _failing_as_slurm() -> Iterator[None]:
+    calls["pyslurm"] += 1
     try:
         yield
     except SlurmError:
