@@ -1,14 +1,10 @@
-import contextlib
 from zoneinfo import ZoneInfo
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 from support import SAMPLES
 from swhen.history.formats import read_log
-from swhen.history.lines import LogError
-from swhen.history.store import open_store
+from swhen.history.readers.log import LogError
 from swhen.jobs.job import Allocation, Job, Request, State
 
 VERSIONS = ["22.05.8", "24.11.5", "26.05.5"]
@@ -158,11 +154,112 @@ def test_a_file_without_times_gets_the_command_that_gives_them():
         sample("22.05.8", "sacct-P-default.txt")
 
 
-@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.integers(0, 3000), st.integers(0, 30), st.text("0129|\n_[.-:TK=x é", max_size=25))
-def test_a_damaged_file_is_stored_or_refused_but_never_crashes(read, tmp_path, at, lost, junk):
-    text = (SAMPLES / "22.05.8/sacct-P-alloc.txt").read_text()
-    with contextlib.suppress(LogError), open_store(tmp_path / "db", create=True) as store:
-        jobs = read(text[:at] + junk + text[at + lost :])
-        assert store.jobs.add(jobs) == len(jobs)
-        assert all((job.wait or 0) >= 0 and (job.run_time or 0) >= 0 for job in jobs)
+def test_a_file_without_helpful_fields_gets_the_command_too(load):
+    notes = load("|".join(ROW) + "\n" + "|".join(ROW.values())).notes
+    assert "lacks User, Partition, Timelimit, ReqCPUS, Eligible, so waits count from" in notes
+    assert "sacct -aXDP" in notes
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [("UNLIMITED", None), ("Partition_Limit", None), ("1-02:03:04", 93_784), ("30:00", 1800)],
+)
+def test_limits(one, text, seconds):
+    assert one(Timelimit=text).request.time_limit == seconds
+
+
+@pytest.mark.parametrize(
+    ("text", "ids"),
+    [("6_1", (6, 6, 1)), ("7_[0,6,...%5]", (7, None, None)), ("11+2", (13, None, None))],
+)
+def test_ids_without_the_raw_one(one, text, ids):
+    job = one(JobID=text)
+    assert (job.job_id, job.array_id, job.array_task) == ids
+
+
+def test_an_end_that_was_not_recorded_follows_from_the_elapsed_time(one):
+    assert one(End="Unknown", State="CANCELLED by 7", Elapsed="00:00:17").end == 177
+    assert one(End="Unknown", State="RUNNING", Elapsed="00:00:17").end is None
+
+
+def test_several_fields_may_hold_the_delimiter_and_line_breaks(read):
+    header = "JobName|User|JobID|SubmitLine|Submit|Start|End|WorkDir|Comment|State"
+    row = "a|b|ada|%d|sbatch --wrap 'ls | wc\n\ndate'|100|160|200|/home|x|y|FAILED"
+    jobs = read(header, row % 1, "sacct: error: a message", row % 2)
+    assert [(job.job_id, *job.request[:1], *job.request[-2:]) for job in jobs] == [
+        *((1, "ada", "a|b", "/home"), (2, "ada", "a|b", "/home"))
+    ]
+
+
+def test_a_row_that_commas_make_ambiguous_is_settled_by_its_user_or_refused(load, refused):
+    header = "JobID,JobName,User,Partition,Submit,Start,End,State\n"
+    row = "2,fit,ada,short,long,100,None,None,PENDING\n"
+    assert "the row can be read in several ways" in refused(header + row)
+    job = load(header + "1,fit,ada,long,100,160,200,FAILED\n" + row).jobs[1]
+    assert (job.request.name, job.request.partition) == ("fit", "short,long")
+
+
+@pytest.mark.parametrize(
+    ("qos", "tres"), [("normal|", "cpu=8,gres/gpu=2|cpu=8,node=2"), ("", "gpu:2|cpu=8")]
+)
+def test_xdmods_order_needs_no_header(read, qos, tres):
+    times = "|".join(f"2025-01-31T08:00:{second}" for second in (10, 20, 30, 50))
+    (job,) = read(
+        f"7_3|9|ash|main|{qos}chem|staff|50|ada|501|{times}|00:00:20|0:0|CANCELLED by 501"
+        f"|2|8|8|3000Mc|{tres}|3-00:00:00|n[1-2],m7|a|b"
+    )
+    request = Request("ada", "main", 259_200, 8, 2, 2, "", 24_000, "chem", qos[:-1], "a|b")
+    assert (job.request, job.job_id, job.array_task, job.wait) == (request, 9, 3, 10)
+
+
+def test_any_other_order_without_a_header_must_be_named(refused):
+    log = SAMPLES / "22.05.8/sacct-p-noheader.txt"
+    assert "line 1: there is no header that swhen knows: name the fields" in refused(log)
+    assert "line 1: a row must have 9 fields, not 7" in refused(log, columns=(*ROW, *"abcd"))
+    assert "lacks Start, End" in refused(
+        log, columns=("JobID", "User", "Submit", "a", "b", "State")
+    )
+
+
+def fixed(**fields):
+    """As sacct pads and cuts, in bytes."""
+    widths = {"JobID": 12, "Submit": 19, "Start": 19, "End": 19}
+
+    def line(values):
+        cells = (
+            (widths.get(name, 10), value.encode()) for name, value in zip(row, values, strict=True)
+        )
+        return b" ".join(v.rjust(w) if len(v) <= w else v[: w - 1] + b"+" for w, v in cells) + b" "
+
+    row = fields | ROW | fields
+    return b"\n".join([line(row), line("-" * widths.get(n, 10) for n in row), line(row.values())])
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"JobName": "é à"}, {"name": "é à"}),
+        ({"JobName": "éééééé"}, {"name": "éééé\\xc3+"}),
+        ({"Timelimit": "14-00:30:00"}, {"time_limit": 1_211_400}),
+        ({"Timelimit": "Partition_Limit"}, {"time_limit": None}),
+        ({"ReqTRES": "cpu=1024,mem=1G", "NCPUS": "1024"}, {"cpus": 1024, "gpus": None}),
+        ({"State": "OUT_OF_MEMORY"}, {"state": State.OUT_OF_MEMORY}),
+        ({"JobID": "12345678_1234", "JobIDRaw": "9"}, {"job_id": 9}),
+        ({"NodeList": "None assigned", "Start": "200"}, {"start": None}),
+    ],
+)
+def test_values_that_a_fixed_width_cuts(load, fields, expected):
+    (job,) = load(fixed(**fields)).jobs
+    assert expected.items() <= (job._asdict() | job.request._asdict()).items()
+
+
+def test_fixed_width_rows_that_cannot_be_read(load, refused):
+    assert "line 3: the job id '12345678_12+' is cut short" in refused(fixed(JobID="12345678_1234"))
+    assert "line 4: a row must line up" in refused(fixed() + b"\n" + b"x" * 30)
+    assert load(fixed(JobID="123456789.batch")).left_out == {"job steps": 1}
+
+
+def test_fixed_width_without_a_header(load):
+    text = "1    ada 100 160 200 CANCELLED by 5 \n1.batch 160 160 200 FAILED "
+    jobs, left_out, _ = load(text, columns=("JobID", "User", "Submit", "Start", "End", "State"))
+    assert ([job.request.user for job in jobs], left_out) == (["ada"], {"job steps": 1})

@@ -3,7 +3,8 @@ import gzip
 import pytest
 
 from swhen.history.formats import read_log
-from swhen.history.lines import MAX_LINE_LENGTH, LogError
+from swhen.history.readers.log import LogError
+from swhen.history.readers.source import MAX_LINE_LENGTH
 from swhen.jobs.job import Allocation, Job, Request, State
 
 HEADER = """\
@@ -94,7 +95,7 @@ def test_without_a_request_the_size_is_what_was_allocated(read):
         (gzip.compress(changed().encode())[:-20], "the compressed data is damaged or cut short"),
         (HEADER + "1" * (MAX_LINE_LENGTH + 1), "line 10: a line must have at most 1,048,576"),
         ("\n", "log: the file is empty"),
-        (b"\x00\x01\x02", "log, line 1: a log must be SWF, or sacct's output"),
+        (b"\x00\x01\x02", "log, line 1: a log must be sacct's text or JSON"),
     ],
     ids=lambda value: str(value)[-30:],
 )

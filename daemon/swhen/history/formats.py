@@ -1,45 +1,152 @@
-"""Finding out what kind of log a file is."""
+"""Finding out what kind of log a file is, from its content alone."""
 
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from datetime import tzinfo
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
-from swhen.history.lines import LogError, read_lines
-from swhen.history.log import Log
+from swhen.history.readers import fixed_width, headers, jobcomp, swf
+from swhen.history.readers.delimited import DelimitedLog
+from swhen.history.readers.json_stream import JsonStream
+from swhen.history.readers.json_table import JsonTableLog
+from swhen.history.readers.log import Hints, Log, LogError
+from swhen.history.readers.slurm_json import SlurmJsonLog, describe_errors, is_slurms
+from swhen.history.readers.source import Line, Source
 from swhen.history.resizes import join_resized
-from swhen.history.sacct import SACCT_COMMAND, SacctLog
-from swhen.history.swf import SwfLog
+from swhen.history.sacct_fields import SACCT_COMMAND
 from swhen.jobs.job import Job, JobKey, Request
 from swhen.jobs.site import Site
 
-_MAX_TITLE_LINES = 10
+MAX_JSON_EXPANSION = 1000
+"""Slurm's JSON is mostly keys and indentation, so it shrinks far more than a table."""
+
+_MAX_TITLE_LINES = 30
+_JSON = re.compile(r'\s*(?:\[\s*)?(?:\{\s*["}]|\]\s*$)')
+_SWF_COMMENT = re.compile(r"\s*;(?:\s|\w+:|$)")
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:|\b\d{10}\b")
 
 
-def open_log(path: Path, zone: tzinfo | None = None) -> Log:
-    """The reader for a file, chosen by its content. A title above sacct's header is passed over."""
-    lines = read_lines(path)
-    title: list[int] = []
-    for number, line in lines:
-        if SacctLog.starts_with(line):
-            return SacctLog(str(path), chain([(number, line)], lines), zone)
-        if not title and SwfLog.starts_with(line):
-            return SwfLog(str(path), chain([(number, line)], lines))
-        if line.strip():
-            title.append(number)
-        if len(title) > _MAX_TITLE_LINES:
-            break
-    if not title:
-        raise LogError(str(path), None, "the file is empty")
-    cause = "a log must be SWF, or sacct's output with its header line, as from: "
-    raise LogError(str(path), title[0], cause + SACCT_COMMAND)
+@contextmanager
+def open_log(path: Path, hints: Hints | None = None) -> Iterator[Log]:
+    """The reader for a file, or for standard input if the path is `-`."""
+    with closing(Source(path)) as source:
+        yield _choose_reader(source, hints or Hints())
 
 
 def read_log(path: Path, zone: tzinfo | None = None) -> tuple[list[Job], Site]:
     """A whole log's jobs, each once, in order of submission and then in the log's own."""
-    log = open_log(path, zone)
     requests: dict[Request, Request] = {}
     jobs: dict[JobKey, Job] = {}
-    for job in log:
-        shared = requests.setdefault(job.request, job.request)
-        jobs[job.key] = job if shared is job.request else job._replace(request=shared)
+    with open_log(path, Hints(zone)) as log:
+        for job in log:
+            shared = requests.setdefault(job.request, job.request)
+            key = job.key
+            if key not in jobs or job.state.is_over or not jobs[key].state.is_over:
+                jobs[key] = job if shared is job.request else job._replace(request=shared)
     return join_resized(sorted(jobs.values(), key=lambda job: job.submit)), log.site
+
+
+def _choose_reader(source: Source, hints: Hints) -> Log:
+    if source.start.startswith(b"PAR1"):
+        from swhen.history.readers.parquet import ParquetLog
+
+        return ParquetLog(source, hints)
+    if source.start[257:262] == b"ustar":
+        raise LogError(source.name, None, "this is a tar archive: unpack it, or pipe in `tar -xOf`")
+
+    head = source.head.split("\n")
+    titles: list[Line] = []
+    first_comment, offset = 0, 0
+    for number, line in enumerate(head, 1):
+        if not line.strip():
+            pass
+        elif _JSON.match(source.head, offset):
+            return _under(titles, _json_reader(source, hints, number, offset))
+        elif _SWF_COMMENT.match(line):
+            first_comment = first_comment or number
+        elif swf.count_numbers(line) == 18 and not hints.columns:
+            return _swf_reader(source, hints, titles, first_comment or number)
+        elif jobcomp.START.match(line.lstrip()):
+            return _under(titles, jobcomp.JobcompLog(source.name, hints, _from(source, number)))
+        elif (header := headers.find(line, hints.columns)) and header.is_enough:
+            return _under(titles, _table_reader(source, hints, head, number, header))
+        else:
+            titles.append((number, line))
+            if len(titles) > _MAX_TITLE_LINES:
+                break
+        offset += len(line) + 1
+    return _reader_that_says_why_not(source, hints, head, titles, first_comment)
+
+
+def _under(titles: list[Line], log: Log) -> Log:
+    if titles:
+        log.left_out["lines above the log"] = len(titles)
+    return log
+
+
+def _swf_reader(source: Source, hints: Hints, titles: list[Line], first: int) -> Log:
+    """A record that is too short is no title."""
+    first = min([first, *(number for number, line in titles if swf.count_numbers(line) > 3)])
+    log = swf.SwfLog(source.name, hints, _from(source, first))
+    return _under([title for title in titles if title[0] < first], log)
+
+
+def _from(source: Source, number: int) -> Iterator[Line]:
+    return islice(source.lines(), number - 1, None)
+
+
+def _table_reader(
+    source: Source, hints: Hints, head: list[str], number: int, header: headers.Header
+) -> Log:
+    if header.names is not None:
+        lines = _from(source, number)
+        return DelimitedLog(source.name, hints, lines, header.delimiter, header.names)
+    line, lines = (number, head[number - 1]), _from(source, number + 1)
+    if number < len(head) and fixed_width.RULE.fullmatch(head[number]):
+        return fixed_width.FixedWidthLog(source.name, hints, lines, line)
+    return DelimitedLog(source.name, hints, lines, header.delimiter, line)
+
+
+def _json_reader(source: Source, hints: Hints, number: int, offset: int) -> Log:
+    source.max_expansion = MAX_JSON_EXPANSION
+    chunks = source.chunks()
+    stream = JsonStream(source.name, chain([next(chunks)[offset:]], chunks), number)
+    records = iter(stream)
+    head = list(islice(records, 1))
+    if not head:
+        raise LogError(
+            source.name, None, "; ".join(["the JSON has no jobs", *describe_errors(stream)])
+        )
+    if is_slurms(head[0][1]):
+        return SlurmJsonLog(source.name, hints, stream, chain(head, records))
+    return JsonTableLog(source.name, hints, [*head, *islice(records, 100)], records)
+
+
+def _reader_that_says_why_not(
+    source: Source, hints: Hints, head: list[str], titles: list[Line], first_comment: int
+) -> Log:
+    """Nothing could be read, but a file that comes close is best refused by its own reader."""
+    found = [(number, headers.find(line, hints.columns)) for number, line in titles]
+    if near := [(header.known, -number, header) for number, header in found if header]:
+        _, number, header = max(near)
+        return _table_reader(source, hints, head, -number, header)
+    records = (number for number, line in titles if swf.count_numbers(line) > 3)
+    if not hints.columns and (first := first_comment or next(records, 0)):
+        return _swf_reader(source, hints, titles, first)
+
+    # Reading on meets the limits on lines and on expansion, which would be the true cause.
+    first_line = next((number for number, line in source.lines() if line.strip()), None)
+    if first_line is None:
+        raise LogError(source.name, None, "the file is empty")
+    row = next((number for number, line in titles if _TIMESTAMP.search(line)), None)
+    if hints.columns:
+        cause = f"no row has the {len(hints.columns)} fields that --columns names"
+    elif row:
+        cause = "there is no header that swhen knows: name the fields in order, as in"
+        cause += " `swhen import --columns JobID,User,Submit,Start,End,State`"
+    else:
+        cause = "a log must be sacct's text or JSON, jobcomp's text, CSV, Parquet or SWF"
+        cause += f", as from: {SACCT_COMMAND}"
+    raise LogError(source.name, row or first_line, cause)

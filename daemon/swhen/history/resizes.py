@@ -10,7 +10,8 @@ def join_resized(rows: Iterable[Job]) -> list[Job]:
 
     Each resize closes a row as RESIZING and opens another with Submit reset. The job keeps the
     submission and start of its first row, and takes the end and state of its last. A RESIZING row
-    that never held nodes is an expander, whose nodes went to another job: it is no submission.
+    that held no nodes, or held them for no time and has no sequel, is an expander, whose nodes went
+    to another job: it is no submission.
     """
     jobs: list[Job] = []
     resizing: dict[tuple[int, int | None], int] = {}
@@ -25,6 +26,8 @@ def join_resized(rows: Iterable[Job]) -> list[Job]:
             jobs.append(_without_false_submission(row))
         if row.state is State.RESIZING:
             resizing[row.job_id, row.end] = position
+    if resizing:
+        jobs = [job for job in jobs if job.state is not State.RESIZING or job.start != job.end]
     jobs.sort(key=lambda job: job.submit)
     return jobs
 

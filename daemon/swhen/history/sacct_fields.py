@@ -1,10 +1,15 @@
-"""From one row of sacct's fields to a job."""
+"""From one row of sacct's fields to a job. The readers of other formats make such rows too.
+
+Theirs may have a few fields that sacct lacks: `wait`, `gpus`, `gputype`, `arrayid`, `arraytask`.
+"""
 
 import re
-from collections.abc import Callable, Mapping
-from datetime import datetime, tzinfo
+from collections.abc import Callable, Mapping, Set
+from datetime import tzinfo
+from functools import lru_cache
 
-from swhen.history.log import MAX_NUMBER
+from swhen.history.readers.log import MAX_NUMBER
+from swhen.history.readers.times import MAX_TIME, parse_time
 from swhen.jobs.job import Allocation, Job, Request, State
 from swhen.jobs.units import (
     MINUTE,
@@ -20,11 +25,36 @@ FIELDS = (
     "ReqCPUS,ReqNodes,NCPUS,NNodes,ReqTRES,AllocTRES,NodeList,Priority,State,WorkDir,JobName"
 )
 """Every field that swhen makes use of, as sacct's `--format` takes them."""
+SACCT_COMMAND = f"SLURM_TIME_FORMAT=%s sacct -aXDP -S now-52weeks -o {FIELDS}"
 
 _JOB_ID = re.compile(r"(\d{1,12})(?:_(\d{1,12})|_\[.*|\+(\d{1,6}))?", re.ASCII)
 _STEP_ID = re.compile(r"\d+(?:[_+]\d+)?\.\w+(?:\+\d+)?", re.ASCII)
-_DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d.*", re.ASCII)
-_NO_TIME = {"", "Unknown", "None", "N/A"}
+_OTHER_STATE_NAMES = {
+    State.PENDING: "PD QUEUED WAITING HELD REQUEUE_HOLD REQUEUE_FED RESV_DEL_HOLD SPECIAL_EXIT",
+    State.RUNNING: "R CG CF COMPLETING CONFIGURING SIGNALING STAGE_OUT",
+    State.SUSPENDED: "S STOPPED",
+    State.COMPLETED: "CD COMPLETE PASS PASSED SUCCESS SUCCEEDED",
+    State.CANCELLED: "CA CANCELED KILLED",
+    State.FAILED: "F FAIL LAUNCH_FAILED",
+    State.TIMEOUT: "TO TIMED_OUT",
+    State.NODE_FAIL: "NF",
+    State.PREEMPTED: "PR",
+    State.OUT_OF_MEMORY: "OOM",
+    State.REQUEUED: "RQ",
+}
+_STATES = {
+    name: state for state in State for name in (state, *_OTHER_STATE_NAMES.get(state, "").split())
+}
+_STATED_BY = {
+    "eligible": {"eligible"},
+    "state": {"state"},
+    "start": {"nodelist", "alloctres"},
+    "user": {"user"},
+    "cpus": {"reqcpus", "reqtres"},
+    "nodes": {"reqnodes", "reqtres"},
+    "gpus": {"gpus", "reqgres", "reqtres"},
+    "memory_mb": {"reqtres"},
+}
 
 Row = Mapping[str, str]
 """A row's values under the lower-case names of their columns."""
@@ -34,21 +64,40 @@ def is_step(row: Row) -> bool:
     return bool(_STEP_ID.fullmatch(row.get("jobid") or row.get("jobidraw", "")))
 
 
-def parse_job(row: Row, zone: tzinfo | None) -> Job:
-    """Raises ValueError, naming the column, for a value that sacct would not print."""
+def guessed_fields(columns: Set[str]) -> frozenset[str]:
+    """The fields of a job that `parse_job` works out from others, given only these columns."""
+    return frozenset(field for field, stating in _STATED_BY.items() if not stating & columns)
+
+
+def parse_job(row: Row, zone: tzinfo | None, day_first: bool | None = None) -> Job:
+    """Raises ValueError, naming the column, for a value that makes no sense."""
+
+    def time(column: str, not_before: int | None) -> int | None:
+        text = row.get(column.lower(), "")
+        try:
+            seconds = parse_time(text, zone, day_first, not_before)
+        except ValueError as error:
+            raise type(error)(f"{column} {error}, not {text!r}") from None
+        return None if seconds == 0 and not_before else seconds
+
     job_id, array_id, array_task = _parse_ids(row)
-    state = _parse_state(row["state"])
-    submit = _parse_time(row, "Submit", zone, None)
+    submit = time("Submit", None)
     if submit is None:
         raise ValueError(f"Submit must be a time, not {row['submit']!r}")
-    eligible = _parse_time(row, "Eligible", zone, submit) if "eligible" in row else submit
-    start = _parse_time(row, "Start", zone, eligible or submit)
-    end = _parse_time(row, "End", zone, start or submit) if state.is_over else None
+    eligible = time("Eligible", submit) if "eligible" in row else submit
+    start = time("Start", eligible or submit)
+    end = time("End", start or submit)
+    if start is None or end is None:
+        start, end = _from_durations(row, submit, eligible, start, end)
+    state = _parse_state(row["state"]) if row.get("state") else _infer_state(row, start, end)
 
     if state is State.PENDING or (start == end and _had_no_nodes(row, state)):
         start = None
+    if not state.is_over:
+        end = None
     if start is not None and end is not None and end < start:
-        raise ValueError(f"End ({row['end']}) must not be before Start ({row['start']})")
+        spelt = row.get("end", end), row.get("start", start)
+        raise ValueError("End ({}) must not be before Start ({})".format(*spelt))
     if start is not None and start < submit:
         eligible = None  # The last piece of a resized job: Submit is the time of the resize.
     elif eligible is not None:
@@ -77,36 +126,60 @@ def _parse_ids(row: Row) -> tuple[int, int | None, int | None]:
         raise ValueError(f"{column} must be a job id, not {row[column.lower()]!r}")
     base, task, component = match.groups()
     job_id = _number(row, parse_count, "JobIDRaw") or int(base) + int(component or 0)
-    return (job_id, int(base), int(task)) if task else (job_id, None, None)
+    if task:
+        return job_id, int(base), int(task)
+    if row.get("arraytask") and row.get("arrayid") != "0":
+        array_id = _number(row, parse_count, "ArrayID") or job_id
+        return job_id, array_id, _number(row, parse_count, "ArrayTask") or 0
+    return job_id, None, None
 
 
+@lru_cache(maxsize=256)
 def _parse_state(text: str) -> State:
-    try:
-        return State(text.partition(" ")[0].rstrip("+").upper())
-    except ValueError:
-        raise ValueError(f"State must be one of Slurm's job states, not {text!r}") from None
+    name = text.upper().partition(" BY")[0].strip().replace(" ", "_")
+    if name.endswith("+"):  # Cut short to fit its column.
+        states = {state for state in State if state.startswith(name[:-1].rstrip("_"))}
+        name = states.pop() if len(states) == 1 else name
+    if name not in _STATES:
+        raise ValueError(f"State must be one of Slurm's job states, not {text!r}")
+    return _STATES[name]
 
 
-def _parse_time(row: Row, column: str, zone: tzinfo | None, not_before: int | None) -> int | None:
-    """Of a local time that comes twice as daylight saving ends, the first that keeps the order."""
-    text = row[column.lower()]
-    if text in _NO_TIME:
-        return None
-    if text.isascii() and text.isdigit() and int(text) < MAX_NUMBER:
-        return int(text) or None
+def _infer_state(row: Row, start: int | None, end: int | None) -> State:
+    if end is None:
+        return State.PENDING if start is None else State.RUNNING
+    if start is None:
+        return State.CANCELLED
+    if status := row.get("exitcode"):
+        return State.FAILED if status.strip("0:.") else State.COMPLETED
+    return State.UNKNOWN
+
+
+def _from_durations(
+    row: Row, submit: int, eligible: int | None, start: int | None, end: int | None
+) -> tuple[int | None, int | None]:
+    """Fills in a start or an end from the wait and the run time."""
+    elapsed = _duration(row, "Elapsed")
+    if "start" not in row:
+        if (wait := _duration(row, "Wait")) is not None:
+            start = submit + wait
+        elif end is not None and elapsed is not None:
+            start = end - elapsed
+        elif (wait := _duration(row, "Planned")) is not None:
+            start = (eligible or submit) + wait
+    has_ended = "end" not in row or row.get("state")
+    if end is None and start is not None and elapsed is not None and has_ended:
+        end = start + elapsed
+    if not all(0 <= moment < MAX_TIME for moment in (start or 0, end or 0)):
+        raise ValueError("the wait and the run time must be in seconds, and these are too long")
+    return start, end
+
+
+def _duration(row: Row, column: str) -> int | None:
     try:
-        if not _DATE_AND_TIME.fullmatch(text):
-            raise ValueError
-        moment = datetime.fromisoformat(text)
-        moment = moment.replace(tzinfo=moment.tzinfo or zone)
-        seconds = int(moment.timestamp())
-        if not_before is not None and seconds < not_before:
-            return max(seconds, int(moment.replace(fold=1).timestamp()))
-    except (ValueError, OverflowError):
-        raise ValueError(
-            f"{column} must be a time like 2025-01-31T08:00:00 or Unix seconds, not {text!r}"
-        ) from None
-    return seconds
+        return parse_duration(row.get(column.lower(), ""))
+    except ValueError as error:
+        raise ValueError(f"{column}: {error}") from None
 
 
 def _had_no_nodes(row: Row, state: State) -> bool:
@@ -133,6 +206,8 @@ def _parse_request(row: Row, given: Allocation) -> Request:
     gpu_columns = ("reqtres", "reqgres") if row.get("reqtres") else ("reqgres", "alloctres")
     gpu_lists = [row[name] for name in gpu_columns if row.get(name)]
     gpus, gpu_type = next((found for text in gpu_lists if (found := count_gpus(text))[0]), (0, ""))
+    if row.get("gpus"):
+        gpus, gpu_type = _number(row, parse_count, "GPUs") or 0, row.get("gputype", gpu_type)
 
     def total_memory(text: str) -> int:
         """Before Slurm 21.08, ReqMem ends in `c` for each CPU or `n` for each node."""
@@ -146,7 +221,7 @@ def _parse_request(row: Row, given: Allocation) -> Request:
         or _number(row, _parse_minutes, "TimelimitRaw"),
         cpus=cpus,
         nodes=nodes,
-        gpus=_bounded(gpus) if gpu_lists else None,
+        gpus=_bounded(gpus) if gpu_lists or row.get("gpus") else None,
         gpu_type=gpu_type,
         memory_mb=_tres(row, "ReqTRES", "mem") or _number(row, total_memory, "ReqMem"),
         account=row.get("account", ""),
@@ -161,8 +236,13 @@ def _parse_minutes(text: str) -> int | None:
 
 
 def _tres(row: Row, column: str, resource: str) -> int | None:
+    return _number(row, lambda text: _amount_in(text, resource), column)
+
+
+@lru_cache(maxsize=256)
+def _amount_in(tres: str, resource: str) -> int:
     parse = parse_megabytes if resource == "mem" else parse_count
-    return _number(row, lambda text: parse(parse_tres(text).get(resource, "0")), column)
+    return parse(parse_tres(tres).get(resource, "0"))
 
 
 def _number(row: Row, parse: Callable[[str], int | None], *columns: str) -> int | None:

@@ -8,16 +8,19 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import takewhile
 from operator import attrgetter
 from typing import NamedTuple
 
-from swhen.history.lines import Line, LogError
-from swhen.history.log import MAX_NUMBER, Log
+from swhen.history.readers.log import MAX_NUMBER, Hints, Log
+from swhen.history.readers.source import Line
+from swhen.history.readers.times import MAX_TIME
 from swhen.jobs.job import Allocation, Job, Request, State
 from swhen.jobs.site import Site
 
 _HEADER_FIELD = re.compile(r";\s*(\w+):\s*(.*)")
 _NUMBERED_NAME = re.compile(r"(\d+)\s+([A-Za-z][\w.@-]*)(?:\s.*)?", re.ASCII)
+_NUMBER = re.compile(r"-?\d+(?:\.\d*)?", re.ASCII)
 _STATES = {0: State.FAILED, 1: State.COMPLETED, 5: State.CANCELLED}
 
 
@@ -48,24 +51,26 @@ _ASKED = attrgetter(
     *("requested_processors", "requested_time", "requested_memory"),
 )
 """All that a request is made from. Users repeat themselves, so each is made only once."""
+_MAX_REQUESTS_KEPT = 100_000
+
+
+def count_numbers(line: str) -> int:
+    """How many numbers a line begins with, up to a record's 18."""
+    words = line.split(maxsplit=len(_Record._fields))[: len(_Record._fields)]
+    return sum(1 for _ in takewhile(_NUMBER.fullmatch, words))
 
 
 class SwfLog(Log):
     format = "SWF"
 
-    def __init__(self, source: str, lines: Iterable[Line]) -> None:
-        super().__init__(source)
+    def __init__(self, source: str, hints: Hints, lines: Iterable[Line]) -> None:
+        super().__init__(source, hints)
         self._lines = lines
         self._origin = 0
         self._header: dict[str, str] = {}
         self._names: dict[str, dict[int, str]] = {"Partition": {}, "Queue": {}}
         self._requests: dict[tuple[int, ...], Request] = {}
         self._labels: dict[tuple[int, int], str] = {}
-
-    @staticmethod
-    def starts_with(line: str) -> bool:
-        words = line.split()
-        return line.lstrip().startswith(";") or (len(words) > 3 and words[0].isdigit())
 
     def __iter__(self) -> Iterator[Job]:
         for number, line in self._lines:
@@ -76,7 +81,9 @@ class SwfLog(Log):
                 elif text:
                     yield self._job(_parse_record(text))
             except ValueError as error:
-                raise LogError(self.source, number, str(error)) from error
+                self._reject(number, error)
+        if not self._origin:
+            self.notes.append("the log has no UnixStartTime, so its times count from 1970")
         self.site = self._site()
 
     def _read_comment(self, text: str) -> None:
@@ -84,7 +91,7 @@ class SwfLog(Log):
             return
         key, value = field.groups()
         if key == "UnixStartTime":
-            self._origin = _parse_number(key, value)
+            self._origin = max(0, _parse_number(key, value))
         elif key not in self._names:
             self._header.setdefault(key, value)
         elif named := _NUMBERED_NAME.fullmatch(value):
@@ -130,8 +137,12 @@ class SwfLog(Log):
             raise ValueError("a record must have a job number and a submit time, not -1")
         request = self._requests.get(asked := _ASKED(record))
         if request is None:
+            if len(self._requests) >= _MAX_REQUESTS_KEPT:
+                self._requests.clear()
             request = self._requests[asked] = self._request(record)
         submit = self._origin + record.submit_time
+        if submit >= MAX_TIME or record.wait_time + record.run_time >= MAX_TIME:
+            raise ValueError("a record's times must be in seconds, and these reach past 2242")
         job_id, state = record.job_number, _STATES.get(record.status, State.UNKNOWN)
         if record.wait_time < 0:
             return Job(job_id, submit, request, state)

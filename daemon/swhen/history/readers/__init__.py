@@ -1,0 +1,1 @@
+"""One reader for each format of job log. `swhen.history.formats` chooses among them."""

@@ -1,0 +1,178 @@
+"""From records under a header to jobs: the part that sacct's text, CSV, Parquet and JSON share."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+
+from swhen.history.readers import times
+from swhen.history.readers.columns import TIMES, Columns, renamed
+from swhen.history.readers.log import Hints, Log
+from swhen.history.readers.shared_ids import number_tasks
+from swhen.history.readers.spool import spooled
+from swhen.history.sacct_fields import SACCT_COMMAND, guessed_fields, is_step, parse_job
+from swhen.jobs.job import Job, State
+from swhen.jobs.units import MINUTE
+
+Record = tuple[int, Sequence[str]]
+"""Where a record begins, and its values."""
+
+_WHOLE = re.compile(r"(\d+)[.,]0+", re.ASCII)
+_BARE = re.compile(r"[\d., ]+")
+_ROWS_TO_JUDGE_BY = 2000
+_HELPFUL = {
+    "User": {"user", "uid"},
+    "Partition": {"partition"},
+    "Timelimit": {"timelimit"},
+    "ReqCPUS": {"reqcpus", "reqnodes", "reqtres", "ncpus", "nnodes", "alloccpus", "allocnodes"},
+    "State": {"state"},
+    "Eligible": {"eligible"},
+}
+
+
+class TableLog(Log):
+    def __init__(
+        self, source: str, hints: Hints, header: Sequence[str], place: int | None, has_points: bool
+    ) -> None:
+        """`place` is the header's."""
+        super().__init__(source, hints)
+        try:
+            self.columns = Columns(renamed(header, _renames(hints)), has_points)
+        except ValueError as error:
+            raise self._error(place, str(error)) from None
+        if lacking := self.columns.lacking():
+            raise self._error(place, self._what_to_do(lacking))
+        self.guessed = guessed_fields(self.columns.position.keys())
+        self._place = place
+        self._day_first = hints.day_first
+        self._has_plain_ids = False
+        self._clusters: set[str] = set()
+
+    @abstractmethod
+    def _records(self) -> Iterator[Record]: ...
+
+    def __iter__(self) -> Iterator[Job]:
+        records = self._settle_limit_unit(self._settle_dates(self._records()))
+        jobs = self._jobs(records)
+        names_tasks = self.format == "sacct" or "arrayid" in self.columns.position
+        yield from jobs if names_tasks else number_tasks(jobs, self.notes)
+        self._note_what_is_amiss()
+
+    def _jobs(self, records: Iterator[Record]) -> Iterator[Job]:
+        for place, values in records:
+            try:
+                job = self._parse(values)
+            except times.AmbiguousDateError as error:
+                raise self._error(place, str(error)) from error
+            except ValueError as error:
+                self._reject(place, error)
+                continue
+            if job is None:
+                self.left_out["job steps"] += 1
+            else:
+                self.resizes += job.state is State.RESIZING
+                yield job
+
+    def _parse(self, values: Sequence[str]) -> Job | None:
+        """None for a step."""
+        if len(values) != (width := len(self.columns.names)):
+            whose = "" if self._place is None else "the header's "
+            raise ValueError(f"a row must have {whose}{width} fields, not {len(values)}")
+        row = self.columns.row(values)
+        if self.format != "sacct":
+            self._undo_floats(row)
+        if is_step(row):
+            return None
+        job = parse_job(row, self.hints.zone, self._day_first)
+        if len(self._clusters) < 5 and row.get("cluster"):
+            self._clusters.add(row["cluster"])
+        return job
+
+    def _undo_floats(self, row: dict[str, str]) -> None:
+        """`5.0` is a step if other ids are plain, and otherwise job 5 as pandas writes it."""
+        first, *raw = (field for field in ("jobid", "jobidraw") if field in row)
+        whole = _WHOLE.fullmatch(row[first])
+        self._has_plain_ids |= not whole and not is_step(row)
+        if whole and not self._has_plain_ids:
+            row[first] = whole[1]
+        for field in raw:
+            if whole := _WHOLE.fullmatch(row[field]):
+                row[field] = whole[1]
+
+    def _times_in(self, record: Record) -> list[str]:
+        values, position = record[1], self.columns.position
+        places = (position[field] for field in TIMES if field in position)
+        return [values[at].strip() for at in places if at < len(values)]
+
+    def _settle_dates(self, records: Iterator[Record]) -> Iterator[Record]:
+        """Reads ahead, if need be, to a date that shows whether days or months come first."""
+        head = list(islice(records, 10))
+        spelt = [text for record in head for text in self._times_in(record)]
+        if any(map(times.is_local, spelt)):
+            self.notes.append(times.describe_zone(self.hints.zone))
+        records = chain(head, records)
+        if self._day_first is not None or not any(map(times.has_open_order, spelt)):
+            return records
+
+        def until_shown() -> Iterator[Record]:
+            for record in records:
+                yield record
+                for text in self._times_in(record):
+                    if (day_first := times.shows_day_first(text)) is not None:
+                        self._day_first = day_first
+                        return
+
+        return chain(spooled(until_shown()), records)
+
+    def _settle_limit_unit(self, records: Iterator[Record]) -> Iterator[Record]:
+        """A limit with no unit is in seconds, unless the first jobs show that it cannot be."""
+        is_own_export = {"time_limit", "memory_mb", "array_task"} <= set(self.columns.header)
+        if is_own_export or not self.columns.has_open_limit_unit:
+            return records
+        verdicts: list[bool] = []
+
+        def judging() -> Iterator[Record]:
+            for record in islice(records, _ROWS_TO_JUDGE_BY):
+                yield record
+                with suppress(ValueError):
+                    verdicts.append(self._shows_minutes(record[1]))
+
+        head = spooled(judging())
+        if verdicts:
+            in_minutes = sum(verdicts) > len(verdicts) / 5
+            self.columns.set_limit_unit(MINUTE if in_minutes else 1)
+            name = self.columns.header[self.columns.position["timelimit"]]
+            unit, other = ("minutes", "seconds") if in_minutes else ("seconds", "minutes")
+            cure = f"--columns '{name}=timelimit_{other}'"
+            self.notes.append(f"{name} is read as {unit}; if that is wrong, use {cure}")
+        return chain(head, records)
+
+    def _shows_minutes(self, values: Sequence[str]) -> bool:
+        """Whether a limit is absurd as seconds. Raises ValueError if the row shows nothing."""
+        is_whole = len(values) == len(self.columns.names)
+        is_bare = is_whole and _BARE.fullmatch(values[self.columns.position["timelimit"]])
+        if not (is_bare and (job := self._parse(values)) and (limit := job.request.time_limit)):
+            raise ValueError
+        is_no_limit_of_slurms = self.format == "sacct" and limit % MINUTE > 0
+        return is_no_limit_of_slurms or limit < MINUTE or (job.run_time or 0) > 2 * (limit + MINUTE)
+
+    def _what_to_do(self, lacking: list[str]) -> str:
+        cause = f"the header lacks {', '.join(lacking)}; "
+        if not self.columns.is_sacct:
+            cause += f"`swhen import --columns NAME={lacking[0]}` renames a column, and "
+        return f"{cause}this gives every field swhen uses: {SACCT_COMMAND}"
+
+    def _note_what_is_amiss(self) -> None:
+        has = self.columns.position.keys()
+        if lacking := [name for name, fields in _HELPFUL.items() if not has & fields]:
+            cure = f"; this gives every field: {SACCT_COMMAND}" if self.format == "sacct" else ""
+            waits = ", so waits count from submission" if "Eligible" in lacking else ""
+            self.notes.append(f"the log lacks {', '.join(lacking)}{waits}{cure}")
+        if len(self._clusters) > 1:
+            names = ", ".join(sorted(self._clusters))
+            self.notes.append(f"the log mixes clusters ({names}), which are now taken for one")
+
+
+def _renames(hints: Hints) -> list[str]:
+    return [name for name in hints.columns if "=" in name]
