@@ -1,9 +1,10 @@
 /*
  * job_submit/swhen: puts swhend's forecast on `sbatch --test-only`, and tells swhend of real
- * submissions. While dispatch is active, it lets swhend choose among a job's partitions.
+ * submissions. While dispatch is active, it lets swhend choose among a job's partitions. It
+ * registers malleable jobs, reports resizes, and can guard expansion.
  *
- * This runs inside slurmctld, under its locks. So it never rejects a job, waits only until a
- * deadline, and believes nothing that it reads.
+ * This runs inside slurmctld, under its locks. So it waits only until a deadline, believes nothing
+ * that it reads, and rejects nothing but an expansion that it has been set to guard against.
  *
  * Each call is one packet on a connection of its own to a SOCK_SEQPACKET Unix socket, so a late
  * reply cannot be taken for another's:
@@ -15,10 +16,15 @@
  * several partitions and swhend listens on the socket's path plus ".place", which it does only
  * while dispatch is active. The reply is then "swhen: PARTITION", or has no lines.
  *
+ * The call "expand" (an expander is submitted) waits too, and under the guard so does "merge" (it
+ * hands its nodes over). The reply is "swhen: granted", or else the reason why not. The call
+ * "resize" says that a job's size may be about to change, and has no reply.
+ *
  * Settings are read from job_submit_swhen.conf beside slurm.conf, if it exists:
  *
  *   Socket=/run/swhen/plugin.sock
  *   DeadlineMs=20
+ *   GuardExpansion=no
  */
 #define _GNU_SOURCE
 
@@ -38,7 +44,7 @@
 
 #include <slurm/slurm.h>
 #include <slurm/slurm_errno.h>
-#include <slurm/spank.h> /* slurm_error */
+#include <slurm/spank.h> /* slurm_error, slurm_info */
 
 /* In libslurm but not in its headers. slurmctld frees *err_msg with its own allocator. */
 extern void slurm_xstrcat(char **text, const char *suffix);
@@ -51,6 +57,9 @@ const uint32_t plugin_version = SLURM_VERSION_NUMBER;
 #define LINE_PREFIX "swhen: "
 #define DEFAULT_SOCKET "/run/swhen/plugin.sock"
 #define PLACE_SUFFIX ".place"
+#define GRANTED LINE_PREFIX "granted"
+#define OPT_IN "swhen:malleable"
+#define EXPAND "expand:"
 #define MILLISECOND INT64_C(1000000)
 
 enum {
@@ -60,6 +69,8 @@ enum {
 	DEFAULT_DEADLINE_MS = 20,
 	MAX_DEADLINE_MS = 1000,
 	MAX_MISSES = 3,
+	MAX_NODES = 1000000,
+	EXPANDER_SITE_FACTOR = 500000000,
 	REST_MS = 1000,
 };
 
@@ -68,9 +79,14 @@ struct call {
 	size_t length;
 };
 
+struct range {
+	uint32_t least, most; /* Both zero for a job that is not malleable. */
+};
+
 static struct sockaddr_un main_socket = { .sun_family = AF_UNIX };
 static struct sockaddr_un place_socket = { .sun_family = AF_UNIX };
 static int deadline_ms;
+static bool guards_expansion;
 
 /*
  * After MAX_MISSES calls in a row without a good reply in time, calls are still sent but no longer
@@ -90,6 +106,33 @@ static int64_t nanoseconds(clockid_t clock)
 
 	clock_gettime(clock, &now);
 	return now.tv_sec * 1000 * MILLISECOND + now.tv_nsec;
+}
+
+/* Reading a job */
+
+/* From its comment, "swhen:malleable=2-64", or from its -N if the comment gives no numbers. */
+static struct range malleable_range(const job_desc_msg_t *job)
+{
+	const char *opt_in = job->comment ? strstr(job->comment, OPT_IN) : NULL;
+	struct range none = { 0 }, range = { job->min_nodes, job->max_nodes };
+	int length = 0;
+
+	if (!opt_in || job->array_inx || job->het_job_offset != NO_VAL)
+		return none;
+
+	const char *rest = opt_in + strlen(OPT_IN);
+
+	if (*rest == '=')
+		sscanf(rest, "=%7" SCNu32 "-%7" SCNu32 "%n", &range.least, &range.most, &length);
+	if (rest[length] && !strchr(" ,;", rest[length]))
+		return none;
+	return range.least && range.least <= range.most && range.most <= MAX_NODES ? range : none;
+}
+
+/* Slurm takes the word in any case, and anywhere in a list. NULL if the job is no expander. */
+static const char *expansion_in(const job_desc_msg_t *job)
+{
+	return job->dependency ? strcasestr(job->dependency, EXPAND) : NULL;
 }
 
 /* Writing a call */
@@ -139,15 +182,24 @@ static bool is_special(const job_desc_msg_t *job)
 	       (job->pn_min_cpus != NO_VAL16 && job->pn_min_cpus > cpus_implied_per_node(job));
 }
 
-static void describe(struct call *call, const char *kind, const job_desc_msg_t *job, uint32_t uid)
+static void begin(struct call *call, const char *kind, uint32_t uid)
 {
-	bool is_per_cpu = job->pn_min_memory != NO_VAL64 && (job->pn_min_memory & MEM_PER_CPU);
-
 	call->length = 0;
 	put(call, MAGIC);
 	put_text(call, "kind", kind);
 	put(call, "sent_ms=%" PRId64, nanoseconds(CLOCK_REALTIME) / MILLISECOND);
-	put(call, "uid=%" PRIu32, job->user_id == NO_VAL ? uid : job->user_id);
+	put(call, "uid=%" PRIu32, uid);
+}
+
+static void describe(struct call *call, const char *kind, const job_desc_msg_t *job, uint32_t uid)
+{
+	bool is_per_cpu = job->pn_min_memory != NO_VAL64 && (job->pn_min_memory & MEM_PER_CPU);
+	struct range range = malleable_range(job);
+
+	begin(call, kind, job->user_id == NO_VAL ? uid : job->user_id);
+	put_number(call, "opts_in", job->comment && strstr(job->comment, OPT_IN), false);
+	put_number(call, "malleable_least", range.least, 0);
+	put_number(call, "malleable_most", range.most, 0);
 	put_number(call, "minutes", job->time_limit == INFINITE ? 0 : job->time_limit, NO_VAL);
 	put_number(call, "nodes", job->min_nodes, NO_VAL);
 	put_number(call, "max_nodes", job->max_nodes, NO_VAL);
@@ -261,6 +313,23 @@ static void narrow(job_desc_msg_t *job, const char *choice)
 	strcpy(job->partition, choice); /* It fits, being a part of what was there. */
 }
 
+/* In the AdminComment, a job's part in resizing outlasts swhend, and its owner cannot edit it. */
+static void mark(job_desc_msg_t *job)
+{
+	const char *expansion = expansion_in(job);
+	struct range range = malleable_range(job);
+	char text[64];
+
+	if (expansion)
+		snprintf(text, sizeof(text), "swhen:expands=%lu",
+			 strtoul(expansion + strlen(EXPAND), NULL, 10));
+	else if (range.most)
+		snprintf(text, sizeof(text), OPT_IN "=%" PRIu32 "-%" PRIu32, range.least, range.most);
+	else
+		return;
+	append(&job->admin_comment, " ", text);
+}
+
 /* Asking */
 
 static void replace_probe(int fd)
@@ -296,18 +365,34 @@ static const char *await_note(int fd, char reply[MAX_REPLY])
 	return "";
 }
 
-/* Returns the note inside `reply`; an empty one if none came; NULL if the call did not go out. */
-static const char *ask(const struct call *call, const struct sockaddr_un *address,
+static bool has_its_turn_within(int milliseconds)
+{
+	int64_t end = nanoseconds(CLOCK_REALTIME) + milliseconds * MILLISECOND;
+	struct timespec until = { end / (1000 * MILLISECOND), end % (1000 * MILLISECOND) };
+
+	return pthread_mutex_timedlock(&breaker.lock, &until) == 0;
+}
+
+/*
+ * Returns the note inside `reply`; an empty one if none came; NULL if the call did not go out.
+ * If another thread is asking, it waits `patience_ms` for its turn.
+ */
+static const char *ask(struct call *call, const struct sockaddr_un *address, int patience_ms,
 		       char reply[MAX_REPLY])
 {
 	const char *note = NULL;
+	size_t length = call->length;
 
-	if (pthread_mutex_trylock(&breaker.lock) != 0)
+	if (!has_its_turn_within(patience_ms))
 		return NULL;
 
 	bool waits = is_worth_waiting();
+
+	put(call, "waits_ms=%d", waits ? deadline_ms : 0);
+
 	int fd = send_call(call, address);
 
+	call->length = length;
 	if (fd >= 0 || address == &main_socket)
 		replace_probe(fd);
 	if (fd >= 0)
@@ -324,6 +409,70 @@ static void tell(const struct call *call)
 		close(fd);
 }
 
+/* The guard */
+
+/* `err_msg` is NULL where Slurm has no way to tell the user. */
+static int refuse(const char *reason, uint32_t uid, char **err_msg)
+{
+	slurm_info("%s: refused user %" PRIu32 " an expansion: %s", plugin_type, uid,
+		   reason + strlen(LINE_PREFIX));
+	if (err_msg)
+		append(err_msg, "\n", reason);
+	return ESLURM_ACCESS_DENIED;
+}
+
+/* NULL if swhend grants what the call asks. */
+static const char *objection_to(struct call *call, char reply[MAX_REPLY])
+{
+	const char *note = ask(call, &main_socket, deadline_ms, reply);
+
+	if (!note || !*note)
+		return LINE_PREFIX "a job grows only when swhend grants it, and swhend did not answer";
+	return strcmp(note, GRANTED) == 0 ? NULL : note;
+}
+
+/* A granted expander goes first, or it would wait behind a job too large for the idle nodes. */
+static int screen_expander(job_desc_msg_t *job, bool is_test, uint32_t uid, char **err_msg)
+{
+	struct call call;
+	char reply[MAX_REPLY];
+
+	describe(&call, "expand", job, uid);
+	put_number(&call, "only_asks", is_test, false);
+
+	const char *objection = objection_to(&call, reply);
+
+	if (objection)
+		return guards_expansion ? refuse(objection, uid, err_msg) : SLURM_SUCCESS;
+	job->site_factor = NICE_OFFSET + EXPANDER_SITE_FACTOR;
+	append(&job->admin_comment, " ", "swhen:granted");
+	return SLURM_SUCCESS;
+}
+
+static int screen_edit(const job_desc_msg_t *edit, uint32_t uid, char **err_msg)
+{
+	/* No nodes at all is how an expander merges. Slurm refuses that of any other job. */
+	bool is_guarded_merge = guards_expansion && edit->min_nodes == 0;
+	struct call call;
+	char reply[MAX_REPLY];
+
+	if (guards_expansion && expansion_in(edit))
+		return refuse(LINE_PREFIX "a job cannot be made an expander after its submission",
+			      uid, err_msg);
+	if (!edit->req_nodes && edit->min_nodes >= NO_VAL)
+		return SLURM_SUCCESS;
+	begin(&call, is_guarded_merge ? "merge" : "resize", uid);
+	put_text(&call, "job", edit->job_id_str);
+	if (!is_guarded_merge) {
+		tell(&call);
+		return SLURM_SUCCESS;
+	}
+
+	const char *objection = objection_to(&call, reply);
+
+	return objection ? refuse(objection, uid, err_msg) : SLURM_SUCCESS;
+}
+
 /* Settings. A bad one is logged and ignored: failing here would keep slurmctld down. */
 
 static bool apply_setting(const char *name, const char *value)
@@ -332,6 +481,12 @@ static bool apply_setting(const char *name, const char *value)
 	    strlen(value) + strlen(PLACE_SUFFIX) < sizeof(main_socket.sun_path)) {
 		strcpy(main_socket.sun_path, value);
 		strcat(strcpy(place_socket.sun_path, value), PLACE_SUFFIX);
+		return true;
+	}
+
+	if (strcasecmp(name, "GuardExpansion") == 0) {
+		/* Whoever wrote the line wants a guard, unless it plainly says no. */
+		guards_expansion = strcasecmp(value, "no") != 0;
 		return true;
 	}
 
@@ -363,7 +518,8 @@ static void read_settings(void)
 		int fields = sscanf(line, " %63[^= \t] = %255s", name, value);
 
 		if (fields != EOF && !(fields == 2 && apply_setting(name, value)))
-			slurm_error("%s: %s, line %d: ignored; expected Socket=PATH or DeadlineMs=1..%d",
+			slurm_error("%s: %s, line %d: ignored; expected Socket=PATH, DeadlineMs=1..%d"
+				    " or GuardExpansion=yes|no",
 				    plugin_type, path, number, MAX_DEADLINE_MS);
 	}
 	fclose(file);
@@ -375,6 +531,7 @@ int init(void)
 {
 	apply_setting("Socket", DEFAULT_SOCKET);
 	deadline_ms = DEFAULT_DEADLINE_MS;
+	guards_expansion = false;
 	read_settings();
 	return SLURM_SUCCESS;
 }
@@ -394,17 +551,20 @@ int job_submit(job_desc_msg_t *job, uint32_t submit_uid, char **err_msg)
 	char reply[MAX_REPLY];
 	const char *note = NULL;
 
+	mark(job);
+	if (expansion_in(job))
+		return screen_expander(job, is_test, submit_uid, err_msg);
 	if (job->bitflags & CRON_JOB)
 		return SLURM_SUCCESS;
 	describe(&call, is_test ? "test" : "submit", job, submit_uid);
 	if (is_test) {
-		note = err_msg ? ask(&call, &main_socket, reply) : NULL;
+		note = err_msg ? ask(&call, &main_socket, 0, reply) : NULL;
 		if (note && *note)
 			append(err_msg, "\n", note);
 		return SLURM_SUCCESS;
 	}
 	if (job->partition && strchr(job->partition, ',') && !job->array_inx && !is_special(job))
-		note = ask(&call, &place_socket, reply);
+		note = ask(&call, &place_socket, 0, reply);
 	if (!note)
 		tell(&call);
 	else if (*note)
@@ -412,8 +572,11 @@ int job_submit(job_desc_msg_t *job, uint32_t submit_uid, char **err_msg)
 	return SLURM_SUCCESS;
 }
 
-/* Its arguments differ between Slurm's versions, and it uses none of them. */
-int job_modify(void)
+/* The job's record is private to slurmctld. Before 23.02 there is no fourth argument. */
+int job_modify(job_desc_msg_t *edit, void *record, uint32_t submit_uid, char **err_msg)
 {
-	return SLURM_SUCCESS;
+	bool has_err_msg = SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 2, 0);
+
+	(void)record;
+	return screen_edit(edit, submit_uid, has_err_msg ? err_msg : NULL);
 }

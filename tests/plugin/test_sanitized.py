@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import threading
 import time
+from collections import namedtuple
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -21,6 +22,11 @@ GOOD = encode_reply(["odds 5%", "soon"])
 NOTE = "swhen: odds 5%|swhen: soon"
 LATE = object()
 REST_SECONDS = 1.05
+GRANT = encode_reply(["granted"])
+GUARDED = "DeadlineMs=300\nGuardExpansion=yes"
+
+Screened = namedtuple("Screened", "passes site_factor marks message")
+UNTOUCHED = Screened(True, 0, "", "")
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +82,15 @@ class Plugin:
             self.last_call = self.calls.get(timeout=10)
         return message
 
+    def screen(self, line, reply=GOOD):
+        self.reply = reply
+        print(line, file=self.process.stdin, flush=True)
+        status, factor, marks, message = self.process.stdout.readline().rstrip("\n").split("|")
+        return Screened(status == "0", int(factor), marks, message)
+
+    def heard(self):
+        return decode_call(self.calls.get(timeout=10))
+
 
 @contextmanager
 def running(harness, settings="DeadlineMs=300"):
@@ -107,7 +122,7 @@ def test_the_daemon_reads_what_the_plugin_writes(harness):
         plugin.listen().call()
     call = decode_call(plugin.last_call)
     asked = call.submission
-    assert (call.is_test, asked.user, asked.nodes, asked.tasks) == (True, "root", 3, None)
+    assert (call.kind, asked.user, asked.nodes, asked.tasks) == ("test", "root", 3, None)
     assert (asked.time_limit, asked.memory_per_cpu_mb, asked.name) == (0, 500, "x" * 512)
     assert (asked.gpus_per_node, asked.gpu_type, asked.deferral) == (2, "a100", "")
 
@@ -115,7 +130,7 @@ def test_the_daemon_reads_what_the_plugin_writes(harness):
 def test_a_real_submission_is_told_of_and_gets_no_message(harness):
     with running(harness) as plugin:
         assert plugin.listen().call("submit") == ""
-        assert not decode_call(plugin.last_call).is_test
+        assert decode_call(plugin.last_call).kind == "submit"
 
 
 def test_the_longest_reply_that_the_daemon_makes_is_taken(harness):
@@ -185,3 +200,72 @@ def test_without_active_dispatch_a_job_with_a_choice_is_only_told_of(harness):
     with running(harness) as plugin:
         assert plugin.listen().call("place", encode_reply(["bb"])) == "a,bb,c|"
         assert decode_call(plugin.last_call).submission.partition == "a,bb,c"
+
+
+def test_a_call_says_how_long_it_is_waited_for(harness):
+    with running(harness) as plugin:
+        plugin.listen().call()
+        asked = decode_call(plugin.last_call)
+        plugin.call("submit")
+    assert asked.deadline - asked.sent == pytest.approx(0.3, abs=0.001)
+    assert decode_call(plugin.last_call).deadline is None
+
+
+def test_a_job_that_opts_in_with_a_sound_range_is_registered_and_none_is_refused(harness):
+    ranges = {
+        "nodes=2|most=64|comment=swhen:malleable": "2-64",
+        "nodes=4|most=4|comment=run 7, swhen:malleable=1-8 again": "1-8",
+        "comment=swhen:malleable=3-3": "3-3",
+        "nodes=2|most=64|comment=run 7": None,
+        "nodes=2|most=64|comment=swhen:malleableness": None,
+        "comment=swhen:malleable": None,
+        "nodes=2|most=4|array=1-3|comment=swhen:malleable": None,
+        "nodes=2|most=4|component=0|comment=swhen:malleable": None,
+    }
+    for bad in ("", "8-2", "0-4", "2", "2-", "2-4x", "2--4", "-1-4", "2-4294967300"):
+        ranges[f"nodes=2|most=4|comment=swhen:malleable={bad}"] = None
+    with running(harness, GUARDED) as plugin:
+        for fields, expected in ranges.items():
+            marks = f"swhen:malleable={expected}" if expected else ""
+            assert plugin.screen(f"job {fields}") == UNTOUCHED._replace(marks=marks), fields
+
+
+def test_the_guard_lets_an_expander_through_only_on_the_daemon_s_word(harness):
+    expander = "job nodes=2|dependency=afterok:3,ExPand:7"
+    with running(harness, GUARDED) as plugin:
+        assert plugin.screen(expander).message.endswith("swhend did not answer")
+        plugin.listen()
+        for reply in (encode_reply([]), GRANT[:-1], encode_reply(["granted", "not"]), LATE):
+            assert not plugin.screen(expander, reply).passes
+            granted = plugin.screen(expander, GRANT)
+            assert granted == (True, 500_000_000, "swhen:expands=7 swhen:granted", "")
+        assert plugin.screen(expander, encode_reply(["no grant"])).message == "swhen: no grant"
+
+
+def test_the_guard_asks_before_a_merge_and_refuses_a_later_dependency_outright(harness):
+    with running(harness, GUARDED) as plugin:
+        assert not plugin.screen("edit id=8|nodes=0").passes
+        plugin.listen()
+        assert not plugin.screen("edit id=8|dependency=EXPAND:7", GRANT).passes
+        assert plugin.screen("edit id=8|nodes=0", GRANT) == UNTOUCHED
+        call = plugin.heard()
+    assert (call.kind, call.job_id) == ("merge", 8)
+    assert "cannot be made an expander after its submission" in plugin.log
+
+
+def test_the_guard_with_no_daemon_leaves_alone_all_that_is_no_expansion(harness):
+    lines = ["job dependency=afterok:7", "edit id=7|minutes=5", "edit id=7|dependency=singleton"]
+    with running(harness, GUARDED) as plugin:
+        for line in [*lines, "edit id=7|nodes=1", "edit id=7|nodelist=n1"]:
+            assert plugin.screen(line) == UNTOUCHED, line
+
+
+def test_without_the_guard_every_expansion_passes_and_resizes_are_reported(harness):
+    with running(harness) as plugin:
+        plugin.listen()
+        assert plugin.screen("job dependency=expand:7") == (True, 0, "swhen:expands=7", "")
+        assert plugin.heard().kind == "expand"
+        for edit in ("id=1|dependency=expand:7", "id=2|nodes=0", "id=3|nodelist=n1"):
+            assert plugin.screen(f"edit {edit}") == UNTOUCHED
+        reports = [plugin.heard(), plugin.heard()]
+    assert [(call.kind, call.job_id) for call in reports] == [("resize", 2), ("resize", 3)]

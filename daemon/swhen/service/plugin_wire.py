@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple, cast, get_args
 
 from swhen.jobs.arrays import parse_tasks, parse_throttle
 from swhen.jobs.submission import Submission
@@ -11,18 +11,33 @@ from swhen.jobs.users import user_name
 
 MAX_CALL = 8192
 MAX_REPLY = 1024
+GRANTED = "granted"
 _MAGIC = b"swhen1\0"
 _ONLY_ONE_KIND_OF_GPU = re.compile(r"(,|cpu[:=]\d+)*((gres[:/])?gpu([:=][^,]*)?)?(,|cpu[:=]\d+)*")
 
 
+Kind = Literal["test", "submit", "expand", "merge", "resize"]
+
+
 class Call(NamedTuple):
-    is_test: bool
+    kind: Kind
     sent: float
     submission: Submission
     tasks: int
     """How many jobs it puts in the queue at once: more than one for an array."""
     is_plain: bool
     """Whether `submission` holds all that decides where the job can run."""
+    deadline: float | None = None
+    """When the plugin stops waiting for the reply; None if it wants none."""
+    dependency: str = ""
+    is_one_job: bool = True
+    only_asks: bool = False
+    """Whether an expander comes from `--test-only`."""
+    opts_in: bool = False
+    """Whether the job asks to be malleable. It is so only if it has a `node_range`."""
+    node_range: tuple[int, int] | None = None
+    job_id: int | None = None
+    """Of the job that is edited, unless that is named as part of an array or the like."""
 
 
 def decode_call(packet: bytes) -> Call:
@@ -38,7 +53,7 @@ def decode_call(packet: bytes) -> Call:
         return int(fields[name]) if name in fields else None
 
     uid, sent_ms, minutes = number("uid"), number("sent_ms"), number("minutes")
-    if uid is None or sent_ms is None or fields.get("kind") not in ("test", "submit"):
+    if uid is None or sent_ms is None or fields.get("kind") not in get_args(Kind):
         raise ValueError("a call must have a kind, a uid and the time it was sent")
     gres = [fields.get(f"tres_per_{unit}", "") for unit in ("job", "node", "task")]
     gpus = [count_gpus(text) for text in gres]
@@ -72,8 +87,21 @@ def decode_call(packet: bytes) -> Call:
         begins_later=(number("begin") or 0) * 1000 > sent_ms,
     )
     is_plain = not (submission.has_constraints or submission.time_min or "array" in fields)
-    tasks = _tasks(fields.get("array"))
-    return Call(fields["kind"] == "test", sent_ms / 1000, submission, tasks, is_plain)
+    waits_ms, least, most = number("waits_ms"), number("malleable_least"), number("malleable_most")
+    return Call(
+        kind=cast(Kind, fields["kind"]),
+        sent=sent_ms / 1000,
+        submission=submission,
+        tasks=_tasks(fields.get("array")),
+        is_plain=is_plain,
+        deadline=None if waits_ms is None else (sent_ms + waits_ms) / 1000,
+        dependency=fields.get("dependency", ""),
+        is_one_job="array" not in fields and "component" not in fields,
+        only_asks="only_asks" in fields,
+        opts_in="opts_in" in fields,
+        node_range=(least, most) if least and most else None,
+        job_id=number("job") if re.fullmatch("[0-9]{1,10}", fields.get("job", "")) else None,
+    )
 
 
 def encode_reply(lines: Iterable[str]) -> bytes:
