@@ -1,14 +1,17 @@
 """`swhen job`: one job's odds, why it waits, and what would help."""
 
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 
 import click
 
 from swhen.cli import asking, display
 from swhen.cli.common import json_option
-from swhen.client import Client, Outlook, Status
+from swhen.client import Client, Outlook, RefusedError, Status
 from swhen.jobs import wording
+from swhen.jobs.plain import plain
+from swhen.jobs.resizing import Size
 
 
 @click.command("job")
@@ -17,6 +20,7 @@ from swhen.jobs import wording
 @json_option
 def command(job_id: str, address: str | None, as_json: bool) -> None:
     """Say when a submitted job will start, given the time that it has waited, and why it waits.
+    Of a job that has been resized, show its sizes over time.
 
     \b
       swhen job 4711
@@ -30,13 +34,51 @@ def command(job_id: str, address: str | None, as_json: bool) -> None:
         )
     base, task, component = match.groups()
     with Client(address) as client:
-        outlook = client.job(int(base) + int(component or 0), int(task) if task else None)
+        outlook, sizes = _ask(client, int(base) + int(component or 0), int(task) if task else None)
     if as_json:
-        asking.echo_json(outlook)
+        asking.echo_json((plain(outlook) or {}) | {"sizes": sizes})
         return
-    display.say(_sentences(outlook, job_id))
-    if outlook.forecast.wait:
+    display.say(_sentences(outlook, job_id) if outlook else [f"job {job_id}: it is over"])
+    if outlook and outlook.forecast.wait:
         display.draw(outlook.forecast.wait)
+    if sizes:
+        _show_sizes(sizes)
+
+
+def _ask(client: Client, job_id: int, task: int | None) -> tuple[Outlook | None, list[Size]]:
+    """A job's sizes are kept for longer than Slurm keeps the job."""
+    try:
+        outlook = client.job(job_id, task)
+    except RefusedError as error:
+        if error.code == "NOT_FOUND" and task is None and (sizes := _sizes(client, job_id)):
+            return None, sizes
+        raise
+    has_run = outlook.forecast.status is Status.NOT_WAITING and task is None
+    return outlook, _sizes(client, job_id) if has_run else []
+
+
+def _sizes(client: Client, job_id: int) -> list[Size]:
+    try:
+        return client.sizes(job_id)
+    except RefusedError as error:
+        if error.code == "UNIMPLEMENTED":  # The daemon has no cluster behind it.
+            return []
+        raise
+
+
+def _show_sizes(sizes: Sequence[Size]) -> None:
+    rows = (
+        (
+            display.at(size.since, time.time()),
+            wording.span(size.since - sizes[0].since),
+            size.nodes,
+            "" if size.efficiency is None else f"{size.efficiency:.0%}",
+            "" if size.seconds is None else f"{size.seconds:.1f} s",
+            size.reason or ("no reason was recorded" if position else "it started"),
+        )
+        for position, size in enumerate(sizes)
+    )
+    display.table(("since", "after", "nodes", "efficiency", "cost", "why"), rows)
 
 
 def _sentences(outlook: Outlook, name: str) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """What passes between a malleable job and the daemon. resize.proto explains each field."""
 
+import re
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -7,6 +8,23 @@ OPT_IN = "swhen:malleable"
 """In a job's `--comment`, alone or as `swhen:malleable=2-64`."""
 EXPANDER_NAME = "swhen-expander"
 """The daemon cancels an expander of this name that outlives its grant."""
+
+_RANGE_MARK = re.compile(r"swhen:malleable=(\d+)-(\d+)")
+_EXPANDER_MARK = re.compile(r"swhen:expands=(\d+)")
+GRANTED_MARK = "swhen:granted"
+"""The plugin adds these to a job's AdminComment, which its owner cannot edit."""
+
+
+def registered_range(admin_comment: str) -> tuple[int, int] | None:
+    """The fewest and the most nodes of a malleable job; None for any other."""
+    marks = _RANGE_MARK.findall(admin_comment)
+    return (int(marks[-1][0]), int(marks[-1][1])) if marks else None
+
+
+def expanded_job(admin_comment: str) -> int | None:
+    """The job that an expander was submitted for; None if it is no expander."""
+    marks = _EXPANDER_MARK.findall(admin_comment)
+    return int(marks[-1]) if marks else None
 
 
 class Action(Enum):

@@ -23,6 +23,8 @@ from swhen.service.callers import MAX_SLOW_CALLS, Caller, RefusedError
 from swhen.service.config import ApiConfig, BrokersConfig
 from swhen.service.desk import Desk
 from swhen.service.gateway import Gateway
+from swhen.service.resizing.live_resizing import LiveResizing
+from swhen.service.resizing.servicer import SERVICE as RESIZES
 from swhen.service.servicer import Context, Identify, Servicer
 
 SERVICE = forecast_pb2.DESCRIPTOR.services_by_name["Forecasts"].full_name
@@ -34,7 +36,10 @@ _OPTIONS = [("grpc.max_receive_message_length", MAX_MESSAGE_BYTES), ("grpc.so_re
 class GrpcServer:
     """As a whole it is healthy while it runs; the Forecasts service while it gives odds."""
 
-    def __init__(self, config: ApiConfig, desk: Desk, resources: ExitStack) -> None:
+    def __init__(
+        self, config: ApiConfig, desk: Desk, resizing: LiveResizing | None, resources: ExitStack
+    ) -> None:
+        self._resizing = resizing
         self._config, self._desk, self._resources = config, desk, resources
         self._health = health.HealthServicer()
         self.report_health(is_serving=False)
@@ -66,8 +71,11 @@ class GrpcServer:
         )
         add_ForecastsServicer_to_server(Servicer(self._desk, identify), server)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
+        services = [SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        if self._resizing:
+            self._resizing.add_to(server, identify)
+            services.append(RESIZES)
         if reflects:
-            services = (SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME)
             reflection.enable_server_reflection(services, server)
         try:
             server.add_secure_port(address, tls) if tls else server.add_insecure_port(address)

@@ -11,12 +11,13 @@ import time
 from pathlib import Path
 
 from swhen.advice.options import tip
-from swhen.jobs.submission import Submission
 from swhen.jobs.wording import sentences
 from swhen.service.config import PluginConfig
 from swhen.service.dispatching.live_dispatch import LiveDispatch
 from swhen.service.live import LiveQueue
-from swhen.service.plugin_wire import MAX_CALL, Call, decode_call, encode_reply
+from swhen.service.metrics import PLUGIN_SECONDS, PLUGIN_TIMEOUTS
+from swhen.service.plugin_wire import GRANTED, MAX_CALL, Call, decode_call, encode_reply
+from swhen.service.resizing.live_resizing import LiveResizing
 from swhen.service.sockets import Listener, open_to_one_user
 from swhen.service.view import BlindError
 
@@ -29,11 +30,15 @@ _log = logging.getLogger(__name__)
 
 class PluginServer:
     def __init__(
-        self, config: PluginConfig, queue: LiveQueue, dispatch: LiveDispatch | None
+        self,
+        config: PluginConfig,
+        queue: LiveQueue,
+        dispatch: LiveDispatch | None,
+        resizing: LiveResizing,
     ) -> None:
         """The plugin waits for a choice of partition only if it finds the second socket, so that
         is there only while dispatch is active."""
-        self._queue, self._dispatch = queue, dispatch
+        self._queue, self._dispatch, self._resizing = queue, dispatch, resizing
         self._listeners: list[Listener] = []
         self._listen(config.socket, config.user, narrows=False)
         if dispatch and dispatch.is_active:
@@ -54,30 +59,40 @@ class PluginServer:
             if packet := connection.recv(MAX_CALL):
                 connection.send(encode_reply(self._answer(packet, narrows)))
 
-    def _note(self, submission: Submission) -> list[str]:
+    def _note(self, call: Call) -> list[str]:
+        submission = call.submission
         try:
             with self._queue.look() as scene:
                 forecast = scene.forecast(submission)
                 advice = tip(submission, forecast, scene.forecaster, scene.forecast)
         except BlindError as error:
             forecast, advice = error.excuse, ""
-        return [*sentences(forecast), advice]
+        malleable = self._resizing.note(call) if call.opts_in else ""
+        return [*sentences(forecast), advice, malleable]
 
     def _answer(self, packet: bytes, narrows: bool) -> list[str]:
         try:
             call = decode_call(packet)
-            is_too_late = time.time() - call.sent > _GIVEN_UP_AFTER
-            if call.is_test:
-                return [] if is_too_late else self._note(call.submission)
-            choice = "" if is_too_late else self._choose(call, narrows)
-            submission = call.submission._replace(partition=choice or call.submission.partition)
-            self._queue.notice(submission, call.tasks, call.sent)
-            return [choice]
+            lines = self._lines_for(call, narrows)
+            _measure(call)
+            return lines
         except ValueError as error:
             _log.warning("ignored a call on the plugin's socket: %s", error)
         except Exception:
             _log.exception("could not answer the plugin")
         return []
+
+    def _lines_for(self, call: Call, narrows: bool) -> list[str]:
+        is_too_late = time.time() - call.sent > _GIVEN_UP_AFTER
+        if call.kind == "test":
+            return [] if is_too_late else self._note(call)
+        if call.kind == "submit":
+            choice = "" if is_too_late else self._choose(call, narrows)
+            submission = call.submission._replace(partition=choice or call.submission.partition)
+            self._queue.notice(submission, call.tasks, call.sent)
+            return [choice]
+        self._resizing.notice(call)
+        return [] if call.kind == "resize" else [self._resizing.objection(call) or GRANTED]
 
     def _choose(self, call: Call, narrows: bool) -> str:
         """In shadow mode the choice is made all the same, but nobody waits for it."""
@@ -86,6 +101,15 @@ class PluginServer:
             return ""
         choice = dispatch.choose(call.submission, call.sent)
         return choice if narrows else ""
+
+
+def _measure(call: Call) -> None:
+    """The plugin runs on this machine, so its clock is ours."""
+    if call.deadline is not None:
+        now = time.time()
+        PLUGIN_SECONDS.observe(max(0.0, now - call.sent))
+        if now > call.deadline:
+            PLUGIN_TIMEOUTS.inc()
 
 
 def _uid_of(user: str) -> int:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from swhen.jobs.arrays import parse_tasks, parse_throttle
 from swhen.jobs.job import Allocation, Job, Request, State, Waiting
+from swhen.jobs.resizing import expanded_job
 from swhen.jobs.units import count_gpus, parse_count, parse_megabytes, parse_tres
 
 _WAITING = {"PENDING", "REQUEUED", "REQUEUE_FED", "REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
@@ -37,6 +38,8 @@ class QueueRecord(NamedTuple):
 
 def jobs_of(record: QueueRecord) -> list[Job]:
     """A state that only passes, such as COMPLETING, or one that is new to us, is not an ending."""
+    if expanded_job(record.admin_comment):
+        return []  # An expander is no submission: in moments its nodes are another job's.
     is_over = record.state in _ENDINGS
     start = record.start
     if record.state in _WAITING or start is None or start < record.submit:

@@ -1,0 +1,1 @@
+"""Carrying out a resize policy on a live cluster."""

@@ -1,0 +1,189 @@
+"""The daemon's answers to a malleable job. They may call Slurm, unlike those to the plugin."""
+
+import logging
+import math
+import time
+
+import grpc
+
+from swhen.jobs.errors import SwhenError
+from swhen.jobs.resizing import Action, Outcome, Size, SyncPoint, Verdict, registered_range
+from swhen.jobs.units import HOUR, MINUTE
+from swhen.jobs.wording import printable
+from swhen.malleable.candidate import count_nodes
+from swhen.service.callers import Caller, RefusedError, Throttle
+from swhen.service.config import Config
+from swhen.service.live import LiveQueue
+from swhen.service.resizing.grants import Grants, Permit
+from swhen.service.resizing.raising import Raising
+from swhen.service.resizing.sizes import Sizes
+from swhen.service.resizing.survey import Survey
+from swhen.service.resizing.tenants import Tenant, Tenants
+from swhen.service.resizing.terms import HOW_TO_OPT_IN, terms_of, why_it_cannot_grow
+from swhen.service.view import BlindError
+from swhen.slurm.command import SlurmError
+from swhen.slurm.resizing import find_holding
+
+OFF = "resizing is turned off at this site"
+_LOOK_COST = 25
+"""Of a call to Slurm, in forecasts, against the caller's rate."""
+_MAX_SIZES, _MAX_FAILURE = 1000, 200
+
+_log = logging.getLogger(__name__)
+
+
+class Arbiter:
+    def __init__(self, config: Config, view: LiveQueue) -> None:
+        self._config, self._view, self._timeout = config, view, config.slurm.timeout_seconds
+        self._throttle = Throttle(config.api.forecasts_a_second)
+        self.grants = Grants(config.resize.settings())
+        self.survey = Survey(config.slurm, view)
+        self.sizes = Sizes(config.db)
+        self.tenants = Tenants(config.slurm, self.sizes)
+        self.raising = Raising(self._timeout)
+
+    def check(self, caller: Caller, point: SyncPoint) -> Verdict:
+        """Whatever is wrong with the daemon or with Slurm, the job is told to stay."""
+        self._throttle.charge(caller)
+        _validate(point)
+        if self._config.resize.mode == "off":
+            return Verdict(Action.STAY, point.nodes, OFF, 5 * MINUTE)
+        try:
+            return self._check(caller, point)
+        except (BlindError, SlurmError) as error:
+            return Verdict(Action.STAY, point.nodes, str(error), self._config.slurm.poll_seconds)
+
+    def claim(self, caller: Caller, job_id: int, expander_id: int) -> None:
+        self._throttle.charge(caller, _LOOK_COST)
+        self._owned(caller, job_id)
+        expander = find_holding(expander_id, self._timeout)
+        if expander is None or not expander.is_running or expander.request.user != caller.name:
+            objection = f"job {expander_id} is not a running job of {caller.name}"
+        else:
+            objection = self.grants.claim(job_id, expander)
+        if objection:
+            raise RefusedError(grpc.StatusCode.PERMISSION_DENIED, objection)
+
+    def settle(self, caller: Caller, outcome: Outcome) -> None:
+        self._throttle.charge(caller, _LOOK_COST)
+        if not outcome.nodes or not 0 <= outcome.seconds < math.inf:
+            raise SwhenError("an outcome must have at least 1 node, and 0 seconds or more")
+        self._owned(caller, outcome.job_id)
+        permit = self.grants.settle(outcome)
+        self.survey.outdate()
+        tenant = self.tenants.look(outcome.job_id)
+        if permit and tenant:
+            self._conclude(permit, outcome, tenant)
+
+    def sizes_of(self, caller: Caller, job_id: int) -> tuple[Size, ...]:
+        """A job that the caller may not see is answered as one that was never resized."""
+        self._throttle.charge(caller, _LOOK_COST)
+        history = self.sizes.of(job_id)
+        is_shown = history and len(history.sizes) > 1 and self._may_see(caller, history.user)
+        return history.sizes if history and is_shown else ()
+
+    def abandon(self, permit: Permit, why: str) -> None:
+        job_id, decision = permit.grant.job_id, permit.grant.decision
+        _log.info("job %d did not reach %s: %s", job_id, count_nodes(decision.nodes), why)
+        self.raising.give_up(decision.makes_room_for)
+        self.tenants.note_outcome(job_id, True, self._config.resize.grant_seconds)
+
+    def _check(self, caller: Caller, point: SyncPoint) -> Verdict:
+        tenant = self._owned(caller, point.job_id, at_least=point.nodes)
+        job = tenant.job
+        if point.nodes > job.nodes:
+            raise SwhenError(f"job {job.job_id} has {count_nodes(job.nodes)}, not {point.nodes}")
+        if not (node_range := registered_range(job.admin_comment)):
+            reason = f"it was not submitted as malleable: {HOW_TO_OPT_IN}"
+            return Verdict(Action.STAY, point.nodes, reason, HOUR)
+        rules = self.survey.rules()
+        cannot_grow = why_it_cannot_grow(job, rules)
+
+        def stay(reason: str, quiet_seconds: float = 0) -> Verdict:
+            quiet_seconds = quiet_seconds or self._until_next_poll()
+            return Verdict(Action.STAY, point.nodes, reason, quiet_seconds, 0, cannot_grow)
+
+        is_active = self._config.resize.mode == "active"
+        if is_active and rules.missing_right:
+            return stay(rules.missing_right)
+        if unsettled := self.grants.withdraw(job.job_id):
+            self.raising.give_up(unsettled.grant.decision.makes_room_for)
+        if (rest := tenant.rests_until - time.time()) > 0:
+            return stay("its last resize failed, so the next must wait", rest)
+        partition = self.survey.partition(job.request.partition)
+        terms = terms_of(job, node_range, point.nodes, rules, self._view.scene())
+        decision, permit = self.grants.decide(point, job, terms, partition)
+        if permit is None:
+            return stay(decision.reason, decision.quiet_seconds)
+        order = f"{decision.action.name.lower()} from {point.nodes} to {decision.nodes} nodes"
+        _log.info(
+            "%s: job %d: %s: %s", self._config.resize.mode, job.job_id, order, decision.reason
+        )
+        obstacle = self._prepare(permit) if is_active else f"in shadow mode; it would {order}"
+        if obstacle:
+            self.grants.withdraw(job.job_id)
+            return stay(obstacle)
+        valid_seconds = permit.grant.expires - time.time()
+        return Verdict(*decision[:3], valid_seconds=valid_seconds, cannot_grow=cannot_grow)
+
+    def _prepare(self, permit: Permit) -> str:
+        """Raise the job that a shrink is for. Returns why the shrink is off after all, if it is."""
+        if (other_id := permit.grant.decision.makes_room_for) is None:
+            return ""
+        try:
+            other = find_holding(other_id, self._timeout)
+            if other is None or other.state != "PENDING":
+                return "the job that it would make room for no longer waits"
+            if self.survey.rules().can_raise:
+                self.raising.lift(other, permit.grant.expires + self._config.resize.grant_seconds)
+        except SlurmError as error:
+            self.raising.give_up(other_id)
+            return f"the job that it would make room for could not be raised: {error}"
+        return ""
+
+    def _conclude(self, permit: Permit, outcome: Outcome, tenant: Tenant) -> None:
+        grant, failure = permit.grant, printable(outcome.failure[:_MAX_FAILURE])
+        if outcome.nodes == grant.before or tenant.job.nodes == permit.held:
+            self.abandon(permit, failure or "it gave no reason")
+            reason = f"the resize was undone: {failure}" if failure else "the resize was undone"
+        else:
+            _log.info("job %d now has %s", grant.job_id, count_nodes(tenant.job.nodes))
+            self.tenants.note_outcome(grant.job_id, False, 0)
+            reason = grant.decision.reason
+        self.sizes.annotate(grant.job_id, permit.issued, permit.efficiency, outcome.seconds, reason)
+
+    def _owned(self, caller: Caller, job_id: int, at_least: int = 0) -> Tenant:
+        tenant = self.tenants.recent(job_id)
+        if tenant is None or tenant.job.nodes < at_least:
+            self._throttle.charge(caller, _LOOK_COST)
+            tenant = self.tenants.look(job_id) if 0 < job_id < 2**32 else None
+        if tenant and tenant.job.request.user == caller.name:
+            return tenant
+        if tenant and self._may_see(caller, tenant.job.request.user):
+            reason = f"only the owner of job {job_id} may resize it, not {caller.name}"
+            raise RefusedError(grpc.StatusCode.PERMISSION_DENIED, reason)
+        reason = f"job {job_id} is not running, or not yours to see"
+        raise RefusedError(grpc.StatusCode.NOT_FOUND, reason)
+
+    def _may_see(self, caller: Caller, user: str) -> bool:
+        return caller.acts_for(user) or not (
+            caller.is_broker or self._view.scene().forecaster.state.site.has_private_jobs
+        )
+
+    def _until_next_poll(self) -> float:
+        """Never much less than a period: polls may be slower than they are set to be."""
+        period = self._config.slurm.poll_seconds
+        return max(period / 2, min(period, self._view.polled + period - time.time()))
+
+
+def _validate(point: SyncPoint) -> None:
+    if not point.nodes:
+        raise SwhenError("nodes must be at least 1, not 0")
+    if not 0 <= point.efficiency <= 1:
+        raise SwhenError(f"efficiency must be from 0 to 1, not {point.efficiency}")
+    if not 0 <= point.seconds < math.inf:
+        raise SwhenError(f"seconds must be 0 or more, not {point.seconds}")
+    if len(point.sizes) > _MAX_SIZES:
+        raise SwhenError(f"there may be {_MAX_SIZES:,} sizes, not {len(point.sizes):,}")
+    if point.min_nodes and point.max_nodes and point.min_nodes > point.max_nodes:
+        raise SwhenError(f"min_nodes must be at most {point.max_nodes}, not {point.min_nodes}")

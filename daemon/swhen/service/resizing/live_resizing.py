@@ -1,0 +1,75 @@
+"""Resizing as the daemon runs it. No method here calls Slurm, since the plugin may be waiting."""
+
+import re
+
+import grpc
+
+from swhen.api.resize_pb2_grpc import add_ResizesServicer_to_server
+from swhen.jobs.resizing import EXPANDER_NAME
+from swhen.service.config import Config
+from swhen.service.live import LiveQueue
+from swhen.service.plugin_wire import Call
+from swhen.service.resizing.arbiter import OFF, Arbiter
+from swhen.service.resizing.servicer import Servicer
+from swhen.service.resizing.terms import describe_terms
+from swhen.service.resizing.upkeep import Upkeep
+from swhen.service.servicer import Identify
+
+_ONE_EXPANSION = re.compile("expand:([0-9]{1,10})", re.IGNORECASE)
+
+
+class LiveResizing:
+    def __init__(self, config: Config, view: LiveQueue) -> None:
+        """Even when it is off, it keeps the sizes of jobs that are resized by hand."""
+        self._is_active = config.resize.mode == "active"
+        self._arbiter = Arbiter(config, view)
+        self._upkeep = Upkeep(config, view, self._arbiter)
+
+    @property
+    def problem(self) -> str:
+        """A sentence for the administrator; empty if all is well."""
+        rules = self._arbiter.survey.last_rules
+        return (rules.missing_right if rules and self._is_active else "") or self._upkeep.failure
+
+    def add_to(self, server: grpc.Server, identify: Identify) -> None:
+        add_ResizesServicer_to_server(Servicer(self._arbiter, identify, self._upkeep.wake), server)
+
+    def follow(self) -> None:
+        """There has been a poll."""
+        self._upkeep.wake()
+
+    def notice(self, call: Call) -> None:
+        """The plugin has seen an expander, or an edit that may change a job's size."""
+        if call.kind == "expand":
+            self._upkeep.expect_expander()
+        if call.job_id:
+            self._upkeep.look_at(self._arbiter.grants.job_claiming(call.job_id) or call.job_id)
+
+    def note(self, call: Call) -> str:
+        """The line on `sbatch --test-only` for a job that opts in."""
+        if not self._is_active:
+            return f"the job would keep its size: {OFF}"
+        return describe_terms(call, self._arbiter.survey.last_rules)
+
+    def objection(self, call: Call) -> str:
+        """Why an expander, or its merge, is not granted; empty if it is."""
+        grants, asked = self._arbiter.grants, call.submission
+        if not self._is_active:
+            return f"no job may grow: {OFF}"
+        if call.kind == "merge":
+            is_claimed = grants.job_claiming(call.job_id)
+            return "" if is_claimed else "the expander has not been claimed, or its grant is over"
+        if not (match := _ONE_EXPANSION.fullmatch(call.dependency)):
+            return "an expander's dependency must be expand:JOB and nothing else"
+        rules = self._arbiter.survey.last_rules
+        if asked.is_exclusive and rules and not rules.grows_exclusive_jobs:
+            return "Slurm cannot merge an exclusive expander where GresTypes is set"
+        nodes = asked.max_nodes or asked.nodes or 0
+        is_fit = asked.name == EXPANDER_NAME and nodes > 0 and call.is_one_job
+        spends = is_fit and not call.only_asks
+        rule = f"an expander must be one job, with -J {EXPANDER_NAME} and -N NODES"
+        return grants.admit(int(match[1]), asked.user, nodes, spends) or ("" if is_fit else rule)
+
+    def close(self) -> None:
+        """Open grants lapse, and raised jobs are lowered again."""
+        self._upkeep.close()

@@ -1,0 +1,133 @@
+"""What resizing asks of Slurm between polls. Each function raises SlurmError if its call fails."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from swhen.jobs.job import Request
+from swhen.jobs.units import parse_count, parse_duration
+from swhen.slurm import scontrol
+from swhen.slurm.command import SlurmError, new_terminator, run, split_table
+
+_GRES_COLUMNS = ("tres-per-job", "tres-per-node", "tres-per-socket", "tres-per-task")
+_COLUMNS = (
+    *("JobID", "ArrayTaskID", "State", "UserName", "Account", "Partition", "QOS", "Name"),
+    *("SubmitTime", "StartTime", "TimeLimit", "NumNodes", "NumCPUs", "Nice", "Reservation"),
+    *("OverSubscribe", "admin_comment", *_GRES_COLUMNS),
+)
+_UNSET = ("", "N/A", "(null)")
+_IDLE = ("idle", "planned", "idle-")
+"""The last two are idle nodes for which backfill has a later job in mind."""
+
+
+class Holding(NamedTuple):
+    """A job, and what it holds at this moment."""
+
+    job_id: int
+    state: str
+    request: Request
+    """Its CPUs and nodes are those that it has now."""
+    submit: int
+    start: int | None
+    nice: int
+    admin_comment: str
+    has_gres: bool = False
+    has_reservation: bool = False
+    is_exclusive: bool = False
+    is_array: bool = False
+
+    @property
+    def nodes(self) -> int:
+        return self.request.nodes or 0
+
+    @property
+    def is_running(self) -> bool:
+        return self.state == "RUNNING"
+
+
+class Rules(NamedTuple):
+    """What slurm.conf allows."""
+
+    permits_expansion: bool
+    permits_shrinking: bool
+    grows_exclusive_jobs: bool
+    """With GresTypes set, cons_tres gives them a list of GRES, even an empty one, and then fails
+    their merge."""
+    can_raise: bool
+    """Under priority/basic a change of nice overflows a job's priority, and lifts a hold."""
+    missing_right: str
+    """A sentence if this process may not cancel and raise others' jobs."""
+
+
+def read_rules(timeout: float) -> Rules:
+    config = scontrol.read_config(timeout)
+    parameters = config.get("SchedulerParameters", "").lower()
+    return Rules(
+        permits_expansion="permit_job_expansion" in parameters,
+        permits_shrinking="disable_job_shrink" not in parameters,
+        grows_exclusive_jobs=config.get("GresTypes", "") in _UNSET
+        or config["SelectType"] != "select/cons_tres",
+        can_raise=config["PriorityType"] == "priority/multifactor",
+        missing_right=scontrol.unless_privileged("Slurm withholds others' jobs", config, timeout),
+    )
+
+
+def count_idle_nodes(timeout: float) -> Counter[str]:
+    """Those on which nothing runs and that are in service, by partition."""
+    sinfo = ["sinfo", "--all", "--local", "--Node", "--noheader", "--format=%R %T"]
+    rows = (line.partition(" ") for line in run(sinfo, timeout).splitlines())
+    return Counter(partition for partition, _, state in rows if state.strip() in _IDLE)
+
+
+def find_holding(job_id: int, timeout: float) -> Holding | None:
+    """None unless the job is pending or holds nodes."""
+    try:
+        found = read_holdings(timeout, f"--jobs={job_id}")
+    except SlurmError as error:
+        if "Invalid job id" in str(error):
+            return None
+        raise
+    return next((each for each in found if each.job_id == job_id), None)
+
+
+def read_holdings(timeout: float, *filters: str) -> list[Holding]:
+    end = new_terminator()
+    fields = ",".join(f"{column}:{end}" for column in _COLUMNS)
+    squeue = ["squeue", "--all", "--local", "--noheader", f"--Format={fields}", *filters]
+    try:
+        return [_holding(row) for row in split_table(run(squeue, timeout), end, _COLUMNS)]
+    except ValueError as error:
+        raise SlurmError(f"squeue's output is not as expected: {error}") from error
+
+
+def set_nice(job_id: int, nice: int, timeout: float) -> None:
+    run(["scontrol", "update", f"jobid={job_id}", f"nice={nice}"], timeout)
+
+
+def cancel(job_id: int, timeout: float) -> None:
+    run(["scancel", str(job_id)], timeout)
+
+
+def _holding(row: Mapping[str, str]) -> Holding:
+    return Holding(
+        job_id=int(row["jobid"]),
+        state=row["state"],
+        request=Request(
+            user=row["username"],
+            partition=row["partition"],
+            time_limit=parse_duration(row["timelimit"]),
+            cpus=parse_count(row["numcpus"]),
+            nodes=parse_count(row["numnodes"].partition("-")[0]),
+            account="" if row["account"] in _UNSET else row["account"],
+            qos="" if row["qos"] in _UNSET else row["qos"],
+            name=row["name"],
+        ),
+        submit=int(row["submittime"]),
+        start=int(row["starttime"]) if row["starttime"].isdigit() else None,
+        nice=int(row["nice"]),
+        admin_comment=row["admin_comment"],
+        has_gres=any("gres" in row[name] or "gpu" in row[name] for name in _GRES_COLUMNS),
+        has_reservation=row["reservation"] not in _UNSET,
+        is_exclusive=row["oversubscribe"] == "NO",
+        is_array=row["arraytaskid"] not in _UNSET,
+    )
