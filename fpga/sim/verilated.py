@@ -9,6 +9,7 @@ from functools import cache
 from typing import NamedTuple, Self
 
 from fpga.sim.design import ROOT, Design
+
 from swhen.dispatch.xrt.messages import WORD, Message, Op, check_of, parse
 
 CONTROL, START, DONE, IDLE, READY = 0x00, 1, 2, 4, 8

@@ -14,10 +14,8 @@ module swhen_list #(
 );
   import swhen_list_pkg::*;
 
-  localparam int ENTRY = $bits(entry_t);
-
   logic [3:0] step;
-  entry_t newcomer, head, tail;
+  entry_t newcomer;
   logic [23:0] hi_change;
   logic [31:0] lo_change;
 
@@ -25,13 +23,11 @@ module swhen_list #(
   // which is empty to all but ROTATE.
   logic [DEPTH:1] found;
   logic ahead[DEPTH+1], valid[DEPTH+1];
-  logic [ENTRY-1:0] entry[DEPTH+1];
+  entry_t entry[DEPTH+1];
   logic [23:0] hi[DEPTH+1];
   logic [31:0] lo[DEPTH+1];
 
-  assign {ahead[0], valid[0], entry[0], hi[0], lo[0]} = {1'b1, (1 + ENTRY + 24 + 32)'(0)};
-  assign head = entry[1];
-  assign tail = entry[DEPTH];
+  assign {ahead[0], valid[0], entry[0], hi[0], lo[0]} = {1'b1, 1'b0, entry_t'(0), 24'd0, 32'd0};
 
   for (genvar k = 1; k <= DEPTH; k++) begin : g_slot
     localparam int NEXT = k % DEPTH + 1;
@@ -59,7 +55,7 @@ module swhen_list #(
 
   always_ff @(posedge clk) begin
     working <= {working[0], order.step == WORK};
-    weight_done <= 24'(newcomer.ticks) * head.rank;
+    weight_done <= 24'(newcomer.ticks) * entry[1].rank;
     ticks_done <= newcomer.ticks;
 
     newcomer <= order.entry;
@@ -79,7 +75,7 @@ module swhen_list #(
     if (step == CLEAR) count <= '0;
     named <= step == RANK || step == POP || step == ROTATE;
     searched <= step == FIND || step == MARK_THROUGH || step == MARK_BEFORE;
-    wait_for <= {!valid[1], head.due - head.work};
+    wait_for <= {!valid[1], entry[1].due - entry[1].work};
   end
 
   always_ff @(posedge clk)
@@ -90,10 +86,8 @@ module swhen_list #(
       sums = {56{ahead[DEPTH]}} & {hi[DEPTH], 32'd0};
       for (int k = 1; k <= DEPTH; k++) sums |= {56{ahead[k-1] && !ahead[k]}} & {hi[k-1], lo[k]};
       answer <= {
-        searched, count < limit, sums, valid[DEPTH], tail.job, tail.weight, tail.work, tail.ticks
+        searched, count < limit, sums,
+        valid[DEPTH], entry[DEPTH].job, entry[DEPTH].weight, entry[DEPTH].work, entry[DEPTH].ticks
       };
     end else answer <= '0;
-
-  logic unused;
-  assign unused = ^{head.job, head.weight, head.ticks, tail.rank, tail.due};
 endmodule

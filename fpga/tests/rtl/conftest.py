@@ -3,7 +3,6 @@
 from contextlib import ExitStack
 
 import pytest
-
 from fpga.sim.verilated import Kernel
 
 

@@ -1,9 +1,9 @@
 from random import Random
 
 import pytest
-
 from fpga.sim.design import INFER
 from fpga.sim.exchanges import Exchange, Model, words
+
 from swhen.dispatch.engine import MAX_SCALE
 from swhen.dispatch.xrt.messages import Message, Op
 
@@ -36,7 +36,7 @@ def test_the_largest_sums_fit(leaf, base, power_on, converse):
     model = Model(Random(0), 2, 1, 0)
     model.table["value"] = leaf
     exchanges = [*model.trees(), model.swap(base)]
-    converse(power_on(INFER), exchanges + [*map(model.predict, [0, 1, 300, 1023, MAX_SCALE])])
+    converse(power_on(INFER), [*exchanges, *map(model.predict, [0, 1, 300, 1023, MAX_SCALE])])
 
 
 def test_it_tells_its_size(power_on, converse):

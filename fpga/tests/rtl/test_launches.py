@@ -1,10 +1,10 @@
 """What both kernels do with buffers that are empty, too short or absent."""
 
 import pytest
-
 from fpga.sim.design import INFER, SCHEDULE
 from fpga.sim.exchanges import words
 from fpga.sim.verilated import COMMANDS_AT, Outcome, encode
+
 from swhen.dispatch.xrt.messages import WORD, Message, Op
 
 UNKNOWN = [Message(0x77, 0, value) for value in range(40)]

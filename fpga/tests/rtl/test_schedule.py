@@ -1,9 +1,9 @@
 from random import Random
 
 import pytest
-
 from fpga.sim.design import SCHEDULE, Design
 from fpga.sim.exchanges import Exchange, Schedule, words
+
 from swhen.dispatch.engine import MAX_TICKS, MAX_TIME, MAX_WEIGHT, ONE
 from swhen.dispatch.xrt.messages import Message, Op, reset, submit
 

@@ -1,0 +1,61 @@
+# Packages one kernel as a Vitis object. This has never been run by Vivado itself.
+#
+#   vivado -mode batch -source package.tcl -tclargs KERNEL OUTPUT.xo [PARAMETER=VALUE ...]
+
+set part xcu55c-fsvh2892-2L-e
+
+set settings [lassign $argv kernel output]
+if {$kernel ni {infer schedule} || $output eq ""} {
+    error "arguments must be infer or schedule, an output and any PARAMETER=VALUE, not '$argv'"
+}
+set top swhen_$kernel
+set here [file dirname [file normalize [info script]]]
+set rtl [file join [file dirname $here] rtl]
+set scratch [file rootname [file normalize $output]]
+
+proc read_text {path} {
+    set file [open $path]
+    set text [read $file]
+    close $file
+    return $text
+}
+
+# Vitis cannot set a kernel's parameters, so a copy of the top module gets them as its defaults.
+set source [read_text $rtl/$kernel/$top.sv]
+foreach setting $settings {
+    if {![regexp {^([A-Z]+)=([1-9]\d*)$} $setting -> name value] || $value > 256
+            || ![regsub "(parameter int $name = )\\d+" $source "\\1$value" source]} {
+        error "a setting must give a parameter of $top a value from 1 to 256, not be '$setting'"
+    }
+}
+file delete -force $scratch/project $scratch/ip
+file mkdir $scratch
+set file [open $scratch/$top.sv w]
+puts -nonewline $file $source
+close $file
+
+set sources [lsort [glob $rtl/shell/*.sv $rtl/shell/*.svh $rtl/$kernel/*.sv]]
+set sources [lsearch -all -inline -not -exact $sources $rtl/$kernel/$top.sv]
+
+create_project $top $scratch/project -part $part
+add_files -norecurse [list {*}$sources $scratch/$top.sv]
+set_property include_dirs [list $rtl/shell] [current_fileset]
+set_property top $top [current_fileset]
+update_compile_order -fileset sources_1
+
+ipx::package_project -root_dir $scratch/ip -vendor swhen -library kernel -taxonomy /KernelIP \
+    -import_files -set_current true
+set core [ipx::current_core]
+foreach port {s_axi_control m_axi_gmem} {
+    ipx::associate_bus_interfaces -busif $port -clock ap_clk $core
+}
+ipx::associate_bus_interfaces -clock ap_clk -reset ap_rst_n $core
+set_property sdx_kernel true $core
+set_property sdx_kernel_type rtl $core
+set_property ipi_drc {ignore_freq_hz true} $core
+ipx::update_checksums $core
+ipx::save_core $core
+close_project
+
+package_xo -force -xo_path $output -kernel_name $top -ctrl_protocol ap_ctrl_hs \
+    -ip_directory $scratch/ip -kernel_xml $here/$top.xml
