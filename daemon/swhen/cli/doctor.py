@@ -1,0 +1,44 @@
+"""`swhen doctor`: check an installation."""
+
+import json
+import sys
+from pathlib import Path
+
+import click
+
+from swhen.cli import asking, display
+from swhen.cli.common import FILE, json_option
+
+
+@click.command("doctor")
+@click.option(
+    "--config",
+    type=FILE,
+    envvar="SWHEN_CONFIG",
+    help="The daemon's settings.  [default: $SWHEN_CONFIG, or /etc/swhen.toml]",
+)
+@asking.address_option
+@json_option
+def command(config: Path | None, address: str | None, as_json: bool) -> None:
+    """Check this installation, and give the fix for each fault.
+
+    \b
+      swhen doctor
+
+    Run it as root on slurmctld's host. It changes nothing. The exit status is 1 if a check fails.
+    """
+    from swhen.doctor.examination import examine
+    from swhen.doctor.finding import Verdict
+    from swhen.doctor.patient import Patient
+
+    checks = []
+    for name, finding in examine(Patient(config, address)):
+        checks.append({"check": name, **finding._asdict()})
+        if not as_json:
+            verdict = finding.verdict.upper() if finding.fix else finding.verdict
+            display.say([f"{verdict:8} {name:12} {finding.detail}"])
+            display.say([f"{'fix:':>21} {finding.fix}"] if finding.fix else [])
+    is_well = all(check["verdict"] is not Verdict.FAILED for check in checks)
+    if as_json:
+        click.echo(json.dumps({"ok": is_well, "checks": checks}))
+    sys.exit(not is_well)

@@ -1,0 +1,122 @@
+"""Checks of the daemon and its files. The store is never opened: root would leave files in it."""
+
+import os
+import shlex
+import shutil
+import time
+from pathlib import Path
+
+from swhen import __version__
+from swhen.doctor.finding import Finding, failed, ok, skipped, warning
+from swhen.doctor.patient import Patient, account, acting_as, can_act_as
+from swhen.jobs.units import HOUR
+from swhen.jobs.wording import span
+
+_LOG = "`journalctl -u swhend` has the rest"
+_NO_DAEMON = skipped("the daemon does not answer")
+_ANYONE = "nobody"
+
+
+def settings(patient: Patient) -> Finding:
+    if fault := patient.config_fault or patient.problem("settings"):
+        return failed(fault, "correct the file until `swhend --check` passes, and reload swhend")
+    return ok("they are valid")
+
+
+def socket(patient: Patient) -> Finding:
+    status, path = patient.status, Path(patient.address.removeprefix("unix:"))
+    if status is None:
+        if not patient.is_beside_daemon:
+            return failed(patient.status_fault, "check api.users.listen on its host, and MUNGE")
+        return failed(patient.status_fault, f"systemctl restart swhend; {_LOG}")
+    if patient.is_beside_daemon and (barrier := _barrier(_ANYONE, path)):
+        mode = "a+x" if barrier.is_dir() else "a+rw"
+        return failed(f"users cannot reach {path}", f"chmod {mode} {barrier}")
+    if status.version != __version__:
+        detail = f"swhend is version {status.version}, and this command {__version__}"
+        return warning(detail, "install the same on both, and restart swhend")
+    return ok(f"swhend {status.version} answers at {patient.address}")
+
+
+def permissions(patient: Patient) -> Finding:
+    user, config = patient.user, patient.config
+    if not patient.is_beside_daemon:
+        return skipped("the daemon is on another host")
+    if account(user) is None:
+        return failed(f"there is no user {user}", "run `make install` as root")
+    if not can_act_as(user):
+        return skipped(f"only root and {user} can check them")
+    folder = config.db.parent
+    files = [folder, *(Path(f"{config.db}{end}") for end in ("", "-wal", "-shm", ".lock"))]
+    present = list(filter(Path.exists, files))
+    with acting_as(user):
+        barred = [file for file in present if not os.access(file, os.R_OK | os.W_OK)]
+    if barred:
+        return failed(
+            f"{user} cannot write {barred[0]}", f"chown {user} {shlex.join(map(str, barred))}"
+        )
+    if not folder.is_dir():
+        return failed(f"there is no folder {folder}", f"install -d -m 750 -o {user} {folder}")
+    return ok(f"{user} can write its store")
+
+
+def history(patient: Patient) -> Finding:
+    status, folder = patient.status, patient.config.db.parent
+    if status is None:
+        return _NO_DAEMON
+    if fault := patient.problem("store", "reading", "upkeep"):
+        return failed(fault, f"make room in {folder}, or restore a backup; {_LOG}")
+    size = f"{status.history_bytes / 1e6:,.1f} MB"
+    if patient.is_beside_daemon and folder.is_dir():
+        free = shutil.disk_usage(folder).free
+        if free < status.history_bytes:
+            detail = f"it takes {size}, and only {free / 1e6:,.1f} MB are free"
+            return warning(detail, f"make room in {folder}, or shorten [retention]")
+    if status.history_jobs == 0 and not status.trained:
+        fix = (
+            f"wait for accounting, or as {patient.user}: swhen import --db {patient.config.db} LOG"
+        )
+        return warning("it held no jobs when last counted", fix)
+    return ok(f"{status.history_jobs:,} jobs in {size}" if status.history_jobs else size)
+
+
+def model(patient: Patient) -> Finding:
+    status, retrain = patient.status, f"swhen train --daemon; {_LOG}"
+    if status is None:
+        return _NO_DAEMON
+    if fault := patient.problem("model", "training"):
+        return failed(fault, f"if history is lacking, add it with `swhen import`; then {retrain}")
+    if not status.trained:
+        detail = "it is being trained" if status.is_training else "there is none yet"
+        return warning(detail, "wait: it is trained once the history has been fetched")
+    age, period = max(0, time.time() - status.trained), patient.config.training.every_hours * HOUR
+    if age > 2 * period + HOUR and not status.is_training:
+        return failed(f"it is {span(age)} old, and due every {span(period)}", retrain)
+    return ok(f"{status.model}, trained {span(age)} ago")
+
+
+def engine(patient: Patient) -> Finding:
+    if patient.status is None:
+        return _NO_DAEMON
+    if fault := patient.problem("engine"):
+        return failed(fault, 'stop swhend and run `swhen fpga selftest`, or set engine = "cpu"')
+    return ok(patient.status.engine or "none is needed while dispatch is off")
+
+
+def changes(patient: Patient) -> Finding:
+    if patient.status is None:
+        return _NO_DAEMON
+    if fault := patient.problem("undo"):
+        return failed(fault, "stop swhend, and run `swhen dispatch --undo`")
+    if fault := patient.problem("resizing"):
+        return failed(fault, f'mend that and reload swhend, or set resize.mode = "off"; {_LOG}')
+    return ok(f"dispatch is {patient.status.dispatch}, and resizing is {patient.status.resizing}")
+
+
+def _barrier(user: str, path: Path) -> Path | None:
+    """The first part of a socket's path that keeps `user` out, as far as we can tell."""
+    if not can_act_as(user):
+        return None
+    steps = [*((folder, os.X_OK) for folder in reversed(path.resolve().parents)), (path, os.W_OK)]
+    with acting_as(user):
+        return next((step for step, need in steps if not os.access(step, need)), None)
