@@ -1,0 +1,41 @@
+"""`swhen note`: the lines that cli_filter.lua puts on `sbatch --test-only`."""
+
+import json
+from pathlib import Path
+
+import click
+
+from swhen.cli import asking, display
+from swhen.client import Client, Submission
+from swhen.jobs import wording
+from swhen.jobs.errors import SwhenError
+from swhen.jobs.sbatch import submission_of
+from swhen.jobs.sbatch_syntax import Option
+
+
+@click.command("note", hidden=True)
+@click.argument("options")
+@asking.address_option
+def command(options: str, address: str | None) -> None:
+    """Print the note for a job whose OPTIONS are in JSON, as Slurm gives them to a cli_filter."""
+    submission = submission_in(options)
+    with Client(address) as daemon:
+        advice = daemon.advise(submission)
+    display.say(
+        f"swhen: {line}" for line in [*wording.sentences(advice.as_put), advice.tip] if line
+    )
+
+
+def submission_in(text: str) -> Submission:
+    """Slurm has merged the script's directives, the environment and the command line already."""
+    try:
+        given = json.loads(text)
+    except ValueError as error:
+        raise SwhenError(f"the options are not valid JSON: {error}") from error
+    if not isinstance(given, dict):
+        raise SwhenError(f"the options must be a JSON object, not {text[:40]!r}")
+    options = [Option(name, value) for name, value in given.items() if isinstance(value, str)]
+    match given.get("argv"):
+        case [str(script), *_]:
+            options.insert(0, Option("job-name", Path(script).name))
+    return submission_of(options)
