@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import lzma
+import random
 import subprocess
 import sys
 import tarfile
@@ -80,6 +81,7 @@ def test_saved_in_another_way(load, kind, way):
         CSV.replace(",", "   "),
         CSV.replace("\n", ",,\n"),
         CSV.replace("0\n", "0,\n"),
+        CSV.replace("\n", ",\n").replace("0,\n", "0,5\n"),
         ";" + CSV.replace(",", ";").replace("\n", "\n0;", 2),
         "Report,,,,\n,,,,\n" + CSV + ",,,,\nTotal,,,,\n# made by hand\n",
         CSV.replace(",", " | ").replace("\n", "\n-----+-----\n", 1) + "(2 rows)\n",
@@ -98,8 +100,32 @@ class TestCompressed:
         assert "damaged or cut short" in refused(PACKERS[packer](SACCT.encode())[:-40])
 
     def test_a_bomb(self, refused, packer):
-        bomb = PACKERS[packer](CSV.encode() + (b" " * 9999 + b"\n") * (FREE_EXPANSION // 9000))
-        assert "a compressed log must expand at most 200 times" in refused(bomb)
+        bomb = PACKERS[packer](CSV.encode() + b"\n" * FREE_EXPANSION)
+        limit = "200" if packer in ("gzip", "zip") else "1,000"
+        assert f"a compressed log must expand at most {limit} times" in refused(bomb)
+
+
+def test_a_bomb_behind_a_log_that_is_large_but_sound(load, refused):
+    noise = random.Random(1)
+    rows = (f"{n},ada,100,160,200,{noise.randbytes(50).hex()}{'x' * 9900}\n" for n in range(900))
+    sound = gzip.compress(("job_id,user,submit,start,end,note\n" + "".join(rows)).encode())
+    assert len(load(sound).jobs) == 900
+    bomb = gzip.compress((b"#" * 99_999 + b"\n") * 100)
+    assert "at most 200 times" in refused(sound + bomb * 9, skip_bad_rows=True)
+
+
+@pytest.mark.parametrize(
+    ("bad", "good"),
+    [
+        ("1 10 5 100 32", SWF),
+        (LOGS["jobcomp"].upper().partition("\n")[0], LOGS["jobcomp"]),
+        ("x|1|ash|main|", "7|7|ash|main||a|g|5|ada|5|100|100|160|200||0:0|FAILED|1|1|1|||||n1|fit"),
+    ],
+    ids=["swf", "jobcomp", "xdmod"],
+)
+def test_a_bad_first_row_does_not_pass_for_a_title(load, refused, bad, good):
+    assert load(f"Jobs of May\n{good}").left_out["lines above the log"] == 1
+    assert ", line 2: " in refused(f"Jobs of May\n{bad}\n{good}")
 
 
 def test_archives_that_are_no_log(refused):
@@ -125,6 +151,10 @@ def test_a_long_line(refused, start):
 def test_a_row_that_never_ends(refused, start):
     message = refused(start + ("x" * 999 + "\n") * 1100)
     assert "a row must have at most 1,048,576 characters" in message
+
+
+def test_a_row_of_very_many_lines(refused):
+    assert "line 4: a row must end within 10,000 lines" in refused(CSV + '3,"' + "x\n" * 10_001)
 
 
 def test_a_long_value_is_not_quoted_whole(refused):

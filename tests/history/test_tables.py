@@ -57,7 +57,7 @@ def test_alcf_with_durations(load):
     request = Request("u1", "", 7200, 128, 2, 0, account="a1")
     assert ran == Job(7, T, request, State.COMPLETED, T, T + 100, T + 612)
     assert (cancelled.state, cancelled.start, cancelled.end) == (State.CANCELLED, None, T + 100)
-    assert (unknown.state, unknown.start, unknown.end) == (State.FAILED, None, None)
+    assert (unknown.state, unknown.start, unknown.queued_at) == (State.FAILED, None, None)
 
 
 def test_alcf_with_timestamps_and_no_state(load):
@@ -91,7 +91,7 @@ def test_without_a_state_the_times_tell_what_they_can(load, times, state):
     "times",
     [
         {"start": T + 100, "duration": "0 days 00:08:32"},
-        {"end": T + 612, "elapsed": "08:32"},
+        {"end": T + 612, "elapsed": "0:08:32"},
         {"Wait time (s)": 100, "Run time [min]": 8.5333},
         {"queue_wait": "PT1M40S", "end": T + 612},
         {"planned": "00:01:40", "runtime": "512 s"},
@@ -100,6 +100,11 @@ def test_without_a_state_the_times_tell_what_they_can(load, times, state):
 def test_start_and_end_from_durations(load, times):
     (job,) = load(as_csv({"Job ID": 7, "submit": T} | times)).jobs
     assert (job.start, job.end) == (T + 100, T + 612)
+
+
+def test_a_job_that_ran_after_an_unknown_wait_is_not_pending(load):
+    (job,) = load(f"job,submit,wait,run_time\n7,{T},NaN,512").jobs
+    assert (job.state, job.queued_at) == (State.UNKNOWN, None)
 
 
 def test_times_may_count_from_zero(load):
@@ -151,7 +156,10 @@ def test_numbers_as_spreadsheets_write_them(load, delimiter, text):
     [
         ({"cpus": "1.024"}, "line 2: cpus: '1.024' could be 1024 or a fraction"),
         ({"cpus": "1,5"}, "line 2: cpus: a count must be a whole number"),
-        ({"state": "great"}, "line 2: State must be one of Slurm's job states, not 'great'"),
+        ({"state": "great"}, "line 2: state must be one of Slurm's job states, not 'great'"),
+        ({"wall_time": "24:00"}, "line 2: wall_time: '24:00' could be H:MIN or MIN:SEC"),
+        ({"wall_time": "#DIV/0!"}, "line 2: wall_time: a duration must be a number or like"),
+        ({"end_time": "soon"}, "line 2: end_time must be a time like"),
         ({"name": '"open'}, "line 2: a quotation mark is opened here and never closed"),
         ({"name": "a;b"}, "line 2: a row must have the header's 5 fields, not 6"),
     ],
@@ -230,7 +238,7 @@ def test_parquet_with_its_own_types(load):
 
 def test_bad_parquet(refused):
     columns = {name: [value, value] for name, value in ROW.items()}
-    assert "row 2: End (1) must not be before" in refused(
+    assert "row 2: end_time (1) must not be before" in refused(
         as_parquet(**columns | {"end_time": [T + 612, 1]})
     )
     assert "Parquet data is damaged or cut short" in refused(as_parquet(**columns)[:-30])

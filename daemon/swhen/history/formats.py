@@ -1,7 +1,7 @@
 """Finding out what kind of log a file is, from its content alone."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from datetime import tzinfo
 from itertools import chain, islice
@@ -18,9 +18,6 @@ from swhen.history.resizes import join_resized
 from swhen.history.sacct_fields import SACCT_COMMAND
 from swhen.jobs.job import Job, JobKey, Request
 from swhen.jobs.site import Site
-
-MAX_JSON_EXPANSION = 1000
-"""Slurm's JSON is mostly keys and indentation, so it shrinks far more than a table."""
 
 _MAX_TITLE_LINES = 30
 _JSON = re.compile(r'\s*(?:\[\s*)?(?:\{\s*["}]|\]\s*$)')
@@ -69,8 +66,11 @@ def _choose_reader(source: Source, hints: Hints) -> Log:
         elif swf.count_numbers(line) == 18 and not hints.columns:
             return _swf_reader(source, hints, titles, first_comment or number)
         elif jobcomp.START.match(line.lstrip()):
-            return _under(titles, jobcomp.JobcompLog(source.name, hints, _from(source, number)))
+            first = _first_row(titles, number, lambda title: title.count("=") > 3)
+            return _under(titles, jobcomp.JobcompLog(source.name, hints, _from(source, first)))
         elif (header := headers.find(line, hints.columns)) and header.is_enough:
+            if header.names and not hints.columns:
+                number = _first_row(titles, number, lambda title: title.count("|") > 3)
             return _under(titles, _table_reader(source, hints, head, number, header))
         else:
             titles.append((number, line))
@@ -80,6 +80,13 @@ def _choose_reader(source: Source, hints: Hints) -> Log:
     return _reader_that_says_why_not(source, hints, head, titles, first_comment)
 
 
+def _first_row(titles: list[Line], number: int, is_row: Callable[[str], bool]) -> int:
+    """Where there is no header, bad rows must not pass for titles: this takes them off the list."""
+    first = min([number, *(number for number, line in titles if is_row(line))])
+    titles[:] = [title for title in titles if title[0] < first]
+    return first
+
+
 def _under(titles: list[Line], log: Log) -> Log:
     if titles:
         log.left_out["lines above the log"] = len(titles)
@@ -87,10 +94,8 @@ def _under(titles: list[Line], log: Log) -> Log:
 
 
 def _swf_reader(source: Source, hints: Hints, titles: list[Line], first: int) -> Log:
-    """A record that is too short is no title."""
-    first = min([first, *(number for number, line in titles if swf.count_numbers(line) > 3)])
-    log = swf.SwfLog(source.name, hints, _from(source, first))
-    return _under([title for title in titles if title[0] < first], log)
+    first = _first_row(titles, first, lambda title: swf.count_numbers(title) > 3)
+    return _under(titles, swf.SwfLog(source.name, hints, _from(source, first)))
 
 
 def _from(source: Source, number: int) -> Iterator[Line]:
@@ -110,7 +115,6 @@ def _table_reader(
 
 
 def _json_reader(source: Source, hints: Hints, number: int, offset: int) -> Log:
-    source.max_expansion = MAX_JSON_EXPANSION
     chunks = source.chunks()
     stream = JsonStream(source.name, chain([next(chunks)[offset:]], chunks), number)
     records = iter(stream)

@@ -4,20 +4,16 @@ Theirs may have a few fields that sacct lacks: `wait`, `gpus`, `gputype`, `array
 """
 
 import re
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Set
 from datetime import tzinfo
 from functools import lru_cache
 
-from swhen.history.readers.log import MAX_NUMBER
+from swhen.history.readers.amounts import Row, first_number, parse_amounts
 from swhen.history.readers.times import MAX_TIME, parse_time
 from swhen.jobs.job import Allocation, Job, Request, State
 from swhen.jobs.units import (
-    MINUTE,
-    count_gpus,
     parse_count,
     parse_duration,
-    parse_megabytes,
-    parse_tres,
 )
 
 FIELDS = (
@@ -55,9 +51,6 @@ _STATED_BY = {
     "gpus": {"gpus", "reqgres", "reqtres"},
     "memory_mb": {"reqtres"},
 }
-
-Row = Mapping[str, str]
-"""A row's values under the lower-case names of their columns."""
 
 
 def is_step(row: Row) -> bool:
@@ -100,20 +93,31 @@ def parse_job(row: Row, zone: tzinfo | None, day_first: bool | None = None) -> J
         raise ValueError("End ({}) must not be before Start ({})".format(*spelt))
     if start is not None and start < submit:
         eligible = None  # The last piece of a resized job: Submit is the time of the resize.
+    elif start is None and end is None and state.is_over:
+        eligible = None  # When it left the queue is not known, so it cannot be counted there.
     elif eligible is not None:
         eligible = max(submit, eligible if start is None else min(eligible, start))
 
-    allocation = _parse_allocation(row)
+    amounts, allocation = parse_amounts(row)
+    request = Request(
+        user=row.get("user") or row.get("uid", ""),
+        partition=row.get("partition", ""),
+        account=row.get("account", ""),
+        qos=row.get("qos", ""),
+        name=row.get("jobname", ""),
+        work_dir=row.get("workdir", ""),
+        **amounts,
+    )
     return Job(
         job_id=job_id,
         submit=submit,
-        request=_parse_request(row, allocation),
+        request=request,
         state=state,
         eligible=eligible,
         start=start,
         end=end,
         allocation=Allocation() if start is None else allocation,
-        priority=_number(row, parse_count, "Priority"),
+        priority=first_number(row, parse_count, "Priority"),
         array_id=array_id,
         array_task=array_task,
     )
@@ -125,12 +129,12 @@ def _parse_ids(row: Row) -> tuple[int, int | None, int | None]:
     if not match:
         raise ValueError(f"{column} must be a job id, not {row[column.lower()]!r}")
     base, task, component = match.groups()
-    job_id = _number(row, parse_count, "JobIDRaw") or int(base) + int(component or 0)
+    job_id = first_number(row, parse_count, "JobIDRaw") or int(base) + int(component or 0)
     if task:
         return job_id, int(base), int(task)
     if row.get("arraytask") and row.get("arrayid") != "0":
-        array_id = _number(row, parse_count, "ArrayID") or job_id
-        return job_id, array_id, _number(row, parse_count, "ArrayTask") or 0
+        array_id = first_number(row, parse_count, "ArrayID") or job_id
+        return job_id, array_id, first_number(row, parse_count, "ArrayTask") or 0
     return job_id, None, None
 
 
@@ -146,8 +150,10 @@ def _parse_state(text: str) -> State:
 
 
 def _infer_state(row: Row, start: int | None, end: int | None) -> State:
+    if end is None and start is None:
+        return State.UNKNOWN if _duration(row, "Elapsed") else State.PENDING
     if end is None:
-        return State.PENDING if start is None else State.RUNNING
+        return State.RUNNING
     if start is None:
         return State.CANCELLED
     if status := row.get("exitcode"):
@@ -189,75 +195,3 @@ def _had_no_nodes(row: Row, state: State) -> bool:
     if "alloctres" in row:
         return not row["alloctres"]
     return state in (State.CANCELLED, State.DEADLINE, State.REVOKED)
-
-
-def _parse_allocation(row: Row) -> Allocation:
-    return Allocation(
-        cpus=_number(row, parse_count, "AllocCPUS", "NCPUS") or _tres(row, "AllocTRES", "cpu"),
-        nodes=_number(row, parse_count, "AllocNodes", "NNodes") or _tres(row, "AllocTRES", "node"),
-        gpu_type=count_gpus(row.get("alloctres", ""))[1],
-    )
-
-
-def _parse_request(row: Row, given: Allocation) -> Request:
-    cpus = _number(row, parse_count, "ReqCPUS") or _tres(row, "ReqTRES", "cpu") or given.cpus
-    nodes = _number(row, parse_count, "ReqNodes") or _tres(row, "ReqTRES", "node") or given.nodes
-    # An exclusive job is given GPUs that it never asked for, so AllocTRES is the last resort.
-    gpu_columns = ("reqtres", "reqgres") if row.get("reqtres") else ("reqgres", "alloctres")
-    gpu_lists = [row[name] for name in gpu_columns if row.get(name)]
-    gpus, gpu_type = next((found for text in gpu_lists if (found := count_gpus(text))[0]), (0, ""))
-    if row.get("gpus"):
-        gpus, gpu_type = _number(row, parse_count, "GPUs") or 0, row.get("gputype", gpu_type)
-
-    def total_memory(text: str) -> int:
-        """Before Slurm 21.08, ReqMem ends in `c` for each CPU or `n` for each node."""
-        factor = {"c": cpus, "n": nodes}.get(text[-1])
-        return parse_megabytes(text.rstrip("cn?")) * (factor or 1)
-
-    return Request(
-        user=row.get("user") or row.get("uid", ""),
-        partition=row.get("partition", ""),
-        time_limit=_number(row, parse_duration, "Timelimit")
-        or _number(row, _parse_minutes, "TimelimitRaw"),
-        cpus=cpus,
-        nodes=nodes,
-        gpus=_bounded(gpus) if gpu_lists or row.get("gpus") else None,
-        gpu_type=gpu_type,
-        memory_mb=_tres(row, "ReqTRES", "mem") or _number(row, total_memory, "ReqMem"),
-        account=row.get("account", ""),
-        qos=row.get("qos", ""),
-        name=row.get("jobname", ""),
-        work_dir=row.get("workdir", ""),
-    )
-
-
-def _parse_minutes(text: str) -> int | None:
-    return int(text) * MINUTE if text.isdigit() else parse_duration(text)
-
-
-def _tres(row: Row, column: str, resource: str) -> int | None:
-    return _number(row, lambda text: _amount_in(text, resource), column)
-
-
-@lru_cache(maxsize=256)
-def _amount_in(tres: str, resource: str) -> int:
-    parse = parse_megabytes if resource == "mem" else parse_count
-    return parse(parse_tres(tres).get(resource, "0"))
-
-
-def _number(row: Row, parse: Callable[[str], int | None], *columns: str) -> int | None:
-    """The first value above zero among `columns`."""
-    for column in columns:
-        if text := row.get(column.lower()):
-            try:
-                if number := parse(text):
-                    return _bounded(number)
-            except (ValueError, OverflowError) as error:
-                raise ValueError(f"{column}: {error}") from None
-    return None
-
-
-def _bounded(number: int) -> int:
-    if number >= MAX_NUMBER:
-        raise ValueError(f"a number must be below {MAX_NUMBER:,}, not {number}")
-    return number

@@ -6,7 +6,7 @@ What is not recognised passes unchanged, for `sacct_fields` to accept or refuse.
 import math
 import re
 
-from swhen.jobs.units import DAY, HOUR, MINUTE, format_duration
+from swhen.jobs.units import DAY, HOUR, MINUTE, format_duration, parse_duration
 
 MISSING = frozenset(
     {"", "-", "-1", "-1.0", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null", "\\n"}
@@ -24,6 +24,7 @@ _PLAIN = re.compile(r"\d{1,20}(?:[.,]\d{1,20})?(?:[eE][+-]?\d\d?)?", re.ASCII)
 _GROUPED = re.compile(r"([1-9]\d{0,2}([., '\xa0\u202f])\d{3}(?:\2\d{3}){0,5})(?:[.,](\d{1,20}))?")
 _DAYS_AND_CLOCK = re.compile(r"(?:(\d+) days?,? )?(\d+:\d\d:\d\d)(?:\.\d+)?", re.ASCII)
 _ISO_DURATION = re.compile(r"P(?:(\d+)D)?T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+)(?:\.\d+)?S)?", re.ASCII)
+_TWO_PARTS = re.compile(r"\d+:\d\d", re.ASCII)
 _WITH_UNIT = re.compile(r"([\d.,]+) ?([a-z]+)", re.ASCII)
 
 
@@ -53,7 +54,11 @@ def as_size(text: str, has_points: bool, megabytes_each: float) -> str:
     return text.replace(" ", "") if number is None else str(math.ceil(number * megabytes_each))
 
 
-def as_duration(text: str, has_points: bool, seconds_each: float) -> str:
+def as_duration(text: str, has_points: bool, seconds_each: float, is_slurms: bool) -> str:
+    if not is_slurms and _TWO_PARTS.fullmatch(text):
+        raise ValueError(f"{text!r} could be H:MIN or MIN:SEC: save it as H:MIN:SEC")
+    if text.lower() in ("inf", "infinity"):
+        return ""
     if clock := _DAYS_AND_CLOCK.fullmatch(text):
         return f"{clock[1]}-{clock[2]}" if clock[1] else clock[2]
     if iso := _ISO_DURATION.fullmatch(text):
@@ -61,5 +66,10 @@ def as_duration(text: str, has_points: bool, seconds_each: float) -> str:
     number = text
     if (spelt := _WITH_UNIT.fullmatch(text)) and spelt[2] in SECONDS_IN:
         number, seconds_each = spelt[1], SECONDS_IN[spelt[2]]
-    amount = parse_number(number, has_points)
-    return text if amount is None else format_duration(round(amount * seconds_each))
+    if (amount := parse_number(number, has_points)) is not None:
+        return format_duration(round(amount * seconds_each))
+    try:
+        parse_duration(text)
+    except ValueError:
+        raise ValueError(f"a duration must be a number or like 1-02:03:04, not {text!r}") from None
+    return text

@@ -135,8 +135,14 @@ class Columns:
             try:
                 row[field] = respell(text) if respell and text else text
             except ValueError as error:
-                raise ValueError(f"{self.header[at]}: {error}") from None
+                raise ValueError(f"{field}: {error}") from None
         return row
+
+    def in_own_words(self, cause: str) -> str:
+        """A cause that opens with a field's name, with the header's name in its place."""
+        field = re.split(r"\W", cause, maxsplit=1)[0]
+        at = self.position.get(field.lower())
+        return cause if at is None else self.header[at] + cause.removeprefix(field)
 
     def _respeller(self, field: str) -> Callable[[str], str] | None:
         unit, points = self._units[field] or 1, self._has_points
@@ -144,7 +150,9 @@ class Columns:
         if field in _COUNTS:
             respell = partial(cells.as_count, has_points=points)
         elif field in _DURATIONS:
-            respell = partial(cells.as_duration, has_points=points, seconds_each=unit)
+            respell = partial(
+                cells.as_duration, has_points=points, seconds_each=unit, is_slurms=self.is_sacct
+            )
         elif field in _SIZES:
             respell = partial(cells.as_size, has_points=points, megabytes_each=unit)
         elif field == "jobname":

@@ -28,6 +28,7 @@ _NOISE = {
 _ANY_NOISE = re.compile("|".join(f"({pattern})" for pattern in _NOISE.values()), re.IGNORECASE)
 _CONTENT = re.compile(r"[^\W_]")
 _MAX_FITS = 50
+_MAX_LINES_IN_A_ROW = 10_000
 
 
 def likely_delimiters(line: str) -> list[str]:
@@ -53,7 +54,8 @@ class DelimitedLog(TableLog):
         header: Line | Sequence[str],
     ) -> None:
         """`header` is the file's own, which `lines` follow, or a list of names."""
-        place, self._header = header if isinstance(header, tuple) else (None, "")
+        place, line = header if isinstance(header, tuple) else (None, "")
+        self._header: str = line
         names = split_line(self._header, delimiter) if place else list(map(str, header))
         width = len(names)
         while names and not names[-1].strip():
@@ -77,6 +79,7 @@ class DelimitedLog(TableLog):
 
     def _records(self) -> Iterator[Record]:
         records = self._joined()
+        is_unnamed = self._closing > 0 and self.format == "CSV"
         for place, values in islice(records, 1):
             closing = values[self._last + 1 :]
             if not any(closing) and unescaped.has_shapes(self.columns.names, values):
@@ -84,7 +87,7 @@ class DelimitedLog(TableLog):
             records = chain([(place, values)], records)
         for place, values in records:
             for _ in range(min(self._closing, len(values) - self._last - 1)):
-                if not values[-1].strip():
+                if is_unnamed or not values[-1].strip():
                     values.pop()
             yield place, values
 
@@ -94,7 +97,7 @@ class DelimitedLog(TableLog):
         values: list[str] = []
         for number, line in self._lines:
             if values and self._runs_on(len(values) - 1, line):
-                self._check_size(place, size := size + len(line) + 1)
+                self._check_size(place, number, size := size + len(line) + 1)
                 first, *more = line.split(self._delimiter)
                 values[-1] += "\n" + first
                 values += more
@@ -143,14 +146,16 @@ class DelimitedLog(TableLog):
         def lines() -> Iterator[str]:
             size = len(line)
             yield line + "\n"
-            for _, more in self._lines:
-                self._check_size(number, size := size + len(more) + 1)
+            for later, more in self._lines:
+                self._check_size(number, later, size := size + len(more) + 1)
                 yield more + "\n"
             raise self._error(number, "a quotation mark is opened here and never closed")
 
         return next(csv.reader(lines(), delimiter=self._delimiter, skipinitialspace=True))
 
-    def _check_size(self, place: int, size: int) -> None:
+    def _check_size(self, place: int, last_line: int, size: int) -> None:
+        if last_line - place >= _MAX_LINES_IN_A_ROW:
+            raise self._error(place, f"a row must end within {_MAX_LINES_IN_A_ROW:,} lines")
         if size > MAX_LINE_LENGTH:
             raise self._error(place, f"a row must have at most {MAX_LINE_LENGTH:,} characters")
 

@@ -19,12 +19,14 @@ from swhen.history.readers.log import LogError
 
 MAX_LINE_LENGTH = 2**20
 MAX_EXPANSION = 200
-"""Logs shrink 5 to 50 times. What expands further is taken for a decompression bomb."""
+"""What expands further is taken for a decompression bomb."""
+MAX_STRONG_EXPANSION = 1000
+"""For bzip2, xz and zstd, which can pack the keys and indentation of Slurm's JSON very tightly."""
 FREE_EXPANSION = 8 * 2**20
 """The bytes that any file may expand to."""
 
 _CHUNK = 2**16
-_PACKED_CHUNK = 2**13
+_PACKED_CHUNK = 2**12
 
 Line = tuple[int, str]
 """A line's number, from 1, and its text without the line ending."""
@@ -51,14 +53,15 @@ class Source:
 
     def __init__(self, path: Path) -> None:
         self.name = "standard input" if str(path) == "-" else str(path)
-        self.max_expansion = MAX_EXPANSION
+        self._max_expansion = MAX_EXPANSION
         self._open = ExitStack()
         self._packed_size: Callable[[], int] | None = None
         self._size = 0
         try:
             with self._reading():
                 self._file = self._unpack(self._open_file(path))
-                self.start: bytes = self._read(_CHUNK)
+                # Unpacking this far ahead meets a bomb before any time is spent on parsing it.
+                self.start: bytes = self._read(FREE_EXPANSION + 1 if self._packed_size else _CHUNK)
                 """The first bytes, after decompression."""
         except BaseException:
             self.close()
@@ -116,6 +119,8 @@ class Source:
         unpack = next((_UNPACKERS[mark] for mark in _UNPACKERS if magic.startswith(mark)), None)
         if unpack is None:
             return io.BufferedReader(_Stream(magic, raw.read))
+        if unpack is not gzip.open:
+            self._max_expansion = MAX_STRONG_EXPANSION
         packed = _Stream(magic, lambda size: raw.read(min(size, _PACKED_CHUNK)))
         self._packed_size = lambda: packed.count
         file: IO[bytes] = self._open.enter_context(unpack(packed))
@@ -152,8 +157,8 @@ class Source:
         with self._unpacking():
             data = self._file.read(size)
         self._size += len(data)
-        if self._size > max(FREE_EXPANSION, self.max_expansion * self._packed_size()):
-            cause = f"a compressed log must expand at most {self.max_expansion:,} times"
+        if self._size > max(FREE_EXPANSION, self._max_expansion * self._packed_size()):
+            cause = f"a compressed log must expand at most {self._max_expansion:,} times"
             raise LogError(self.name, None, f"{cause}; if you trust this one, unpack it first")
         return data
 

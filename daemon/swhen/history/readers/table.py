@@ -64,9 +64,9 @@ class TableLog(Log):
             try:
                 job = self._parse(values)
             except times.AmbiguousDateError as error:
-                raise self._error(place, str(error)) from error
+                raise self._error(place, self.columns.in_own_words(str(error))) from error
             except ValueError as error:
-                self._reject(place, error)
+                self._reject(place, ValueError(self.columns.in_own_words(str(error))))
                 continue
             if job is None:
                 self.left_out["job steps"] += 1
