@@ -40,6 +40,11 @@ class Candidate(NamedTuple):
         cost = 0 if size == point.nodes else self.profile.cost(point.nodes, size)
         return cost + iterations * pace(size)
 
+    def efficiency(self, size: int) -> float:
+        """Expected."""
+        point, pace = self.point, self.profile.pace
+        return point.efficiency * (point.nodes * pace(point.nodes) / (size * pace(size)))
+
     def stay(self, reason: str, quiet_seconds: float = 0.0) -> Decision:
         return Decision(Action.STAY, self.point.nodes, reason, quiet_seconds=quiet_seconds)
 

@@ -2,12 +2,14 @@
 
 from swhen.malleable import paper
 from swhen.malleable.candidate import Candidate
+from swhen.malleable.forecast import forecast
 from swhen.malleable.settings import Policy, Settings
 from swhen.malleable.view import Decision, Partition
 
 _POLICIES = {
     Policy.ALWAYS_GROW: paper.always_grow,
     Policy.PAR_EFFICIENCY: paper.par_efficiency,
+    Policy.FORECAST: forecast,
 }
 
 

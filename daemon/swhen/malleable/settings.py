@@ -10,13 +10,14 @@ from swhen.jobs.units import MINUTE
 class Policy(StrEnum):
     ALWAYS_GROW = "always-grow"
     PAR_EFFICIENCY = "par-efficiency"
+    FORECAST = "forecast"
 
 
 @dataclass(frozen=True)
 class Settings:
     policy: Policy = Policy.PAR_EFFICIENCY
     shrink_below: float = 0.75
-    """Under par-efficiency, a job less efficient than this makes room for a waiting one."""
+    """A job less efficient than this makes room for any waiting one, except under always-grow."""
     grow_above: float = 0.85
     """Under par-efficiency, a job more efficient than this takes idle nodes."""
     max_cost: float = 5 * MINUTE

@@ -31,7 +31,10 @@ def in_sandbox(trial: Trial, progress: Progress) -> Record:
         open_sandbox(trial.nodes, settings=settings, synthetic=False) as sandbox,
         _environment(sandbox.environment),
     ):
-        return Submitter(trial, sandbox.cluster.folder, (), _SANDBOX_POLL_SECONDS).run(progress)
+        options = [f"--mincpus={sandbox.cluster.site.nodes[0].cpus}"]
+        return Submitter(trial, sandbox.cluster.folder, options, _SANDBOX_POLL_SECONDS).run(
+            progress
+        )
 
 
 def check_cluster(name: str, sbatch: Mapping[str, str]) -> None:

@@ -5,6 +5,7 @@ Traditional users' jobs sleep. The generative user's next job waits for the end 
 
 import contextlib
 import json
+import logging
 import math
 import shlex
 import sys
@@ -23,6 +24,8 @@ from swhen.slurm.command import SlurmError, new_terminator, run, split_table
 _TIMEOUT = 60
 _FIELDS = "JobID", "State", "SubmitTime", "StartTime", "EndTime"
 _OVER = {state.value for state in State if state.is_over} - {State.REQUEUED, State.RESIZING}
+
+_log = logging.getLogger(__name__)
 
 
 class Submitter:
@@ -66,7 +69,7 @@ class Submitter:
         return time.time() - self._began
 
     def _submit(self, number: int) -> None:
-        command = ["sbatch", "--parsable", "--exclusive", "--no-requeue", *self._options]
+        command = ["sbatch", "--parsable", "--no-requeue", *self._options]
         job_id = run([*command, *self._request(number)], _TIMEOUT).strip().partition(";")[0]
         self._open[job_id] = number
 
@@ -75,13 +78,15 @@ class Submitter:
         if number < len(trial.rigid):
             _, user, nodes, run_time, limit = trial.rigid[number]
             return [
-                *(f"--job-name=swhen-replay-{user}", f"--nodes={nodes}", "--output=/dev/null"),
+                *(f"--job-name=swhen-replay-{user}", f"--nodes={nodes}", "--exclusive"),
+                "--output=/dev/null",
                 *(f"--time={format_duration(round(limit))}", f"--wrap=sleep {run_time:.3f}"),
             ]
+        # It keeps its nodes by taking all their memory: --exclusive can stop a job from growing.
         sizes = trial.program.sizes
         script = [sys.executable, "-P", "-m", "swhen.sandbox.stand_in", json.dumps(trial.program)]
         return [
-            *("--job-name=swhen-replay", f"--nodes={sizes[0]}-{sizes[-1]}"),
+            *("--job-name=swhen-replay", f"--nodes={sizes[0]}-{sizes[-1]}", "--mem=0"),
             *([f"--comment={OPT_IN}"] if trial.resizing else []),
             *(f"--output={self._folder}/%j.out", f"--error={self._folder}/%j.err"),
             *(f"--time={format_duration(trial.user_limit)}", f"--wrap=exec {shlex.join(script)}"),
@@ -113,6 +118,8 @@ class Submitter:
         submit, start, end = (int(row[name.lower()]) - self._began for name in _FIELDS[2:])
         if is_rigid:
             return Ran(submit, [(start, trial.rigid[number].nodes)], end)
+        for complaint in self._lines(f"{job_id}.err"):
+            _log.warning("job %s: %s", job_id, complaint)
         if number + 1 < len(trial.rigid) + trial.user_jobs:
             heappush(self._due, (self._now + trial.think, number + 1))
         if not (notes := [json.loads(line) for line in self._lines(f"{job_id}.out")]):
