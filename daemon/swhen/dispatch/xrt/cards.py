@@ -4,6 +4,7 @@ import contextlib
 import signal
 import socket
 import subprocess
+import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from swhen.dispatch.xrt.messages import VERSION, WORD, Message, Op, check_of, pa
 from swhen.jobs.errors import SwhenError
 
 _PROGRAMMING_SECONDS = 60.0
-_LEAVING_SECONDS = 2
+_LEAVING_SECONDS = 5
 _TRAILER_WORDS = 2
 _STDERR = 2
 """XRT prints its remarks on standard output, which may be meant for JSON."""
@@ -43,7 +44,7 @@ class Cards:
             raise
 
     def abandon(self) -> None:
-        """Let go without waiting, as a driver that is stuck in the card may take long to die."""
+        """Let go at once. `close` must still follow."""
         self._driver.kill()
 
     def close(self) -> None:
@@ -138,15 +139,17 @@ class _Driver:
         return body
 
     def kill(self) -> None:
+        """Without waiting, as a process that is stuck in the card may take long to die."""
         self._process.kill()
+        threading.Thread(target=self._process.wait, daemon=True).start()
 
     def close(self) -> None:
         """The driver ends when its socket closes."""
         self._replies.close()
         self._socket.close()
-        for _ in range(2):
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(_LEAVING_SECONDS)
+        try:
+            self._process.wait(_LEAVING_SECONDS)
+        except subprocess.TimeoutExpired:
             self.kill()
 
     def _read(self, size: int) -> bytes:

@@ -18,8 +18,10 @@ class Timing(NamedTuple):
 
     way: str
     seconds: float
-    infer_cycles: float = 0
-    schedule_cycles: float = 0
+    host_seconds: float
+    """The calling thread's CPU time, which no card could spare it."""
+    infer_cycles: float
+    schedule_cycles: float
 
 
 def measure(cards: Cards, model: Load, jobs: Sequence[Dispatch]) -> list[Timing]:
@@ -27,12 +29,12 @@ def measure(cards: Cards, model: Load, jobs: Sequence[Dispatch]) -> list[Timing]
     shape = most_machines(cards), most_depth(cards), ONE
     card, cpu = XrtEngine(cards, *shape), CpuEngine(*shape)
 
-    def spent() -> tuple[float, int, int]:
-        return time.perf_counter(), cards.infer.cycles, cards.schedule.cycles
+    def spent() -> tuple[float, ...]:
+        return time.perf_counter(), time.thread_time(), cards.infer.cycles, cards.schedule.cycles
 
     def timed(way: str, engine: Engine, place: Callable[[Sequence[Dispatch]], object]) -> Timing:
         engine.load(*model)
-        totals = [0.0, 0.0, 0.0]
+        totals = [0.0] * len(spent())
         for start in range(0, len(jobs), BATCH):
             before = spent()
             place(jobs[start : start + BATCH])
