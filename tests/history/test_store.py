@@ -8,6 +8,7 @@ from support import SAMPLES, job
 from swhen.history.formats import open_log, read_log
 from swhen.history.importing import import_logs
 from swhen.history.inferred_site import infer_site
+from swhen.history.readers.log import Hints
 from swhen.history.snapshot_table import Snapshot
 from swhen.history.store import open_store
 from swhen.jobs.errors import SwhenError
@@ -39,7 +40,8 @@ def test_a_new_store_is_versioned_in_wal_mode_and_not_public(store, db):
 
 
 def test_jobs_come_back_as_they_were_read(store):
-    store.jobs.add(open_log(LOG))
+    with open_log(LOG) as log:
+        store.jobs.add(log)
     assert sorted(store.jobs.read(), key=repr) == sorted(read_log(LOG)[0], key=repr)
 
 
@@ -58,7 +60,7 @@ def test_importing_again_adds_nothing(store, db):
 def test_the_same_log_in_another_time_zone_is_refused(db):
     import_logs(db, [LOG])
     with pytest.raises(SwhenError, match="in the history already, some hours off"):
-        import_logs(db, [LOG], ZoneInfo("Asia/Kolkata"))
+        import_logs(db, [LOG], Hints(ZoneInfo("Asia/Kolkata")))
 
 
 def test_a_bad_file_leaves_the_store_as_it_was(store, db, tmp_path):

@@ -66,7 +66,7 @@ def parse_gpus(text: str) -> dict[str, int]:
     if "gpu" not in text:
         return {}
     counts: dict[str, int] = {}
-    for item in re.sub(r"\(.*?\)", "", text).split(","):
+    for item in re.sub(r"\([^()]*\)", "", text).split(","):
         if match := _GPU.fullmatch(item):
             kind = match[1] or ""
             counts[kind] = counts.get(kind, 0) + int(match[2] or 1)

@@ -182,6 +182,7 @@ class ResizeConfig(_Section):
     grow_above: float = Field(default=malleable.Settings.grow_above, ge=0, le=1)
     max_cost_seconds: float = Field(default=malleable.Settings.max_cost, ge=0)
     grant_seconds: float = Field(default=malleable.Settings.grant_seconds, gt=0, le=3600)
+    slurm_merges_cores: bool = False
 
     @model_validator(mode="after")
     def _thresholds_in_order(self) -> Self:
