@@ -1,0 +1,246 @@
+"""Whatever fails around the daemon, submissions pass, nothing is lost, and it recovers unaided."""
+
+import multiprocessing
+import random
+import signal
+import sqlite3
+import subprocess
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import psutil
+import pytest
+
+from daemons import daemon_on
+from support import BIN, eventually, needs_root
+from swhen.cli.main import swhen as command
+from swhen.client import Client, Status, Submission
+from swhen.history.store import open_store
+
+HASTY = ("slurm.stale_seconds = 4", "slurm.timeout_seconds = 3")
+BAYES = "training.model = 'bayes'"
+
+
+@pytest.fixture(scope="module")
+def db(_one_slurm_for_all, tmp_path_factory):
+    """A copy of the sandbox's store. Its own daemon makes way for those of these tests."""
+    slurm, db = _one_slurm_for_all, tmp_path_factory.mktemp("faults") / "history.db"
+    slurm.swhen("backup", db)
+    slurm.swhen("train", "--db", db, "--model", "bayes")
+    slurm.stop("swhend")
+    yield db
+    slurm.restart_daemon()
+
+
+def stored(db):
+    with open_store(db) as store:
+        return store.jobs.read()
+
+
+def wait_until_it_has_accounting(slurm, ids, jobs):
+    """Each job once, with the state and the times that sacct gives."""
+    slurm.empty()
+    sacct = "sacct", "-aXDPn", "-S", "now-1hour", "-o", "JobIDRaw,Submit,State,End"
+
+    def agree():
+        lines = slurm.run(*sacct, env={"SLURM_TIME_FORMAT": "%s"}).stdout.splitlines()
+        rows = [line.split("|") for line in lines]
+        theirs = [(i, t, state.split()[0], end) for i, t, state, end in rows if int(i) in ids]
+        since = min((int(row[1]) for row in theirs), default=0)
+        ours = [
+            (str(job.job_id), str(job.submit), job.state, str(job.end))
+            for job in jobs()
+            if job.job_id in ids and job.submit >= since
+        ]
+        return len(theirs) == len(ids) and sorted(ours) == sorted(theirs)
+
+    eventually(agree, 120)
+
+
+def write_log(path, number, jobs=4000):
+    """SWF, of a week of its own in 2001."""
+    first = 10**9 + number * 7 * 86400
+    rows = (
+        f"{10**7 + i} {i * 100} {i % 500} 60 1 -1 -1 1 600 -1 1 {i % 9} -1 -1 1 1 -1 -1\n"
+        for i in range(jobs)
+    )
+    path.write_text(f"; UnixStartTime: {first}\n{''.join(rows)}")
+    return first
+
+
+@pytest.mark.timeout(900)
+def test_a_hundred_kills_during_ingest_import_and_training(slurm, db, tmp_path):
+    kills, ids, seeded = Counter(), set(), random.Random(8)
+    context = multiprocessing.get_context("forkserver")  # So that kills fall on work, not start-up.
+    context.set_forkserver_preload(["swhen.service.trainer", "swhen.history.importing"])
+
+    def check():
+        with open_store(daemon.db), closing(sqlite3.connect(daemon.db)) as connection:
+            assert connection.execute("PRAGMA quick_check").fetchall() == [("ok",)]
+
+    def interrupt(kind, within, *arguments):
+        """Runs the command, and kills it unless it ends first."""
+        arguments = [kind, *map(str, arguments), "--db", str(daemon.db)]
+        process = context.Process(target=command.main, args=(arguments,))
+        process.start()
+        process.join(seeded.uniform(0, within))
+        process.kill()
+        process.join()
+        assert process.exitcode in (0, -signal.SIGKILL)
+        kills[kind] += process.exitcode != 0
+        check()
+
+    def import_and_train():
+        number = 0
+        while kills["import"] < 55:
+            first = write_log(tmp_path / "log.swf", number := number + 1)
+            interrupt("import", 0.3, tmp_path / "log.swf")
+            with closing(sqlite3.connect(daemon.db)) as connection:
+                query = "SELECT count(*) FROM jobs WHERE submit BETWEEN ?1 AND ?1 + 500000"
+                assert connection.execute(query, [first]).fetchone()[0] in (0, 4000)
+        while kills["train"] < 35:
+            interrupt("train", 1.5, "--model", "bayes")
+
+    with daemon_on(db, BAYES, slurm=slurm) as daemon, ThreadPoolExecutor(1) as background:
+        others = background.submit(import_and_train)
+        for _ in range(10):
+            eventually(lambda: daemon.status().snapshot_age is not None)
+            ids |= {slurm.submit(script=f"sleep {seeded.randrange(3)}") for _ in range(3)}
+            time.sleep(seeded.uniform(0, 1.2))
+            daemon.process.kill()
+            daemon.process.wait()
+            kills["swhend"] += 1
+            ids.add(slurm.submit(script="true"))
+            check()
+            daemon.start()
+        others.result()
+        assert kills.total() == 100
+        wait_until_it_has_accounting(slurm, ids, lambda: stored(daemon.db))
+        daemon.wait_until_well()
+        assert {job.key for job in stored(db)} <= {job.key for job in stored(daemon.db)}
+
+
+def test_slurmdbd_down_and_slurmctld_restarted(slurm, db):
+    with daemon_on(db, slurm=slurm) as daemon:
+        daemon.wait_until_well()
+        ids = {slurm.submit()}
+        slurm.stop("slurmdbd")
+        try:
+            eventually(lambda: "accounting" in daemon.problems())
+            ids.add(slurm.submit(script="exit 3"))
+            assert "%" in slurm.note()[0]
+        finally:
+            slurm.sandbox.cluster._start_slurm_daemon("slurmdbd", "slurmdbd")
+        slurm.restart_controller()
+        ids.add(slurm.submit())
+        daemon.wait_until_well()
+        wait_until_it_has_accounting(slurm, ids, lambda: stored(daemon.db))
+
+
+def test_a_hung_squeue_and_a_frozen_poller(slurm, db, tmp_path):
+    hang, squeue = tmp_path / "hang", tmp_path / "squeue"
+    real = slurm.run("sh", "-c", "command -v squeue").stdout.strip()
+    squeue.write_text(f'#!/bin/sh\n[ -e {hang} ] && exec sleep 600\nexec {real} "$@"\n')
+    squeue.chmod(0o755)
+    env = {"PATH": f"{tmp_path}:{slurm.env['PATH']}"}
+    with daemon_on(db, *HASTY, "slurm.source = 'commands'", slurm=slurm, env=env) as daemon:
+        daemon.wait_until_well()
+        hang.touch()
+        eventually(lambda: "squeue gave no answer in 3 s" in slurm.note()[0])
+        assert slurm.note()[0].startswith("no odds: swhend last read the queue ")
+        ids = {slurm.submit()}
+        hang.unlink()
+        daemon.wait_until_well()
+
+        hang.touch()
+        children = psutil.Process(daemon.process.pid).children
+        (sleeper,) = eventually(lambda: [c for c in children(True) if c.name() == "sleep"])
+        poller = sleeper.parent()
+        poller.suspend()
+        hang.unlink()
+        eventually(lambda: not poller.is_running())
+        ids.add(slurm.submit())
+        daemon.wait_until_well()
+        assert "its process said nothing for 10 s" in daemon.log
+        assert not sleeper.is_running() or sleeper.status() == psutil.STATUS_ZOMBIE
+        wait_until_it_has_accounting(slurm, ids, lambda: stored(daemon.db))
+
+
+@needs_root
+def test_a_full_disk(slurm, db, tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    script = f'mount -t tmpfs -o size=32m none {disk} && cp {db} {disk}/db && exec "$@"'
+    prefix = "unshare", "--mount", "sh", "-c", script, "sh"
+    with daemon_on(db, f"db = '{disk}/db'", slurm=slurm, prefix=prefix) as daemon:
+
+        def inside(*arguments):
+            enter = "nsenter", "--mount", f"--target={daemon.process.pid}"
+            return subprocess.run([*enter, *arguments], capture_output=True, text=True)
+
+        def jobs():
+            (tmp_path / "copy").unlink(missing_ok=True)
+            inside(BIN / "swhen", "backup", "--db", disk / "db", tmp_path / "copy")
+            return stored(tmp_path / "copy")
+
+        daemon.wait_until_well()
+        assert "No space" in inside("cp", "/dev/zero", disk / "filler").stderr
+        ids = set()
+        eventually(
+            lambda: ids.add(slurm.submit("-t1")) or "full" in daemon.problems().get("store", "")
+        )
+        assert "%" in slurm.note()[0]
+        inside("rm", disk / "filler")
+        daemon.wait_until_well()
+        wait_until_it_has_accounting(slurm, ids, jobs)
+        with open_store(tmp_path / "copy") as store:
+            assert ids <= {
+                each.key.base_id for each in store.snapshots.read(int(time.time()) - 600)
+            }
+
+
+def test_a_clock_that_jumps_ahead_and_back(slurm, db, tmp_path):
+    """Simulated: the daemon and its workers are given a `time.time` that can be shifted."""
+    offset = tmp_path / "offset"
+    offset.write_text("0")
+    (tmp_path / "sitecustomize.py").write_text(
+        "import pathlib, time\n"
+        f"time.time = lambda real=time.time: real() + int(pathlib.Path('{offset}').read_text())\n"
+    )
+    env = {"PYTHONPATH": str(tmp_path)}
+    settings = BAYES, "accounting.window_hours = 2400", "retention.job_days = 100"
+    with daemon_on(db, *settings, slurm=slurm, env=env) as daemon, Client(daemon.address) as client:
+        daemon.wait_until_well()
+        ids = {slurm.submit("-N4", "--exclusive"), waiting := slurm.submit("-N4")}
+        for jumps, days in enumerate((500, -2, 0), 1):
+            offset.with_suffix(".new").write_text(str(days * 86400))
+            offset.with_suffix(".new").replace(offset)
+            eventually(lambda: daemon.log.count("the clock has jumped") >= jumps)  # noqa: B023
+            ids.add(slurm.submit())
+            eventually(lambda: daemon.status().pending_jobs == len(ids) - 1)
+            daemon.wait_until_well()
+            assert client.forecast(Submission()).status is Status.OK
+            assert client.job(waiting).state == "PENDING"
+        assert "%" in slurm.note()[0]
+        wait_until_it_has_accounting(slurm, ids, lambda: stored(daemon.db))
+        assert {job.key for job in stored(db)} <= {job.key for job in stored(daemon.db)}
+        assert daemon.status().accounted_until <= time.time()
+
+
+def test_calls_to_slurm_are_counted_and_do_not_grow_with_questions(slurm, db):
+    settings = (
+        "slurm.poll_seconds = 3600",
+        "slurm.stale_seconds = 7200",
+        "accounting.enabled = false",
+    )
+    with daemon_on(db, *settings, slurm=slurm) as daemon, Client(daemon.address) as client:
+        daemon.wait_until_well()
+        before = daemon.status()
+        for _ in range(20):
+            client.advise(Submission(nodes=2))
+            client.pending_jobs()
+            slurm.note()
+        eventually(lambda: daemon.status().plugin_calls == before.plugin_calls + 20)
+        assert daemon.status().slurm_calls == before.slurm_calls > 0
