@@ -20,7 +20,7 @@ from swhen.slurm.accounting import read_window
 
 ACTIVE = {"mode": "active", "policy": "par-efficiency"}
 GOOD, POOR = 0.95, 0.4
-WHOLE = "--mincpus=4"
+WHOLE = ["--mincpus=4", "--mem=0"]
 AS_SECONDS = ["env", "SLURM_TIME_FORMAT=%s", "squeue", "-h", "-o", "%V %S", "-j"]
 
 
@@ -37,13 +37,21 @@ def slurm(guarded):
     guarded.empty()
 
 
+def reload(slurm, **settings):
+    path, seen = slurm.folder / "swhen.toml", len(slurm.log("swhend"))
+    lines = (f"{name} = {json.dumps(value)}\n" for name, value in (ACTIVE | settings).items())
+    path.write_text(path.read_text().partition("[resize]")[0] + "[resize]\n" + "".join(lines))
+    slurm.kill("swhend", signal.SIGHUP)
+    eventually(lambda: "reloaded" in slurm.log("swhend")[seen:])
+
+
 @contextmanager
 def daemon_with(slurm, **settings):
-    slurm.restart_daemon(resize=ACTIVE | settings)
     try:
+        reload(slurm, **settings)
         yield
     finally:
-        slurm.restart_daemon(resize=ACTIVE)
+        reload(slurm)
 
 
 class Malleable:
@@ -52,7 +60,7 @@ class Malleable:
     def __init__(self, slurm, nodes, *options, sizes="1-4", user=None):
         self.slurm = slurm
         comment = [f"--comment=swhen:malleable={sizes}"] if sizes else []
-        self.id = slurm.submit(f"-N{nodes}", WHOLE, *comment, *options, user=user)
+        self.id = slurm.submit(f"-N{nodes}", *WHOLE, *comment, *options, user=user)
         slurm.wait_for(self.id, "RUNNING")
 
     @property
@@ -73,7 +81,7 @@ class Malleable:
 
     def salloc(self, nodes, *options, user=None):
         return self.slurm.run(
-            *("salloc", "--no-shell", "-I20", WHOLE, f"-N{nodes}", "-J", EXPANDER_NAME),
+            *("salloc", "--no-shell", "-I20", *WHOLE, f"-N{nodes}", "-J", EXPANDER_NAME),
             *("-d", f"expand:{self.id}", *options),
             check=False,
             user=user,
@@ -92,7 +100,7 @@ class Malleable:
         return result.returncode == 0
 
     def expand(self, to):
-        verdict = self.told(Action.EXPAND, max_nodes=to)
+        verdict = self.told(Action.EXPAND, sizes=(to,))
         expander = self.expander(to - self.nodes)
         self.call("claim", self.id, expander)
         assert self.update(expander, "numnodes=0")
@@ -132,9 +140,12 @@ def test_a_job_grows_then_shrinks_for_a_raised_job_and_is_one_submission(slurm, 
     job = Malleable(slurm, 2)
     assert job.expand(to=4).reason == "efficiency 95% is over 85%, and 2 nodes stood idle"
     assert job.nodes == 4
+    small = slurm.submit("-n1", "--mem=100")
+    eventually(lambda: slurm.field(small, "%r") == "Resources")
+    slurm.run("scancel", small)
 
-    first = slurm.submit("-N4", WHOLE)
-    helped = slurm.submit("-N2", WHOLE, "-t", "2:00:00")
+    first = slurm.submit("-N4", *WHOLE)
+    helped = slurm.submit("-N2", *WHOLE, "-t", "2:00:00")
     verdict = job.told(Action.SHRINK, POOR)
     assert verdict.nodes == 2
     assert f"job {helped} can then start" in verdict.reason
@@ -144,7 +155,7 @@ def test_a_job_grows_then_shrinks_for_a_raised_job_and_is_one_submission(slurm, 
     slurm.wait_for(helped, "RUNNING")
     assert slurm.field(first, "%T") == "PENDING"
 
-    slurm.restart_daemon(resize=ACTIVE)
+    reload(slurm)
     assert nice_of(slurm, helped) == 0
     rows = [line.split() for line in slurm.swhen("job", job.id).stdout.splitlines()[-3:]]
     assert [row[-1] for row in rows] == ["started", "idle", "start"]
@@ -152,23 +163,24 @@ def test_a_job_grows_then_shrinks_for_a_raised_job_and_is_one_submission(slurm, 
     shown = [(size["nodes"], size["efficiency"], size["seconds"]) for size in sizes]
     assert shown == [(2, None, None), (4, GOOD, 1.5), (2, POOR, 1.5)]
 
-    eventually(lambda: job.check().action is not Action.SHRINK)
     slurm.run("scancel", first, helped)
     job.told(Action.EXPAND)
-    job.expander(1)
+    leaked = job.expander(1)
     job.settle("the spawn failed")
+    slurm.wait_for(leaked, "CANCELLED")
     submitted, started = map(int, slurm.run(*AS_SECONDS, job.id).stdout.split())
     slurm.empty()
     monkeypatch.setenv("SLURM_CONF", slurm.env["SLURM_CONF"])
 
     def accounted():
         rows = read_window(began - 60, int(time.time()) + 60, timeout=60)
-        return all(row.state.is_over for row in rows) and rows
+        ended = {row.job_id for row in rows if row.state is State.CANCELLED}
+        return ended >= {job.id, helped, leaked} and rows
 
     with open_store(slurm.sandbox.db) as store:
         store.jobs.add(eventually(accounted))
         jobs = [each for each in store.jobs.read() if each.job_id >= job.id]
-    assert [each.job_id for each in jobs] == [job.id, first, helped]
+    assert [each.job_id for each in jobs] == [job.id, small, first, helped]
     assert (jobs[0].submit, jobs[0].start, jobs[0].request.nodes) == (submitted, started, 2)
     assert jobs[0].state is State.CANCELLED
 
@@ -181,11 +193,10 @@ def test_an_ungranted_expansion_is_refused_with_a_reason_whichever_way_it_comes(
     assert "cannot be made an expander after its submission" in slurm.log("slurmctld")
     assert job.update(held, f"dependency=afterany:{job.id}")
 
-    job.told(Action.EXPAND, max_nodes=3)
+    job.told(Action.EXPAND, sizes=(3,))
     assert refused(job.salloc(3)) == f"job {job.id} was granted 2 nodes more, not 3"
     assert "-J swhen-expander" in refused(job.salloc(1, "-J", "mine"))
     assert "nothing else" in refused(job.salloc(1, "-d", f"after:{job.id},expand:{job.id}"))
-    assert "an exclusive expander" in refused(job.salloc(1, "--exclusive"))
     expander = job.expander(1)
     assert "the one expander that its grant allows" in refused(job.salloc(1))
     assert not job.update(expander, "numnodes=0")
@@ -194,6 +205,13 @@ def test_an_ungranted_expansion_is_refused_with_a_reason_whichever_way_it_comes(
     job.call("claim", job.id, expander)
     assert job.update(expander, "numnodes=0")
     assert job.nodes == 2
+
+
+def test_an_expander_that_slurm_would_merge_badly_cannot_be_claimed(slurm):
+    job = Malleable(slurm, 1)
+    job.told(Action.EXPAND)
+    expander = job.expander(1, "--mem=100")
+    assert refusal_of(job.call, "claim", job.id, expander).endswith("unless it asks for --mem=0")
 
 
 @needs_root
@@ -208,31 +226,48 @@ def test_only_the_owner_may_ask_for_a_job_or_use_its_grant(slurm):
 
 def test_two_jobs_are_not_granted_the_same_nodes(slurm):
     one, other = Malleable(slurm, 1), Malleable(slurm, 1)
-    eventually(lambda: one.check().nodes == 3)
+    one.told(Action.EXPAND, sizes=(3,))
     assert other.check().action is Action.STAY
     one.settle("salloc failed")
     assert one.check().reason == "its last resize failed, so the next must wait"
-    assert other.told(Action.EXPAND).nodes == 3
+    assert other.told(Action.EXPAND, sizes=(3,)).nodes == 3
 
 
 def test_a_granted_expander_takes_idle_nodes_though_a_larger_job_waits(slurm):
     job = Malleable(slurm, 2, "-t10")
-    waiting = slurm.submit("-N4", WHOLE)
+    waiting = slurm.submit("-N4", *WHOLE)
     eventually(lambda: slurm.field(waiting, "%r") == "Resources")
     job.expand(to=3)
     assert job.nodes == 3
+
+
+def test_only_a_job_that_lacks_nothing_but_nodes_is_made_room_for(slurm):
+    job = Malleable(slurm, 4)
+    for option in ("--hold", "--gres=gpu:1", f"--dependency=afterok:{job.id}"):
+        slurm.submit(option)
+    plain = slurm.submit("-n5", "--nice=1")
+    verdict = job.told(Action.SHRINK, POOR)
+    assert verdict.nodes == 2
+    assert f"job {plain} can then start" in verdict.reason
+    assert nice_of(slurm, plain) == 1
+
+
+def test_the_forecast_policy_takes_nodes_that_no_job_waits_for(slurm):
+    job = Malleable(slurm, 1)
+    with daemon_with(slurm, policy="forecast"):
+        assert job.told(Action.EXPAND, iterations_left=10_000, sizes=(1, 4)).nodes == 4
 
 
 def test_a_late_grant_lapses_with_its_expander_and_its_raise(slurm):
     namesake = slurm.submit("--hold", "-J", EXPANDER_NAME)
     job = Malleable(slurm, 2)
     with daemon_with(slurm, grant_seconds=4):
-        job.told(Action.EXPAND)
+        job.told(Action.EXPAND, sizes=(4,))
         expander = job.expander(2)
         slurm.wait_for(expander, "CANCELLED")
         assert "holds no grant" in refused(job.salloc(2))
 
-        waiting = slurm.submit("-N3", WHOLE)
+        waiting = slurm.submit("-N3", *WHOLE, "-p", "short")
         job.told(Action.SHRINK, POOR)
         assert nice_of(slurm, waiting) == RAISED
         eventually(lambda: nice_of(slurm, waiting) == 0)
@@ -244,7 +279,7 @@ def test_a_killed_daemon_stops_only_expansion_and_the_next_one_tidies_up(slurm):
     growing.told(Action.EXPAND)
     expander = growing.expander(1)
     growing.call("claim", growing.id, expander)
-    waiting = slurm.submit("-N1", WHOLE, "-w", slurm.field(growing.id, "%N"))
+    waiting = slurm.submit("-N1", *WHOLE, "-w", slurm.field(growing.id, "%N"))
     shrinking.told(Action.SHRINK, POOR)
     with open_store(slurm.sandbox.db) as store:
         eventually(lambda: store.sizes.latest(shrinking.id))
@@ -274,7 +309,8 @@ def test_jobs_are_told_what_they_cannot_do(slurm):
     assert rigid.check().reason.startswith("it was not submitted as malleable: it needs --comment")
 
     opt_in = "--comment=swhen:malleable"
-    assert slurm.note("-N1-2", opt_in)[-1] == "malleable between 1 and 2 nodes"
+    assert slurm.note("-N1-2", opt_in, *WHOLE)[-1] == "malleable between 1 and 2 nodes"
+    assert slurm.note("-N1-2", opt_in)[-1].endswith("unless it asks for --mem=0")
     assert "can only shrink" in slurm.note("-N1-2", opt_in, "--gres=gpu:1")[-1]
     assert slurm.note(f"{opt_in}=4-2")[-1].startswith("the job would not be malleable")
 
@@ -297,9 +333,27 @@ def test_shadow_mode_only_logs_and_still_keeps_sizes(slurm):
     with daemon_with(slurm, mode="shadow"):
         eventually(lambda: job.check().reason.endswith("it would expand from 3 to 4 nodes"))
         assert "no job may grow" in refused(job.salloc(1))
-        waiting = slurm.submit("-N2", WHOLE)
+        waiting = slurm.submit("-N2", *WHOLE)
         verdict = eventually(lambda: "would shrink" in (v := job.check(POOR)).reason and v)
         assert (verdict.action, verdict.nodes, nice_of(slurm, waiting)) == (Action.STAY, 3, 0)
         assert f"shadow: job {job.id}: shrink from 3 to 2 nodes" in slurm.log("swhend")
         job.release(to=2)
         eventually(lambda: job.sizes() == [3, 2])
+
+
+def test_an_answer_that_the_plugin_gave_up_on_is_counted(slurm):
+    def counts():
+        with slurm.client() as client:
+            status = client.status()
+        return status.plugin_calls - status.plugin_timeouts, status.plugin_timeouts
+
+    timeouts = counts()[1]
+    slurm.kill("swhend", signal.SIGSTOP)
+    try:
+        assert slurm.note() == []
+    finally:
+        slurm.kill("swhend", signal.SIGCONT)
+    eventually(lambda: counts()[1] > timeouts)
+    in_time = counts()[0]
+    eventually(slurm.note)
+    eventually(lambda: counts()[0] > in_time)

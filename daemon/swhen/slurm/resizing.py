@@ -13,11 +13,20 @@ _GRES_COLUMNS = ("tres-per-job", "tres-per-node", "tres-per-socket", "tres-per-t
 _COLUMNS = (
     *("JobID", "ArrayTaskID", "State", "UserName", "Account", "Partition", "QOS", "Name"),
     *("SubmitTime", "StartTime", "TimeLimit", "NumNodes", "NumCPUs", "Nice", "Reservation"),
-    *("OverSubscribe", "admin_comment", *_GRES_COLUMNS),
+    *("OverSubscribe", "MinMemory", "admin_comment", *_GRES_COLUMNS),
 )
 _UNSET = ("", "N/A", "(null)")
 _IDLE = ("idle", "planned", "idle-")
 """The last two are idle nodes for which backfill has a later job in mind."""
+
+
+class Shape(NamedTuple):
+    """What decides whether a job can grow."""
+
+    has_gres: bool = False
+    has_reservation: bool = False
+    is_exclusive: bool = False
+    has_all_memory: bool = False
 
 
 class Holding(NamedTuple):
@@ -31,9 +40,7 @@ class Holding(NamedTuple):
     start: int | None
     nice: int
     admin_comment: str
-    has_gres: bool = False
-    has_reservation: bool = False
-    is_exclusive: bool = False
+    shape: Shape = Shape()
     is_array: bool = False
 
     @property
@@ -50,9 +57,10 @@ class Rules(NamedTuple):
 
     permits_expansion: bool
     permits_shrinking: bool
-    grows_exclusive_jobs: bool
-    """With GresTypes set, cons_tres gives them a list of GRES, even an empty one, and then fails
-    their merge."""
+    exclusive_means_gres: bool
+    gives_whole_nodes: bool
+    counts_memory: bool
+    binds_cores: bool
     can_raise: bool
     """Under priority/basic a change of nice overflows a job's priority, and lifts a hold."""
     missing_right: str
@@ -62,11 +70,15 @@ class Rules(NamedTuple):
 def read_rules(timeout: float) -> Rules:
     config = scontrol.read_config(timeout)
     parameters = config.get("SchedulerParameters", "").lower()
+    selector, tasks = config["SelectType"], config.get("TaskPlugin", "")
     return Rules(
         permits_expansion="permit_job_expansion" in parameters,
         permits_shrinking="disable_job_shrink" not in parameters,
-        grows_exclusive_jobs=config.get("GresTypes", "") in _UNSET
-        or config["SelectType"] != "select/cons_tres",
+        exclusive_means_gres=selector == "select/cons_tres"
+        and config.get("GresTypes", "") not in _UNSET,
+        gives_whole_nodes=selector == "select/linear",
+        counts_memory="MEMORY" in config.get("SelectTypeParameters", "").upper(),
+        binds_cores="affinity" in tasks or "cgroup" in tasks,
         can_raise=config["PriorityType"] == "priority/multifactor",
         missing_right=scontrol.unless_privileged("Slurm withholds others' jobs", config, timeout),
     )
@@ -126,8 +138,11 @@ def _holding(row: Mapping[str, str]) -> Holding:
         start=int(row["starttime"]) if row["starttime"].isdigit() else None,
         nice=int(row["nice"]),
         admin_comment=row["admin_comment"],
-        has_gres=any("gres" in row[name] or "gpu" in row[name] for name in _GRES_COLUMNS),
-        has_reservation=row["reservation"] not in _UNSET,
-        is_exclusive=row["oversubscribe"] == "NO",
+        shape=Shape(
+            has_gres=any("gres" in row[name] or "gpu" in row[name] for name in _GRES_COLUMNS),
+            has_reservation=row["reservation"] not in _UNSET,
+            is_exclusive=row["oversubscribe"] == "NO",
+            has_all_memory=row["minmemory"] == "0",
+        ),
         is_array=row["arraytaskid"] not in _UNSET,
     )

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import threading
 import time
 
 import grpc
@@ -11,20 +12,26 @@ from swhen.jobs.resizing import Action, Outcome, Size, SyncPoint, Verdict, regis
 from swhen.jobs.units import HOUR, MINUTE
 from swhen.jobs.wording import printable
 from swhen.malleable.candidate import count_nodes
+from swhen.malleable.view import Decision
 from swhen.service.callers import Caller, RefusedError, Throttle
 from swhen.service.config import Config
 from swhen.service.live import LiveQueue
 from swhen.service.resizing.grants import Grants, Permit
+from swhen.service.resizing.growth import why_it_cannot_grow
 from swhen.service.resizing.raising import Raising
 from swhen.service.resizing.sizes import Sizes
 from swhen.service.resizing.survey import Survey
 from swhen.service.resizing.tenants import Tenant, Tenants
-from swhen.service.resizing.terms import HOW_TO_OPT_IN, terms_of, why_it_cannot_grow
+from swhen.service.resizing.terms import terms_of
 from swhen.service.view import BlindError
 from swhen.slurm.command import SlurmError
-from swhen.slurm.resizing import find_holding
+from swhen.slurm.resizing import Holding, Rules, Shape, find_holding
 
 OFF = "resizing is turned off at this site"
+HOW_TO_OPT_IN = (
+    "it needs --comment=swhen:malleable and -N MIN-MAX, or --comment=swhen:malleable=MIN-MAX,"
+    " and may be neither an array nor heterogeneous"
+)
 _LOOK_COST = 25
 """Of a call to Slurm, in forecasts, against the caller's rate."""
 _MAX_SIZES, _MAX_FAILURE = 1000, 200
@@ -36,6 +43,8 @@ class Arbiter:
     def __init__(self, config: Config, view: LiveQueue) -> None:
         self._config, self._view, self._timeout = config, view, config.slurm.timeout_seconds
         self._throttle = Throttle(config.api.forecasts_a_second)
+        self._deciding = threading.Lock()
+        """The referee must be shown the counts in the order in which they were made."""
         self.grants = Grants(config.resize.settings())
         self.survey = Survey(config.slurm, view)
         self.sizes = Sizes(config.db)
@@ -59,6 +68,8 @@ class Arbiter:
         expander = find_holding(expander_id, self._timeout)
         if expander is None or not expander.is_running or expander.request.user != caller.name:
             objection = f"job {expander_id} is not a running job of {caller.name}"
+        elif harm := self.why_it_cannot_grow(expander.shape, self.survey.rules()):
+            objection = f"job {expander_id} cannot be merged: {harm}"
         else:
             objection = self.grants.claim(job_id, expander)
         if objection:
@@ -82,6 +93,9 @@ class Arbiter:
         is_shown = history and len(history.sizes) > 1 and self._may_see(caller, history.user)
         return history.sizes if history and is_shown else ()
 
+    def why_it_cannot_grow(self, job: Shape, rules: Rules) -> str:
+        return why_it_cannot_grow(job, rules, self._config.resize.slurm_merges_cores)
+
     def abandon(self, permit: Permit, why: str) -> None:
         job_id, decision = permit.grant.job_id, permit.grant.decision
         _log.info("job %d did not reach %s: %s", job_id, count_nodes(decision.nodes), why)
@@ -97,7 +111,7 @@ class Arbiter:
             reason = f"it was not submitted as malleable: {HOW_TO_OPT_IN}"
             return Verdict(Action.STAY, point.nodes, reason, HOUR)
         rules = self.survey.rules()
-        cannot_grow = why_it_cannot_grow(job, rules)
+        cannot_grow = self.why_it_cannot_grow(job.shape, rules)
 
         def stay(reason: str, quiet_seconds: float = 0) -> Verdict:
             quiet_seconds = quiet_seconds or self._until_next_poll()
@@ -106,13 +120,11 @@ class Arbiter:
         is_active = self._config.resize.mode == "active"
         if is_active and rules.missing_right:
             return stay(rules.missing_right)
-        if unsettled := self.grants.withdraw(job.job_id):
-            self.raising.give_up(unsettled.grant.decision.makes_room_for)
+        if (unsettled := self.grants.withdraw(job.job_id)) and unsettled.held == job.nodes:
+            self.abandon(unsettled, "it asked again instead")
         if (rest := tenant.rests_until - time.time()) > 0:
             return stay("its last resize failed, so the next must wait", rest)
-        partition = self.survey.partition(job.request.partition)
-        terms = terms_of(job, node_range, point.nodes, rules, self._view.scene())
-        decision, permit = self.grants.decide(point, job, terms, partition)
+        decision, permit = self._decide(point, job, node_range, rules)
         if permit is None:
             return stay(decision.reason, decision.quiet_seconds)
         order = f"{decision.action.name.lower()} from {point.nodes} to {decision.nodes} nodes"
@@ -125,6 +137,25 @@ class Arbiter:
             return stay(obstacle)
         valid_seconds = permit.grant.expires - time.time()
         return Verdict(*decision[:3], valid_seconds=valid_seconds, cannot_grow=cannot_grow)
+
+    def _decide(
+        self, point: SyncPoint, job: Holding, node_range: tuple[int, int], rules: Rules
+    ) -> tuple[Decision, Permit | None]:
+        """A stay may rest on the last poll. A resize is decided again, on a new count of nodes."""
+        forecaster, _, now, _ = self._view.scene()
+        terms = terms_of(
+            job, node_range, point.nodes, forecaster.state.site, forecaster.policy, now
+        )._replace(can_grow=not self.why_it_cannot_grow(job.shape, rules))
+        if not rules.permits_shrinking:
+            terms = terms._replace(min_nodes=max(terms.min_nodes, point.nodes))
+        name = job.request.partition
+        with self._deciding:
+            decision, permit = self.grants.decide(point, job, terms, self.survey.partition(name))
+            if permit is None:
+                return decision, None
+            self.grants.withdraw(job.job_id)
+            self.survey.outdate()
+            return self.grants.decide(point, job, terms, self.survey.partition(name))
 
     def _prepare(self, permit: Permit) -> str:
         """Raise the job that a shrink is for. Returns why the shrink is off after all, if it is."""

@@ -9,9 +9,9 @@ from swhen.jobs.resizing import EXPANDER_NAME
 from swhen.service.config import Config
 from swhen.service.live import LiveQueue
 from swhen.service.plugin_wire import Call
-from swhen.service.resizing.arbiter import OFF, Arbiter
+from swhen.service.resizing.arbiter import HOW_TO_OPT_IN, OFF, Arbiter
+from swhen.service.resizing.growth import shape_of
 from swhen.service.resizing.servicer import Servicer
-from swhen.service.resizing.terms import describe_terms
 from swhen.service.resizing.upkeep import Upkeep
 from swhen.service.servicer import Identify
 
@@ -49,7 +49,12 @@ class LiveResizing:
         """The line on `sbatch --test-only` for a job that opts in."""
         if not self._is_active:
             return f"the job would keep its size: {OFF}"
-        return describe_terms(call, self._arbiter.survey.last_rules)
+        if call.node_range is None:
+            return f"the job would not be malleable: {HOW_TO_OPT_IN}"
+        rules, shape = self._arbiter.survey.last_rules, shape_of(call.submission)
+        obstacle = self._arbiter.why_it_cannot_grow(shape, rules) if rules else ""
+        said = "malleable between {} and {} nodes".format(*call.node_range)
+        return f"{said}, but it can only shrink: {obstacle}" if obstacle else said
 
     def objection(self, call: Call) -> str:
         """Why an expander, or its merge, is not granted; empty if it is."""
@@ -61,9 +66,6 @@ class LiveResizing:
             return "" if is_claimed else "the expander has not been claimed, or its grant is over"
         if not (match := _ONE_EXPANSION.fullmatch(call.dependency)):
             return "an expander's dependency must be expand:JOB and nothing else"
-        rules = self._arbiter.survey.last_rules
-        if asked.is_exclusive and rules and not rules.grows_exclusive_jobs:
-            return "Slurm cannot merge an exclusive expander where GresTypes is set"
         nodes = asked.max_nodes or asked.nodes or 0
         is_fit = asked.name == EXPANDER_NAME and nodes > 0 and call.is_one_job
         spends = is_fit and not call.only_asks

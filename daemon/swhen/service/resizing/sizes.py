@@ -7,6 +7,7 @@ from pathlib import Path
 
 from swhen.history.size_table import SizeHistory
 from swhen.history.store import open_store
+from swhen.jobs.errors import SwhenError
 from swhen.jobs.job import Job, State
 from swhen.jobs.resizing import Size, registered_range
 from swhen.slurm.resizing import Holding
@@ -52,7 +53,10 @@ class Sizes:
         first = SizeHistory(
             job.job_id, job.submit, job.request.user, (Size(job.start or now, job.nodes),)
         )
-        self._begin([first])
+        try:
+            self._begin([first])
+        except SwhenError:
+            return  # A store that cannot be read must not stop a resize. A later poll catches up.
         with self._lock:
             history = self._running.get(job.job_id, first)
             if history.sizes[-1].nodes != job.nodes:

@@ -21,7 +21,7 @@ _MAX_WAITING = 500
 
 
 class Survey:
-    """However many jobs ask, Slurm is asked once for each poll and once after each resize."""
+    """However many jobs ask, Slurm is asked once for each poll, and around each resize."""
 
     def __init__(self, config: SlurmConfig, view: LiveQueue) -> None:
         self._config, self._view = config, view
