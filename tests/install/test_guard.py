@@ -1,8 +1,10 @@
 """A plugin built for another Slurm never keeps slurmctld down."""
 
+import os
 import re
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -41,6 +43,10 @@ def with_plugins(slurm, folder):
         slurm.restart_controller()
 
 
+def names(folder):
+    return {path.name for path in folder.iterdir()}
+
+
 def complaints(slurm):
     return re.findall(r"error: job_submit/swhen: (idle.*)", slurm.log("slurmctld"))
 
@@ -58,27 +64,40 @@ def test_without_the_guard_slurmctld_would_stay_down(slurm, versions, foreign):
         slurm.restart_controller()
 
 
-def test_after_an_upgrade_it_idles_through_a_restart_and_a_reconfigure_until_rebuilt(
-    slurm, versions, foreign
+@pytest.fixture(params=["made up", "real"])
+def older(request, slurm):
+    """The real one comes from the Slurm that `make test-slurm-versions` tested before this one."""
+    if request.param == "made up":
+        return request.getfixturevalue("foreign")
+    folder = os.environ.get("SWHEN_OLDER_PLUGINS")
+    if not folder or not Path(folder, PLUGIN_NAME).exists():
+        pytest.skip("needs a plugin from an older Slurm, as in make test-slurm-versions")
+    return Path(folder)
+
+
+def test_after_an_upgrade_it_idles_through_a_reconfigure_and_a_restart_until_rebuilt(
+    slurm, versions, older
 ):
-    with with_plugins(slurm, foreign) as folder:
+    with with_plugins(slurm, older) as folder:
+        before = len(complaints(slurm))
+        slurm.run("scontrol", "reconfigure")
+        assert_takes_jobs(slurm)
+        assert len(complaints(slurm)) == before + (versions[0] >= (23, 11))
+
         slurm.restart_controller()
         assert_takes_jobs(slurm)
         assert slurm.note() == []
         assert f"for want of a build for Slurm {versions[0]} " in complaints(slurm)[-1]
 
-        slurm.run("scontrol", "reconfigure")
-        assert_takes_jobs(slurm)
-
         assert slurm.swhen("build-plugin", "--if-needed").stdout == f"{folder / PLUGIN_NAME}\n"
-        assert {path.name for path in folder.iterdir()} == {PLUGIN_NAME, *map(build_name, versions)}
+        assert names(folder) == {*names(older), build_name(versions[0])}
         slurm.restart_controller()
         eventually(slurm.note)
 
 
-def test_a_guard_from_another_version_loads_the_build_for_this_one(slurm, versions, foreign):
-    shutil.copy(slurm.folder / "plugins" / build_name(versions[0]), foreign)
-    with with_plugins(slurm, foreign):
+def test_a_guard_from_another_version_loads_the_build_for_this_one(slurm, versions, older):
+    with with_plugins(slurm, older) as folder:
+        shutil.copy(slurm.folder / "plugins.aside" / build_name(versions[0]), folder)
         slurm.restart_controller()
         eventually(slurm.note)
 

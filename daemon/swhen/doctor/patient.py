@@ -41,8 +41,12 @@ class Patient:
         except SwhenError as error:
             self.slurm_fault = str(error)
 
-        self.user = self.status.user if self.status else _USUAL_USER
         self.slurm_prefix = installation.installed_prefix()
+
+    @property
+    def user(self) -> str:
+        """The daemon's."""
+        return self.status.user if self.status else _USUAL_USER
 
     @property
     def has_cluster(self) -> bool:
