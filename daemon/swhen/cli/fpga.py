@@ -80,7 +80,7 @@ def _by_card(arguments: Sequence[str]) -> dict[str, Path]:
     xclbins: dict[str, Path] = {}
     for index, argument in enumerate(arguments):
         card, _, path = argument.partition("=")
-        if not path or "/" in card:
+        if not (card and path) or "/" in card:
             card, path = str(index), argument
         if card in xclbins:
             raise SwhenError(f"card {card} can hold only one xclbin")
