@@ -13,9 +13,10 @@ ARCHIVES := $(BUILD)/libswhen.a $(BUILD)/libswhen_untimed.a
 all: $(ARCHIVES) $(BUILD)/swhen.h
 fortran: all $(BUILD)/swhen.mod
 
-install: all
+install: all $(filter fortran,$(MAKECMDGOALS))
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib $(ARCHIVES)
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include swhen.h swhen.f90 $(wildcard $(BUILD)/*.mod)
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include swhen.h swhen.f90
+	test ! -e $(BUILD)/swhen.mod || install -m 644 $(BUILD)/swhen.mod $(DESTDIR)$(PREFIX)/include
 
 $(BUILD)/libswhen.a: $(BUILD)/timers.o
 $(ARCHIVES): $(CORE)

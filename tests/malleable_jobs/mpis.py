@@ -27,8 +27,7 @@ def build(source, folder, *flags):
     }
     targets = ["fortran", "install"] if is_fortran else ["install"]
     make = ["make", "--silent", "-C", ROOT / "libswhen", *(f"{k}={v}" for k, v in settings.items())]
-    for target in targets:
-        subprocess.run([*make, target], check=True)
+    subprocess.run([*make, *targets], check=True)
     program = folder / source.stem
     paths = [f"-I{folder}/include", f"-L{folder}/lib", "-lswhen"]
     compiler = [mpifort, "-Wall"] if is_fortran else [mpicc, *STRICT, *flags]

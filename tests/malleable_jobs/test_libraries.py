@@ -3,17 +3,18 @@
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from malleable_jobs.mpis import PROGRAMS, build
-from support import BIN, ROOT
+from support import BIN
+from swhen.client.running import ways
 from swhen.client.running.supervisor import Report
 from swhen.client.running.ways import Relaunch, Spawn, StrandedError
 from swhen.client.running.world import Program
 from swhen.jobs.errors import SwhenError
-from swhen.sandbox.layout import MPI_ON_LOOPBACK
-from swhen.slurm.compiler import build_library
+from swhen.sandbox.confinement import MPI_ON_LOOPBACK, confine
 
 PATIENCE = 120
 SANITIZED = ["-fsanitize=undefined", "-fno-sanitize-recover", "-DPIECE_BYTES=1000"]
@@ -23,7 +24,7 @@ SANITIZED = ["-fsanitize=undefined", "-fno-sanitize-recover", "-DPIECE_BYTES=100
 def programs(tmp_path_factory):
     """Finds or builds the program in a language."""
     folder = tmp_path_factory.mktemp("programs")
-    loopback = build_library(ROOT / "daemon/swhen/sandbox/loopback.c", folder / "loopback.so")
+    confined = [f"LD_PRELOAD={confine(folder)}", f"SWHEN_SHM={folder}/shm/", *MPI_ON_LOOPBACK]
     commands = {"python": [sys.executable, PROGRAMS / "arrays.py"]}
 
     def find(language):
@@ -31,7 +32,7 @@ def programs(tmp_path_factory):
             flags = SANITIZED if language == "c" else []
             commands[language] = [build(PROGRAMS / f"arrays.{language}", folder / language, *flags)]
         mpiexec = "mpiexec.mpich" if language == "f90" else BIN / "mpiexec"
-        launcher = f"env LD_PRELOAD={loopback} {' '.join(MPI_ON_LOOPBACK)} {mpiexec} -n {{ranks}}"
+        launcher = f"env {' '.join(confined)} {mpiexec} -n {{ranks}}"
         return Program(commands[language], launcher)
 
     return find
@@ -40,17 +41,17 @@ def programs(tmp_path_factory):
 @pytest.fixture
 def started(programs, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    ways = []
+    running = []
 
     def start(language, by, size):
         program = programs(language)
         way = Spawn(program, PATIENCE) if by == "spawn" else Relaunch(program, PATIENCE, tmp_path)
         way.start(hosts(size))
-        ways.append(way)
+        running.append(way)
         return way
 
     yield start
-    for way in ways:
+    for way in running:
         way.world.end()
 
 
@@ -124,6 +125,13 @@ def test_a_program_that_starts_at_neither_size_can_be_resumed_later(started):
     checkpoint = Path(str(caught.value).rpartition(" ")[2].rstrip("`"))
     way.resume(hosts(1), checkpoint.rename("kept"))
     assert result(way) == 21
+
+
+def test_a_crash_in_mid_hand_over_does_not_hang_the_job(started):
+    way = started("python", "spawn", 1)
+    Path("fault").write_text("crash")
+    with pytest.raises(SwhenError), mock.patch.object(ways, "_LAST_WORDS_SECONDS", 1):
+        resize(way, 1)
 
 
 def test_it_carries_on_if_the_checkpoint_folder_has_gone(programs, tmp_path, monkeypatch):

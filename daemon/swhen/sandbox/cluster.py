@@ -15,9 +15,10 @@ import psutil
 
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.site import Site
+from swhen.sandbox.confinement import confine
 from swhen.sandbox.keeper import Keeper
-from swhen.sandbox.layout import CLUSTER, named_nodes, write_loopback_scripts, write_slurm_files
-from swhen.slurm.compiler import build_library, build_plugin
+from swhen.sandbox.layout import CLUSTER, named_nodes, write_slurm_files
+from swhen.slurm.compiler import build_plugin
 
 PACKAGES = {
     "munged": "munge",
@@ -61,8 +62,7 @@ class Cluster:
             (folder / name).mkdir()
         (folder / "database").mkdir(0o700)
         build_plugin(folder / "plugins")
-        build_library(Path(__file__).with_name("loopback.c"), folder / "loopback.so")
-        write_loopback_scripts(folder, folder / "loopback.so")
+        self._confinement = confine(folder)
         write_slurm_files(folder, site, _plugin_folder(), settings)
         if _slurm_version() >= (23, 11):
             (folder / "cgroup.conf").write_text("CgroupPlugin=disabled\n")
@@ -133,7 +133,7 @@ class Cluster:
 
     def _start_slurm_daemon(self, name: str, program: str, *options: str) -> None:
         variables = {
-            "LD_PRELOAD": str(self.folder / "loopback.so"),
+            "LD_PRELOAD": str(self._confinement),
             "MYSQL_UNIX_PORT": str(self.folder / "database/sock"),
         }
         self.start_server(name, [program, "-D", *options], variables)

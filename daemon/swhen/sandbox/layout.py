@@ -2,8 +2,6 @@
 
 import getpass
 import random
-import shlex
-import shutil
 import socket
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,7 +15,6 @@ _CPUS, _MEMORY_MB, _MEMORY_PER_CPU_MB = 4, 8000, 1000
 _GPU_TYPES = ("a100", "v100")
 _GPU_DEVICES = ("/dev/null", "/dev/zero")
 """Slurm wants a device for each GPU. Nothing here uses them."""
-MPI_ON_LOOPBACK = ("FI_PROVIDER=tcp", "FI_TCP_IFACE=lo", "UCX_NET_DEVICES=lo", "HYDRA_IFACE=lo")
 
 
 def sandbox_site(nodes: int) -> Site:
@@ -113,23 +110,6 @@ def write_slurm_files(folder: Path, site: Site, plugins: Path, settings: Sequenc
     for name, lines in files.items():
         (folder / name).write_text("".join(f"{line}\n" for line in lines))
         (folder / name).chmod(0o600 if name == "slurmdbd.conf" else 0o644)
-
-
-def write_loopback_scripts(folder: Path, library: Path) -> None:
-    """So that srun, salloc and whatever jobs start, MPI above all, listen on loopback only."""
-    preload = f"LD_PRELOAD=${{LD_PRELOAD:+$LD_PRELOAD:}}{shlex.quote(str(library))}"
-    scripts = {
-        "task-prolog": [f"echo export {setting}" for setting in (preload, *MPI_ON_LOOPBACK)],
-        **{
-            f"bin/{name}": [f'{preload} exec {shlex.quote(program)} "$@"']
-            for name in ("srun", "salloc")
-            if (program := shutil.which(name))
-        },
-    }
-    (folder / "bin").mkdir()
-    for name, lines in scripts.items():
-        (folder / name).write_text("\n".join(["#!/bin/sh", *lines, ""]))
-        (folder / name).chmod(0o755)
 
 
 def _node_line(name: str, group: NodeGroup, port: int) -> str:

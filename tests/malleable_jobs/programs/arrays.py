@@ -23,6 +23,8 @@ def has_fault(name):
 def move_lineage(handover):
     """The sizes of all worlds so far, as the digits of a number."""
     global lineage
+    if not handover.is_leaving and has_fault("crash"):
+        comm.Abort(4)
     if handover.folder and not handover.is_leaving:
         lineage = int((handover.folder / "lineage").read_text())
     elif handover.folder and comm.rank == 0:

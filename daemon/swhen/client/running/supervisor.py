@@ -97,7 +97,8 @@ class Supervisor:
             iteration = self._way.world.expect("paused")
             paused_at = time.monotonic()
             self._way.move(self._hosts_for(verdict.nodes, expiry, iteration), iteration)
-        except StrandedError:
+        except StrandedError as error:
+            self._negotiator.settle(self._way.world.hosts, time.monotonic() - paused_at, str(error))
             raise
         except SwhenError as error:
             failure = str(error)

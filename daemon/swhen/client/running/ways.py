@@ -13,6 +13,8 @@ from swhen.client.running.world import Program, SilenceError, World, WorldError
 from swhen.jobs.errors import SwhenError
 
 _ITERATION_FILE = "swhen-iteration"
+_LAST_WORDS_SECONDS = 60
+"""How long old ranks get to notice that the new ones have died."""
 
 
 class StrandedError(SwhenError):
@@ -64,7 +66,7 @@ class Spawn(Way):
     """The new world starts beside the old, and takes the state over an intercommunicator.
 
     They meet by MPI_Comm_connect, and only once the new one is up. MPI_Comm_spawn would tie their
-    fates: a child that fails to start takes its parent down.
+    fates: it never returns if a child fails to start.
     """
 
     def move(self, hosts: Sequence[str], iteration: str) -> None:
@@ -86,7 +88,7 @@ class Spawn(Way):
 
     def _await_hand_over(self, old: World, new: World) -> None:
         try:
-            old.expect("done", self._timeout, peer=new)
+            old.expect("done", _LAST_WORDS_SECONDS, peer=new)
         except SilenceError:
             raise StrandedError("the new ranks died while they took the state over") from None
         new.expect("done", self._timeout)

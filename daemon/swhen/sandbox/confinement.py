@@ -1,0 +1,33 @@
+"""Keeping the sandbox's processes, and MPI above all, on loopback and out of /dev/shm."""
+
+import shlex
+import shutil
+from pathlib import Path
+
+from swhen.slurm.compiler import build_library
+
+MPI_ON_LOOPBACK = ("FI_PROVIDER=tcp", "FI_TCP_IFACE=lo", "UCX_NET_DEVICES=lo", "HYDRA_IFACE=lo")
+
+
+def confine(folder: Path) -> Path:
+    """Returns the library to preload. Also writes `task-prolog`, and wrappers in `bin`."""
+    here = Path(__file__).parent
+    library = folder / "confinement.so"
+    build_library(here / "loopback.c", library, [str(here / "shared_memory.c")])
+    for name, mode in {"bin": 0o755, "shm": 0o1777}.items():
+        (folder / name).mkdir()
+        (folder / name).chmod(mode)
+
+    preload = f"LD_PRELOAD=${{LD_PRELOAD:+$LD_PRELOAD:}}{shlex.quote(str(library))}"
+    shared_memory = f"SWHEN_SHM={shlex.quote(str(folder))}/shm/$SLURMD_NODENAME-"
+    exports = [f"echo export {each}" for each in (preload, shared_memory, *MPI_ON_LOOPBACK)]
+    _write_script(folder / "task-prolog", *exports)
+    for name in ("srun", "salloc"):
+        if program := shutil.which(name):
+            _write_script(folder / "bin" / name, f'{preload} exec {shlex.quote(program)} "$@"')
+    return library
+
+
+def _write_script(path: Path, *lines: str) -> None:
+    path.write_text("\n".join(["#!/bin/sh", *lines, ""]))
+    path.chmod(0o755)
