@@ -39,9 +39,8 @@ def _parse_sizes(ctx: click.Context, param: click.Parameter, text: str | None) -
     "--ranks-per-node",
     type=_COUNT,
     metavar="N",
-    default=1,
     envvar="SLURM_NTASKS_PER_NODE",
-    help="[default: the job's --ntasks-per-node, or 1]",
+    help="[default: the job's tasks on each node]",
 )
 @click.option(
     "--launcher",
@@ -72,7 +71,7 @@ def command(
     min_nodes: int | None,
     max_nodes: int | None,
     sizes: tuple[int, ...],
-    ranks_per_node: int,
+    ranks_per_node: int | None,
     launcher: str | None,
     checkpoints: Path,
     resume: Path | None,
@@ -82,7 +81,7 @@ def command(
     """Run a malleable MPI program in a batch script, in place of srun.
 
     \b
-      #SBATCH --nodes=2-64 --exclusive --comment=swhen:malleable
+      #SBATCH --nodes=2-64 --ntasks-per-node=32 --mem=0 --comment=swhen:malleable
       swhen run ./solver input.nml
 
     The program calls swhen's library at its synchronisation point. Its status is returned.
@@ -101,6 +100,7 @@ def command(
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: sys.exit(128 + received))
 
+    ranks_per_node = ranks_per_node or _tasks_per_node()
     allocation = Allocation(int(job_id), ranks_per_node)
     launch = Program(program, launcher or SRUN, ranks_per_node)
     way = Spawn(launch, timeout) if by == "spawn" else Relaunch(launch, timeout, checkpoints)
@@ -111,6 +111,15 @@ def command(
     job = SyncPoint(allocation.job_id, 0, 0, 0, 0, None, min_nodes, max_nodes, sizes)
     with Client() as client:
         sys.exit(Supervisor(job, way, Negotiator(client, allocation, _say), _say).run(interval))
+
+
+def _tasks_per_node() -> int:
+    if "SLURM_NTASKS" not in os.environ:
+        return 1
+    spread = os.environ.get("SLURM_TASKS_PER_NODE", "1")
+    if not (even := re.fullmatch(r"(\d+)(\(x\d+\))?", spread)):
+        raise SwhenError(f"each node must have as many tasks, not {spread}: use --ntasks-per-node")
+    return int(even[1])
 
 
 def _say(sentence: str) -> None:

@@ -5,12 +5,14 @@ import os
 import re
 import subprocess
 import tempfile
+import time
 from collections.abc import Sequence
 
 from swhen.jobs.resizing import EXPANDER_NAME
 from swhen.slurm.command import SlurmError, new_terminator, run, split_table
 
 _TIMEOUT = 60
+_ATTEMPTS = 5
 _QUEUE_SECONDS = 5
 """How long an expander may wait for nodes that were idle a moment ago."""
 _INHERITED = {
@@ -18,7 +20,7 @@ _INHERITED = {
     "Account": "--account",
     "QOS": "--qos",
     "Feature": "--constraint",
-    "Reservation": "--reservation",
+    "MinCpus": "--mincpus",
 }
 _INHERITED_VARIABLES = {
     "SLURM_MEM_PER_NODE": "--mem",
@@ -41,9 +43,12 @@ class Allocation:
         return sorted(hosts, key=lambda host: host != job["batchhost"])
 
     def reserve(self, nodes: int) -> int:
-        """Start an expander on that many further nodes, and return its id."""
+        """Start an expander on that many further nodes, and return its id.
+
+        It asks for as much of each node as the job did. Slurm itself passes on `--exclusive`.
+        """
         command = [
-            *("salloc", "--no-shell", "--exclusive", f"--immediate={_QUEUE_SECONDS}"),
+            *("salloc", "--no-shell", f"--immediate={_QUEUE_SECONDS}"),
             *(f"--job-name={EXPANDER_NAME}", f"--dependency=expand:{self.job_id}"),
             *(f"--nodes={nodes}", f"--ntasks-per-node={self.ranks_per_node}"),
             *self._like_the_job(),
@@ -74,9 +79,11 @@ class Allocation:
         return kept != held
 
     def _like_the_job(self) -> list[str]:
-        job = self._read("NodeList", *_INHERITED)
+        job = self._read("NodeList", "MinMemory", *_INHERITED)
         options = {option: job[field.lower()] for field, option in _INHERITED.items()}
         options |= {option: os.getenv(name, "") for name, option in _INHERITED_VARIABLES.items()}
+        if job["minmemory"] == "0":  # All of it, for which Slurm sets no variable.
+            options |= {"--mem": "0", "--mem-per-cpu": ""}
         options["--exclude"] = job["nodelist"]
         return [f"{name}={value}" for name, value in options.items() if value not in ("", "(null)")]
 
@@ -110,4 +117,11 @@ def _salloc(command: Sequence[str]) -> tuple[bool, str]:
 def _update(*settings: str) -> None:
     # After a resize, scontrol leaves two scripts in its working folder.
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        run(["scontrol", "update", *settings], _TIMEOUT)
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            try:
+                run(["scontrol", "update", *settings], _TIMEOUT)
+                return
+            except SlurmError as error:
+                if not attempts_left or "temporarily unavailable" not in str(error):
+                    raise
+                time.sleep(1)
