@@ -127,6 +127,8 @@ class Cluster:
         owner = f"--auth-root-socket-user={getpass.getuser()}"
         self.start_server("mariadb-setup", ["mariadb-install-db", *options, owner, "--force"])
         self.wait_for("mariadb-setup", lambda: not psutil.pid_exists(self.pids["mariadb-setup"]))
+        # On MariaDB 11.8, slurmdbd 24.11 dies if it has had to create its database.
+        (home / "data/slurm_acct_db").mkdir(parents=True)
         options += ["--skip-networking", f"--socket={home}/sock", f"--pid-file={home}/pid"]
         self.start_server("mariadbd", ["mariadbd", *options])
         self.wait_for("mariadbd", (home / "sock").exists)
