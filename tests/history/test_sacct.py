@@ -136,6 +136,7 @@ def test_a_title_and_repeated_headers_are_passed_over(read):
     [
         ({"Start": "yesterday"}, "Start must be a time like 2025-01-31T08:00:00 or Unix seconds"),
         ({"Submit": "2025-02-30T00:00:00"}, "Submit must be a time like"),
+        ({"Submit": "2205-02-03T00:00:00"}, "Submit must not be years ahead"),
         ({"End": "150"}, "End (150) must not be before Start (160)"),
         ({"State": "DONE"}, "State must be one of Slurm's job states, not 'DONE'"),
         ({"JobID": "first"}, "JobID must be a job id, not 'first'"),
@@ -257,6 +258,12 @@ def test_fixed_width_rows_that_cannot_be_read(load, refused):
     assert "line 3: the job id '12345678_12+' is cut short" in refused(fixed(JobID="12345678_1234"))
     assert "line 4: a row must line up" in refused(fixed() + b"\n" + b"x" * 30)
     assert load(fixed(JobID="123456789.batch")).left_out == {"job steps": 1}
+
+
+@pytest.mark.parametrize("delimiter", [" ", ":", "%", "::", "\t"])
+def test_delimiters_that_could_be_part_of_a_value(load, delimiter):
+    text = "JobID|QOS|Submit|Start|End|NodeList|State\n1||100|200|200|None assigned|CANCELLED by 5"
+    assert load(text.replace("|", delimiter)).jobs == load(text).jobs
 
 
 def test_fixed_width_without_a_header(load):

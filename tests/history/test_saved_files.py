@@ -12,6 +12,7 @@ import tarfile
 import zipfile
 
 import pytest
+from pyarrow import csv, parquet
 
 from support import BIN, SAMPLES, exported, refusal, swhen
 from swhen.history.readers import json_stream
@@ -132,6 +133,7 @@ def test_archives_that_are_no_log(refused):
     with tarfile.open(fileobj=(tar := io.BytesIO()), mode="w:gz") as archive:
         archive.add(FOLDER / "sacct-P-alloc.txt")
     assert "this is a tar archive" in refused(tar.getvalue())
+    assert "this is a database: `swhen export --db`" in refused(b"SQLite format 3\0")
     assert "must hold one log, not 2 files" in refused(zipped(CSV, CSV))
     assert "this is a spreadsheet: save it as CSV" in refused(zipped("", name="xl/workbook.xml"))
 
@@ -174,6 +176,11 @@ def test_standard_input(tmp_path, pack):
     command = [BIN / "swhen", "import", "-", "--db", tmp_path / "db"]
     result = subprocess.run(command, input=pack(CSV.encode()), capture_output=True, check=True)
     assert result.stdout.startswith(b"standard input: 2 CSV records, 2 of them new\n")
+
+
+def test_parquet_may_be_packed(load):
+    parquet.write_table(csv.read_csv(io.BytesIO(CSV.encode())), file := io.BytesIO())
+    assert load(gzip.compress(file.getvalue())).jobs == load(CSV).jobs
 
 
 def test_the_options_reach_the_reader(tmp_path, saved):

@@ -20,6 +20,11 @@ from swhen.jobs.job import Job, JobKey, Request
 from swhen.jobs.site import Site
 
 _MAX_TITLE_LINES = 30
+_NO_LOGS = {
+    (257, b"ustar"): "this is a tar archive: unpack it, or pipe in `tar -xOf`",
+    (0, b"SQLite format 3"): "this is a database: `swhen export --db` makes a log of a store",
+    (0, b"\xd0\xcf\x11\xe0"): "this is a spreadsheet: save it as CSV",
+}
 _JSON = re.compile(r'\s*(?:\[\s*)?(?:\{\s*["}]|\]\s*$)')
 _SWF_COMMENT = re.compile(r"\s*;(?:\s|\w+:|$)")
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:|\b\d{10}\b")
@@ -50,8 +55,9 @@ def _choose_reader(source: Source, hints: Hints) -> Log:
         from swhen.history.readers.parquet import ParquetLog
 
         return ParquetLog(source, hints)
-    if source.start[257:262] == b"ustar":
-        raise LogError(source.name, None, "this is a tar archive: unpack it, or pipe in `tar -xOf`")
+    for (offset, magic), cause in _NO_LOGS.items():
+        if source.start.startswith(magic, offset):
+            raise LogError(source.name, None, cause)
 
     head = source.head.split("\n")
     titles: list[Line] = []

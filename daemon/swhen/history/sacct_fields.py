@@ -4,6 +4,7 @@ Theirs may have a few fields that sacct lacks: `wait`, `gpus`, `gputype`, `array
 """
 
 import re
+import time
 from collections.abc import Set
 from datetime import tzinfo
 from functools import lru_cache
@@ -11,10 +12,7 @@ from functools import lru_cache
 from swhen.history.readers.amounts import Row, first_number, parse_amounts
 from swhen.history.readers.times import MAX_TIME, parse_time
 from swhen.jobs.job import Allocation, Job, Request, State
-from swhen.jobs.units import (
-    parse_count,
-    parse_duration,
-)
+from swhen.jobs.units import DAY, parse_count, parse_duration
 
 FIELDS = (
     "JobID,JobIDRaw,User,Account,Partition,QOS,Submit,Eligible,Start,End,Timelimit,"
@@ -41,6 +39,8 @@ _OTHER_STATE_NAMES = {
 _STATES = {
     name: state for state in State for name in (state, *_OTHER_STATE_NAMES.get(state, "").split())
 }
+_FAR_AHEAD = 3650 * DAY
+"""Training looks back from the last submission, so one mistyped year would hide all other jobs."""
 _STATED_BY = {
     "eligible": {"eligible"},
     "state": {"state"},
@@ -65,7 +65,7 @@ def guessed_fields(columns: Set[str]) -> frozenset[str]:
 def parse_job(row: Row, zone: tzinfo | None, day_first: bool | None = None) -> Job:
     """Raises ValueError, naming the column, for a value that makes no sense."""
 
-    def time(column: str, not_before: int | None) -> int | None:
+    def moment(column: str, not_before: int | None) -> int | None:
         text = row.get(column.lower(), "")
         try:
             seconds = parse_time(text, zone, day_first, not_before)
@@ -74,12 +74,14 @@ def parse_job(row: Row, zone: tzinfo | None, day_first: bool | None = None) -> J
         return None if seconds == 0 and not_before else seconds
 
     job_id, array_id, array_task = _parse_ids(row)
-    submit = time("Submit", None)
+    submit = moment("Submit", None)
     if submit is None:
         raise ValueError(f"Submit must be a time, not {row['submit']!r}")
-    eligible = time("Eligible", submit) if "eligible" in row else submit
-    start = time("Start", eligible or submit)
-    end = time("End", start or submit)
+    if submit > time.time() + _FAR_AHEAD:
+        raise ValueError(f"Submit must not be years ahead, as {row['submit']!r} is")
+    eligible = moment("Eligible", submit) if "eligible" in row else submit
+    start = moment("Start", eligible or submit)
+    end = moment("End", start or submit)
     if start is None or end is None:
         start, end = _from_durations(row, submit, eligible, start, end)
     state = _parse_state(row["state"]) if row.get("state") else _infer_state(row, start, end)
@@ -176,7 +178,7 @@ def _from_durations(
     has_ended = "end" not in row or row.get("state")
     if end is None and start is not None and elapsed is not None and has_ended:
         end = start + elapsed
-    if not all(0 <= moment < MAX_TIME for moment in (start or 0, end or 0)):
+    if not all(0 <= each < MAX_TIME for each in (start or 0, end or 0)):
         raise ValueError("the wait and the run time must be in seconds, and these are too long")
     return start, end
 

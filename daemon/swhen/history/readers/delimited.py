@@ -20,6 +20,7 @@ SPACES = " "
 """As a delimiter, this stands for any run of blanks."""
 
 _PUNCTUATION = re.compile(r"[^\w \"'`()\[\]/%.:=+\xa0-]+")
+_FIRST_WORD = re.compile(r"[A-Za-z]+([^\w\s\"]+)")
 _NOISE = {
     "messages from sacct": r"sacct: ",
     "comments": r"#(?:\s|$)",
@@ -32,16 +33,22 @@ _MAX_LINES_IN_A_ROW = 10_000
 
 
 def likely_delimiters(line: str) -> list[str]:
-    found = Counter(_PUNCTUATION.findall(line)).most_common(4)
-    return [*(delimiter for delimiter, _ in found), SPACES]
+    found = [delimiter for delimiter, _ in Counter(_PUNCTUATION.findall(line)).most_common(4)]
+    after_first_word = _FIRST_WORD.match(line)
+    return [*found, *(after_first_word.groups() if after_first_word else ()), SPACES]
 
 
 def split_line(line: str, delimiter: str) -> list[str]:
     if delimiter == SPACES:
-        return re.sub(r"(?<=CANCELLED) by \d+", "", line).split()
+        return _without_phrases(line).split()
     if len(delimiter) == 1 and '"' in line:
         return [*next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
     return line.split(delimiter)
+
+
+def _without_phrases(line: str) -> str:
+    """sacct's own two values that hold spaces, as one word each."""
+    return re.sub(r"(?<=CANCELLED) by \d+", "", line).replace("None assigned", "(null)")
 
 
 class DelimitedLog(TableLog):
@@ -135,7 +142,9 @@ class DelimitedLog(TableLog):
 
     def _split(self, number: int, line: str) -> list[str]:
         if self._delimiter == SPACES:
-            return split_line(line, SPACES)
+            values = _without_phrases(line).split(" ")  # Single spaces can mark empty fields.
+            is_exact = len(values) == self._last + 1 and "  " not in self._header
+            return values if is_exact else split_line(line, SPACES)
         if '"' not in line or not self._may_quote or not self._opening_quote.search(line):
             return line.split(self._delimiter)
         if not self._is_csv:

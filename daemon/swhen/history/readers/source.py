@@ -25,6 +25,7 @@ MAX_STRONG_EXPANSION = 1000
 FREE_EXPANSION = 8 * 2**20
 """The bytes that any file may expand to."""
 
+_GZIP = b"\x1f\x8b"
 _CHUNK = 2**16
 _PACKED_CHUNK = 2**12
 
@@ -41,7 +42,7 @@ def _open_zstd(packed: IO[bytes]) -> Any:
 
 
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
-    b"\x1f\x8b": gzip.open,
+    _GZIP: gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ\x00": lzma.open,
     b"\x28\xb5\x2f\xfd": _open_zstd,
@@ -119,7 +120,7 @@ class Source:
         unpack = next((_UNPACKERS[mark] for mark in _UNPACKERS if magic.startswith(mark)), None)
         if unpack is None:
             return io.BufferedReader(_Stream(magic, raw.read))
-        if unpack is not gzip.open:
+        if not magic.startswith(_GZIP):
             self._max_expansion = MAX_STRONG_EXPANSION
         packed = _Stream(magic, lambda size: raw.read(min(size, _PACKED_CHUNK)))
         self._packed_size = lambda: packed.count

@@ -169,11 +169,11 @@ def _parse_record(text: str) -> _Record:
     if len(words) < len(_Record._fields):
         raise ValueError(f"a record must have {len(_Record._fields)} fields, not {len(words)}")
     try:
-        record = _Record._make(map(int, words))
+        record = _Record._make(map(round, map(float, words)) if "." in text else map(int, words))
         if max(record) < MAX_NUMBER:
             return record
-    except ValueError:
-        pass  # Fractions are allowed, and the slower way below names a field that is not.
+    except (ValueError, OverflowError):
+        pass  # The slower way below names the field at fault.
     return _Record._make(map(_parse_number, _Record._fields, words))
 
 

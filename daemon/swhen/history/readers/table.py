@@ -158,8 +158,9 @@ class TableLog(Log):
         return is_no_limit_of_slurms or limit < MINUTE or (job.run_time or 0) > 2 * (limit + MINUTE)
 
     def _what_to_do(self, lacking: list[str]) -> str:
-        cause = f"the header lacks {', '.join(lacking)}; "
-        if not self.columns.is_sacct:
+        is_named = self.hints.columns and not _renames(self.hints)
+        cause = f"{'--columns' if is_named else 'the header'} lacks {', '.join(lacking)}; "
+        if not is_named and not self.columns.is_sacct:
             cause += f"`swhen import --columns NAME={lacking[0]}` renames a column, and "
         return f"{cause}this gives every field swhen uses: {SACCT_COMMAND}"
 
