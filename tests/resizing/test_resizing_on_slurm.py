@@ -12,9 +12,10 @@ import pytest
 from real_slurm import real_slurm
 from support import ADA, BOB, eventually, needs_root
 from swhen.client import RefusedError
+from swhen.history.size_table import SizeHistory
 from swhen.history.store import open_store
 from swhen.jobs.job import State
-from swhen.jobs.resizing import EXPANDER_NAME, Action, Outcome, SyncPoint
+from swhen.jobs.resizing import EXPANDER_NAME, Action, Outcome, Size, SyncPoint
 from swhen.service.resizing.raising import RAISED
 from swhen.slurm.accounting import read_window
 
@@ -97,6 +98,7 @@ class Malleable:
         command = ["env", "-C", self.slurm.folder, "scontrol", "update", f"jobid={job_id}", setting]
         while "temporarily" in (result := self.slurm.run(*command, check=False)).stderr:
             time.sleep(0.2)
+        self.complaint = result.stderr
         return result.returncode == 0
 
     def expand(self, to):
@@ -190,7 +192,9 @@ def test_an_ungranted_expansion_is_refused_with_a_reason_whichever_way_it_comes(
     assert f"holds no grant to expand job {job.id}" in refused(job.salloc(1))
     held = slurm.submit("--hold")
     assert not job.update(held, f"dependency=EXPAND:{job.id}")
-    assert "cannot be made an expander after its submission" in slurm.log("slurmctld")
+    reason = "cannot be made an expander after its submission"
+    assert reason in slurm.log("slurmctld")
+    assert reason in job.complaint or " 22.05." in slurm.run("scontrol", "--version").stdout
     assert job.update(held, f"dependency=afterany:{job.id}")
 
     job.told(Action.EXPAND, sizes=(3,))
@@ -328,7 +332,7 @@ def test_bad_sync_points_are_named(slurm):
         assert refusal_of(job.check, **fields) == message
 
 
-def test_shadow_mode_only_logs_and_still_keeps_sizes(slurm):
+def test_shadow_and_off_change_no_job_and_still_keep_sizes(slurm):
     job = Malleable(slurm, 3)
     with daemon_with(slurm, mode="shadow"):
         eventually(lambda: job.check().reason.endswith("it would expand from 3 to 4 nodes"))
@@ -339,6 +343,21 @@ def test_shadow_mode_only_logs_and_still_keeps_sizes(slurm):
         assert f"shadow: job {job.id}: shrink from 3 to 2 nodes" in slurm.log("swhend")
         job.release(to=2)
         eventually(lambda: job.sizes() == [3, 2])
+
+        reload(slurm, mode="off")
+        assert job.check().reason == "resizing is turned off at this site"
+        eventually(lambda: job.sizes() == [3, 2])
+        job.release(to=1)
+        eventually(lambda: job.sizes() == [3, 2, 1])
+
+
+def test_sizes_are_shown_when_slurm_has_forgotten_the_job(slurm):
+    sizes = (Size(1_700_000_000, 2), Size(1_700_000_600, 8, 0.9, 2.0, "6 nodes stood idle"))
+    with open_store(slurm.sandbox.db) as store:
+        store.sizes.put(SizeHistory(88888, 1_700_000_000, "root", sizes))
+    lines = [" ".join(line.split()) for line in slurm.swhen("job", 88888).stdout.splitlines()]
+    assert lines[0] == "job 88888: it is over"
+    assert lines[-1].endswith("10 min 8 90% 2.0 s 6 nodes stood idle")
 
 
 def test_an_answer_that_the_plugin_gave_up_on_is_counted(slurm):

@@ -33,12 +33,15 @@ class ResizesStub:
     expand   Check, salloc --no-shell -J swhen-expander -d expand:JOB -N MORE, Claim,
     scontrol update jobid=EXPANDER numnodes=0, Settle
 
+    A grant allows one expander, and ends with the job's next Check if not before.
+
     Only the job's owner may call Check, Claim and Settle. Calls fail with:
     INVALID_ARGUMENT    a value out of range
     UNAUTHENTICATED     no valid MUNGE credential
     PERMISSION_DENIED   the job is another's, or the expander is not the one that was granted
     NOT_FOUND           a job that is not running, or that the caller may not see
     RESOURCE_EXHAUSTED  too many calls
+    FAILED_PRECONDITION Slurm cannot be asked; Check answers STAY instead
     """
 
     def __init__(self, channel):
@@ -77,12 +80,15 @@ class ResizesServicer:
     expand   Check, salloc --no-shell -J swhen-expander -d expand:JOB -N MORE, Claim,
     scontrol update jobid=EXPANDER numnodes=0, Settle
 
+    A grant allows one expander, and ends with the job's next Check if not before.
+
     Only the job's owner may call Check, Claim and Settle. Calls fail with:
     INVALID_ARGUMENT    a value out of range
     UNAUTHENTICATED     no valid MUNGE credential
     PERMISSION_DENIED   the job is another's, or the expander is not the one that was granted
     NOT_FOUND           a job that is not running, or that the caller may not see
     RESOURCE_EXHAUSTED  too many calls
+    FAILED_PRECONDITION Slurm cannot be asked; Check answers STAY instead
     """
 
     def Check(self, request, context):
@@ -152,12 +158,15 @@ class Resizes:
     expand   Check, salloc --no-shell -J swhen-expander -d expand:JOB -N MORE, Claim,
     scontrol update jobid=EXPANDER numnodes=0, Settle
 
+    A grant allows one expander, and ends with the job's next Check if not before.
+
     Only the job's owner may call Check, Claim and Settle. Calls fail with:
     INVALID_ARGUMENT    a value out of range
     UNAUTHENTICATED     no valid MUNGE credential
     PERMISSION_DENIED   the job is another's, or the expander is not the one that was granted
     NOT_FOUND           a job that is not running, or that the caller may not see
     RESOURCE_EXHAUSTED  too many calls
+    FAILED_PRECONDITION Slurm cannot be asked; Check answers STAY instead
     """
 
     @staticmethod
