@@ -59,6 +59,7 @@ def what_happened(call, answer, lists_before):
                 yield from ("displaced heads" for slot in slots[1:] if slot.work)
 
 
+@pytest.mark.timeout(1200)
 @pytest.mark.parametrize("depth", BY_DEPTH)
 def test_all_three_agree_on_45000_jobs_with_a_swap_in_mid_stream(depth):
     shape, seen = (MACHINES, depth, ALPHA), Counter()
