@@ -6,9 +6,11 @@ import subprocess
 from collections.abc import Iterable
 from ctypes import c_uint32, c_uint64, c_void_p
 from functools import cache
+from itertools import chain, zip_longest
 from typing import NamedTuple, Self
 
 from fpga.sim.design import ROOT, Design
+from fpga.sim.exchanges import Exchange
 
 from swhen.dispatch.xrt.messages import WORD, Message, Op, check_of, parse
 
@@ -71,6 +73,17 @@ class Kernel:
     def run(self, *commands: Message) -> Outcome:
         words = encode(commands)
         return Outcome.of(words, self.launch(words, reply_words=len(words) + 2**15))
+
+    def converse(self, exchanges: Iterable[Exchange]) -> int:
+        """Sends the commands in one launch, checks every reply, and returns the cycles taken."""
+        commands, replies = zip(*exchanges, strict=True)
+        outcome = self.run(*commands)
+        for got, expected in zip_longest(outcome.messages, chain(*replies)):
+            if got != expected:
+                raise AssertionError(f"a reply must be {expected}, not {got}")
+        if outcome.faults or not outcome.intact:
+            raise AssertionError(f"a launch must end with no fault and intact, not {outcome[1:]}")
+        return outcome.cycles
 
     def launch(self, commands: bytes, reply_words: int, *, commands_at: int = COMMANDS_AT) -> bytes:
         """The reply buffer and one word beyond it. What was not written is 0."""

@@ -29,6 +29,7 @@ module swhen_predictor #(
   state_e state;
   header_t header;
   reason_e verdict, reason;
+  logic too_many_features;
 
   // The model that serves.
   logic loaded, bank;
@@ -43,10 +44,10 @@ module swhen_predictor #(
       IDENTIFY: if (header.length != 0) verdict = WRONG_LENGTH;
       TREE:
       if (header.length != 16'(NODES)) verdict = WRONG_LENGTH;
-      else if (header.detail >= 8'(TREES) || header.value > FEATURES) verdict = OUT_OF_RANGE;
+      else if (header.detail >= 8'(TREES) || too_many_features) verdict = OUT_OF_RANGE;
       SWAP:
       if (header.length < 2 || header.length > 16'(1 + MACHINES)) verdict = WRONG_LENGTH;
-      else if (header.detail >= 8'(NODES) || header.value > FEATURES) verdict = OUT_OF_RANGE;
+      else if (header.detail >= 8'(NODES) || too_many_features) verdict = OUT_OF_RANGE;
       PREDICT:
       if (!loaded) verdict = NOT_SET_UP;
       else if (header.length != job_length) verdict = WRONG_LENGTH;
@@ -62,7 +63,7 @@ module swhen_predictor #(
   logic is_job, admitted, job_left, is_leaf, base_fits;
   node_t node;
 
-  assign command_ready = !(state == CHECK || state == DECODE || state == REPLY || state == IDENTITY);
+  assign command_ready = !(state inside {CHECK, DECODE, REPLY, IDENTITY});
   assign admitted = state == DECODE && is_job && in_flight != 3'(JOBS);
   assign base_fits = command_word[63:39] == '0 || command_word[63:39] == '1;
   assign is_leaf = command_word[55:48] == 0;
@@ -83,6 +84,7 @@ module swhen_predictor #(
     case (state)
       HEADER: begin
         header <= command_word;
+        too_many_features <= command_word[63:32] > FEATURES;
         if (command_valid) state <= CHECK;
       end
       CHECK: begin
@@ -162,7 +164,8 @@ module swhen_predictor #(
     if (state == IDENTITY) reply_word = {16'(FEATURES), 16'(NODES), 16'(TREES), 16'(MACHINES)};
     else if (state != REPLY) {reply_last, reply_word} = {job_last, job_word};
     else if (reason != ACCEPTED) reply_word = {header.value, 16'd0, reason, REFUSED};
-    else if (header.op == IDENTIFY) {reply_last, reply_word} = {1'b0, VERSION, 16'd1, 8'd1, IDENTIFY};
+    else if (header.op == IDENTIFY)
+      {reply_last, reply_word} = {1'b0, VERSION, 16'd1, 8'd1, IDENTIFY};
     else reply_word = {header.value, 16'd0, header.detail, header.op};
   end
 endmodule

@@ -22,7 +22,8 @@ module swhen_tree (
   assign value = node1.value;
 
   always_ff @(posedge clk) begin
-    if (write_node) nodes[{!broadcast.bank, broadcast.address}] <= broadcast.data[$bits(node_t)-1:0];
+    if (write_node)
+      nodes[{!broadcast.bank, broadcast.address}] <= broadcast.data[$bits(node_t)-1:0];
     if (broadcast.write_features)
       pairs[{broadcast.write_buffer, broadcast.address}] <= broadcast.data;
 

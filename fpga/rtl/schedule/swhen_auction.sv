@@ -18,7 +18,7 @@ module swhen_auction #(
     input  logic [23:0] hi_ahead,
     input  logic [31:0] lo_behind,
 
-    // Five cycles after the answer. Until there is a winner, its cost and machine are 0.
+    // AUCTION_CYCLES after the answer. Until there is a winner, its cost and machine are 0.
     output logic        won,
     output logic [48:0] best_cost,
     output logic [7:0]  best_machine,

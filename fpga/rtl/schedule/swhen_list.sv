@@ -1,7 +1,7 @@
 // One machine's virtual schedule: a systolic array of DEPTH slots, in falling rank.
 //
 // An order is registered in its first cycle, acts in its second and is answered in its third.
-// One may come on every cycle, but for WORK_CYCLES from a WORK, and POP needs the list at rest.
+// One may come on every cycle, except within WORK_CYCLES of a WORK; and POP needs the list at rest.
 module swhen_list #(
     parameter int DEPTH = 10
 ) (

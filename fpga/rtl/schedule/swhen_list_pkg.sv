@@ -52,8 +52,8 @@ package swhen_list_pkg;
     logic [39:0] slot;       // Weight, work and time, as in a SLOT reply.
   } answer_t;
 
-  // Cycles from an order to a list's answer, and to the list's new state.
-  localparam int ANSWER_CYCLES = 3;
-  localparam int WORK_CYCLES = 4;
+  localparam int ANSWER_CYCLES = 3;  // From an order to a list's answer.
+  localparam int WORK_CYCLES = 4;  // From WORK to the lists' new state. Other steps take 2.
+  localparam int AUCTION_CYCLES = 5;  // From an answer to the cheapest machine so far.
 
 endpackage

@@ -30,7 +30,7 @@ module swhen_ranker (
     if (rst) at_header <= 1'b1;
   end
 
-  // Long division, a bit in each stage. The dividend shifts out of `bits` as the quotient shifts in.
+  // Long division, a bit a stage. The dividend shifts out of `bits` as the quotient shifts in.
   for (genvar i = 0; i <= BITS; i++) begin : g_stage
     logic [15:0] divisor, remainder;
     logic [BITS-1:0] bits;

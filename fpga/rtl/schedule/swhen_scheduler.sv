@@ -1,7 +1,7 @@
 // The scheduling core: turns each command into orders to the lists, and their answers into replies.
 //
 // The lists never stall, so it keeps time by counting: after an order it pauses for as many cycles
-// as the result takes. It also rests while a reply is going out, and starts none with an answer due.
+// as the result takes. It also rests while a reply goes out, when no answer is ever due.
 module swhen_scheduler #(
     parameter int MACHINES = 6,
     parameter int DEPTH = 10
@@ -25,12 +25,18 @@ module swhen_scheduler #(
   localparam int LEVELS = $clog2(MACHINES);
   localparam int ANSWER_DELAY = ANSWER_CYCLES + LEVELS;
 
-  // Pauses, each from the cycle that gives an order.
-  localparam logic [4:0] FOR_ANSWER = 5'(ANSWER_DELAY);
-  localparam logic [4:0] FOR_AUCTION = 5'(ANSWER_DELAY + 5);
-  localparam logic [4:0] FOR_WORK = 5'(WORK_CYCLES - 1);
+  // A pause is a 1 for each of its cycles, so that one bit tells whether it is over.
+  typedef logic [ANSWER_DELAY+AUCTION_CYCLES-1:0] pause_t;
+
+  function automatic pause_t lasting(int cycles);
+    return pause_t'((1 << cycles) - 1);
+  endfunction
+
+  localparam pause_t FOR_ANSWER = lasting(ANSWER_DELAY);
+  localparam pause_t FOR_AUCTION = lasting(ANSWER_DELAY + AUCTION_CYCLES);
+  localparam pause_t FOR_WORK = lasting(WORK_CYCLES - 1);
   // From the start of ADVANCE, until the soonest release reflects the command before it.
-  localparam logic [4:0] FOR_SOONEST = 5'(LEVELS);
+  localparam pause_t FOR_SOONEST = lasting(LEVELS);
 
   typedef enum logic [4:0] {
     HEADER, CHECK, DECODE, SKIP, REPLY, IDENTITY,
@@ -40,7 +46,7 @@ module swhen_scheduler #(
   } state_e;
 
   state_e state;
-  logic [4:0] pause;
+  pause_t pause;
   header_t header;
   reason_e verdict, reason;
 
@@ -99,7 +105,8 @@ module swhen_scheduler #(
   end
 
   logic [8:0] machine, turns;
-  logic [31:0] sizes, ticks_left, tick, lo_through;
+  logic [17:0] sizes;
+  logic [31:0] ticks_left, tick, lo_through;
   logic [23:0] hi_through;
   logic acting, releasing;
 
@@ -110,15 +117,14 @@ module swhen_scheduler #(
 
   assign reply_word = reply;
   assign reply_last = ends && !has_second;
-  assign acting = pause == 0 && !reply_valid;
-  assign in_ready = acting
-      && (state == HEADER || state == SKIP || state == RESET_SIZES || state == SUBMIT_OFFER);
+  assign acting = !pause[0] && !reply_valid;
+  assign in_ready = acting && state inside {HEADER, SKIP, RESET_SIZES, SUBMIT_OFFER};
 
   always_ff @(posedge clk)
     if (rst) reply_valid <= 1'b0;
     else if (reply_valid) begin
       if (reply_ready) {reply_valid, has_second, reply} <= {has_second, 1'b0, second};
-    end else if (pause == 0)
+    end else if (!pause[0])
       case (state)
         REPLY: begin
           {reply_valid, ends, has_second} <= 3'b110;
@@ -156,7 +162,7 @@ module swhen_scheduler #(
     order.step <= NOTHING;
     offered <= 1'b0;
     {hi_through, lo_through} <= {answer.hi_ahead, answer.lo_behind};
-    if (pause != 0) pause <= pause - 1'b1;
+    pause <= pause >> 1;
     if (answer.found && header.op == SUBMIT && reason == ACCEPTED) reason <= ALREADY_LISTED;
 
     if (acting)
@@ -190,14 +196,14 @@ module swhen_scheduler #(
 
         RESET_SIZES:
         if (in_valid) begin
-          sizes <= in_word[31:0];
+          sizes <= {in_word[24:16], in_word[8:0]};
           if (in_word[15:0] == 0 || in_word[15:0] > 16'(MACHINES)) reason <= OUT_OF_RANGE;
           if (in_word[31:16] == 0 || in_word[31:16] > 16'(DEPTH)) reason <= OUT_OF_RANGE;
           state <= RESET_APPLY;
         end
         RESET_APPLY: begin
           if (reason == ACCEPTED) begin
-            {set_up, machines, limit, alpha} <= {1'b1, sizes[8:0], sizes[24:16], header.value[16:0]};
+            {set_up, limit, machines, alpha} <= {1'b1, sizes, header.value[16:0]};
             order.step <= CLEAR;
           end
           state <= REPLY;
@@ -232,7 +238,7 @@ module swhen_scheduler #(
           order.entry.ticks <= releasing ? soonest_wait[15:0] : ticks_left[15:0];
           ticks_left <= ticks_left - 32'(soonest_wait[15:0]);
           tick <= tick + 32'(soonest_wait[15:0]);
-          if (releasing) pause <= FOR_WORK;  // Otherwise the reply and the next header take as long.
+          if (releasing) pause <= FOR_WORK;  // A reply and a header take as long.
           state <= releasing ? ADVANCE_POP : REPLY;
         end
         ADVANCE_POP: begin
@@ -277,7 +283,4 @@ module swhen_scheduler #(
       state <= HEADER;
     end
   end
-
-  logic unused;
-  assign unused = ^{sizes[31:25], sizes[15:9]};
 endmodule

@@ -56,12 +56,22 @@ module swhen_shell (
       .out_last(command_last)
   );
 
+  // This queue keeps the core's logic and the writer's in different cycles.
+  logic queued_valid, queued_ready, queued_last;
+  logic [63:0] queued_word;
+
+  swhen_fifo #(.WIDTH(65), .DEPTH(4)) outbox (
+      .clk, .rst,
+      .in_valid(reply_valid), .in_ready(reply_ready), .in_data({reply_last, reply_word}),
+      .out_valid(queued_valid), .out_ready(queued_ready), .out_data({queued_last, queued_word})
+  );
+
   // No core holds as many as 256 commands, so these counts are equal only when it holds none.
   logic [7:0] given, answered;
 
   always_ff @(posedge clk) begin
     if (command_valid && command_ready && command_last) given <= given + 1'b1;
-    if (reply_valid && reply_ready && reply_last) answered <= answered + 1'b1;
+    if (queued_valid && queued_ready && queued_last) answered <= answered + 1'b1;
     if (rst) {given, answered} <= '0;
   end
 
@@ -70,7 +80,7 @@ module swhen_shell (
 
   swhen_trailer trailer (
       .words(reply_words), .answered(drained && given == answered),
-      .in_valid(reply_valid), .in_ready(reply_ready), .in_word(reply_word),
+      .in_valid(queued_valid), .in_ready(queued_ready), .in_word(queued_word),
       .out_valid(write_valid), .out_ready(write_ready), .out_word(write_word),
       .out_last(write_last), .*
   );

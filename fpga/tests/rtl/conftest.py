@@ -10,17 +10,3 @@ from fpga.sim.verilated import Kernel
 def power_on():
     with ExitStack() as stack:
         yield lambda design: stack.enter_context(Kernel(design))
-
-
-@pytest.fixture
-def converse():
-    """Sends some exchanges in one launch, checks every reply, and returns the cycles taken."""
-
-    def converse(kernel, exchanges):
-        commands, replies = zip(*exchanges, strict=True)
-        outcome = kernel.run(*commands)
-        assert outcome.messages == [reply for some in replies for reply in some]
-        assert (outcome.faults, outcome.intact) == (0, True)
-        return outcome.cycles
-
-    return converse

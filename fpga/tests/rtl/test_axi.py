@@ -20,7 +20,12 @@ def test_the_buses_keep_their_rules(design, monkeypatch):
         parameters=design.parameters,
         build_dir=ROOT / f"build/fpga/cocotb-{design}",
         # Only the ports need be visible, which builds and runs much faster.
-        build_args=["--no-public-flat-rw", "--public-depth", "1"],
+        build_args=[
+            "--no-public-flat-rw",
+            "--public-depth",
+            "1",
+            str(ROOT / "fpga/sim/repeats.vlt"),
+        ],
         timescale=("1ns", "1ps"),
     )
     assert get_results(runner.test("axi_bench", design.top)) == (4, 0)

@@ -14,15 +14,15 @@ DEEP = Design("schedule", 6, 40)
 @pytest.mark.parametrize(
     "design", [SCHEDULE, DEEP, Design("schedule", 1, 1), Design("schedule", 17, 2)], ids=str
 )
-def test_replies_equal_the_reference_at_any_size_up_to_the_build(design, power_on, converse):
+def test_replies_equal_the_reference_at_any_size_up_to_the_build(design, power_on):
     kernel, random = power_on(design), Random(0)
-    converse(kernel, Schedule(design.machines, design.depth, ALPHA).at_random(random, 2000))
+    kernel.converse(Schedule(design.machines, design.depth, ALPHA).at_random(random, 2000))
     for alpha in 0, 1, ONE - 1, ONE:
         size = random.randint(1, design.machines), random.randint(1, design.depth)
-        converse(kernel, Schedule(*size, alpha).at_random(random, 500))
+        kernel.converse(Schedule(*size, alpha).at_random(random, 500))
 
 
-def test_the_largest_sums_fit(power_on, converse):
+def test_the_largest_sums_fit(power_on):
     schedule = Schedule(2, 40, ONE)
     exchanges = [schedule.reset]
     for mask, time in (1, MAX_TIME), (2, 1):
@@ -31,18 +31,18 @@ def test_the_largest_sums_fit(power_on, converse):
         ]
         exchanges.append(schedule.submit(mask, MAX_WEIGHT, [MAX_TIME - 300] * 2, mask))
     exchanges += [schedule.advance(MAX_TIME - 1), schedule.listing(), schedule.advance(MAX_TICKS)]
-    converse(power_on(DEEP), exchanges)
+    power_on(DEEP).converse(exchanges)
 
 
-def test_a_reset_empties_full_lists(power_on, converse):
+def test_a_reset_empties_full_lists(power_on):
     kernel, before, after = power_on(SCHEDULE), Schedule(6, 10, ALPHA), Schedule(6, 10, ALPHA)
-    converse(kernel, [before.reset, *(before.submit(job, 9, [50] * 6, 63) for job in range(61))])
-    converse(kernel, [after.reset, after.listing(), after.submit(0, 1, [60] * 6, 63)])
+    kernel.converse([before.reset, *(before.submit(job, 9, [50] * 6, 63) for job in range(61))])
+    kernel.converse([after.reset, after.listing(), after.submit(0, 1, [60] * 6, 63)])
 
 
-def test_it_tells_its_size(power_on, converse):
+def test_it_tells_its_size(power_on):
     identity = Message(Op.IDENTIFY, 2, 1, words(6 | 10 << 16))
-    converse(power_on(SCHEDULE), [Exchange(Message(Op.IDENTIFY), [identity])])
+    power_on(SCHEDULE).converse([Exchange(Message(Op.IDENTIFY), [identity])])
 
 
 @pytest.mark.parametrize("op", [Op.SUBMIT, Op.ADVANCE, Op.CANCEL, Op.LIST])
@@ -72,7 +72,7 @@ def test_a_reset_must_come_first(op, power_on):
         (submit(1, 1, [5, 5, 5], 6), 5),
     ],
 )
-def test_a_refused_command_changes_nothing(command, reason, power_on, converse):
+def test_a_refused_command_changes_nothing(command, reason, power_on):
     schedule = Schedule(3, 2, ALPHA)
     exchanges = [
         schedule.reset,
@@ -82,4 +82,4 @@ def test_a_refused_command_changes_nothing(command, reason, power_on, converse):
         schedule.listing(),
         schedule.advance(99),
     ]
-    converse(power_on(SCHEDULE), exchanges)
+    power_on(SCHEDULE).converse(exchanges)

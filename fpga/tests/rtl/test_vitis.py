@@ -15,13 +15,15 @@ import pytest
 from fpga.sim.design import INFER, ROOT, SCHEDULE, SHELL, TOOLS
 
 VITIS = ROOT / "fpga/vitis"
+LITE_REQUESTS = "awvalid awaddr wvalid wdata wstrb bready arvalid araddr rready"
+LITE_RESPONSES = "awready wready bvalid bresp arready rvalid rdata rresp"
 FROM_MASTER = {
-    "s_axi_control": "awvalid awaddr wvalid wdata wstrb bready arvalid araddr rready",
-    "m_axi_gmem": "awvalid awaddr awlen wvalid wdata wstrb wlast bready arvalid araddr arlen rready",
+    "s_axi_control": LITE_REQUESTS,
+    "m_axi_gmem": f"{LITE_REQUESTS} awlen wlast arlen",
 }
 FROM_SLAVE = {
-    "s_axi_control": "awready wready bvalid bresp arready rvalid rdata rresp",
-    "m_axi_gmem": "awready wready bvalid bresp arready rvalid rdata rresp rlast",
+    "s_axi_control": LITE_RESPONSES,
+    "m_axi_gmem": f"{LITE_RESPONSES} rlast",
 }
 
 
