@@ -68,7 +68,7 @@ def calls():
         if job % 1500 == 0:
             stream += [Advance(MAX_TICKS), *_alike(random, first=2**31 + job)]
         elif random.random() < 0.3:
-            stream.append(Advance(random.randrange(20 if job % 1500 < 600 else 1500)))
+            stream.append(Advance(random.randrange(4 if job % 1500 < 700 else 1500)))
         if random.random() < 0.15:
             stream.append(Cancel(max(0, job - int(random.expovariate(1 / 30)))))
         if job % 100 == 99:
