@@ -14,6 +14,12 @@ def odds_within_ten_minutes(note):
     return int(re.search(r"10 min [<>]?(\d+)%", note[1])[1])
 
 
+def run_for_long(slurm, hours, *options):
+    """Each use needs hours of its own: a job like one that a test has cancelled is expected to be
+    as brief."""
+    slurm.wait_for(slurm.submit(*options, f"-t{hours}:00:00", f"-Jlong{hours}"), "RUNNING")
+
+
 def test_the_odds_fall_as_the_cluster_fills(slurm):
     eventually(lambda: odds_within_ten_minutes(slurm.note("-N2", "-t60")) > 70)
     for _ in range(5):
@@ -23,7 +29,7 @@ def test_the_odds_fall_as_the_cluster_fills(slurm):
 
 
 def test_an_exclusive_job_waits_for_whole_nodes(slurm):
-    slurm.wait_for(slurm.submit("-N4", "-t", "8:00:00"), "RUNNING")
+    run_for_long(slurm, 17, "-N4")
     eventually(lambda: odds_within_ten_minutes(slurm.note("-N4", "--exclusive")) < 30, timeout=15)
     assert odds_within_ten_minutes(slurm.note("-N4")) > 70
 
@@ -37,7 +43,7 @@ def test_a_full_type_of_gpu_delays_only_the_jobs_that_need_it(slurm):
     def odds(*options):
         return odds_within_ten_minutes(slurm.note("-t30", *options))
 
-    slurm.wait_for(slurm.submit("-p", "gpu", "--gres=gpu:a100:2", "-t", "8:00:00"), "RUNNING")
+    run_for_long(slurm, 19, "-p", "gpu", "--gres=gpu:a100:2")
     eventually(lambda: odds("-p", "gpu", "--gres=gpu:a100:1") < 30, timeout=15)
     assert odds("-p", "gpu", "--gres=gpu:v100:1") > 70
     assert odds("-n2") > 70
