@@ -33,7 +33,7 @@ def programs(tmp_path_factory):
             commands[language] = [build(PROGRAMS / f"arrays.{language}", folder / language, *flags)]
         mpiexec = "mpiexec.mpich" if language == "f90" else BIN / "mpiexec"
         launcher = f"env {' '.join(confined)} {mpiexec} -n {{ranks}}"
-        return Program(commands[language], launcher)
+        return Program([PROGRAMS / "first-rank-elsewhere", *commands[language]], launcher)
 
     return find
 
