@@ -1,5 +1,7 @@
 """Job 1 has 8 nodes, takes a second for each of 10,000 iterations, and may run for a day."""
 
+import math
+
 import pytest
 
 from swhen.jobs.resizing import Action, SyncPoint
@@ -31,6 +33,7 @@ def ask(efficiency, idle, waiting=(), running=(), cost=0, left=10_000, limit_lef
 def test_it_takes_idle_nodes_only_if_that_repays_the_resizes():
     assert ask(1, 8, cost=20)[:2] == (EXPAND, 16)
     assert ask(1, 8, cost=20, left=100)[:2] == (STAY, 8)
+    assert ask(1, 8, cost=20, left=None, limit_left=math.inf)[:2] == (EXPAND, 16)
 
 
 @pytest.mark.parametrize(("limit", "size"), [(5000, 13), (5001, 16)])

@@ -77,19 +77,21 @@ def run(
     zone: tzinfo | None,
     as_json: bool,
 ) -> None:
-    from swhen.history.formats import read_log
-    from swhen.replay import terminal
-    from swhen.replay.study import tables
     from swhen.replay.study.design import load_study
-    from swhen.replay.study.findings import Findings, Series
-    from swhen.replay.study.sampling import Population
-    from swhen.replay.study.simulated import simulate
 
     study = load_study("short" if asked.study is None else asked.study)
     study = study.only(asked.names) if asked.names else study
     seeds = range(asked.seed, asked.seed + (asked.samples or (1 if asked.live else study.samples)))
     if asked.cluster is not None and len(seeds) * len(study.scenarios) > 1:
         raise SwhenError("a real cluster has one policy: give one --scenario, and one sample")
+
+    from swhen.history.formats import read_log
+    from swhen.replay import terminal
+    from swhen.replay.study import tables
+    from swhen.replay.study.findings import Findings, Series
+    from swhen.replay.study.sampling import Population
+    from swhen.replay.study.simulated import simulate
+
     with terminal.progress_bars() as stage:
         read = stage("reading the log", 1)
         population = Population(*read_log(log, zone), study)

@@ -73,8 +73,8 @@ def _gain(job: Candidate, size: int, loan: float) -> float:
     nodes, profile = job.point.nodes, job.profile
     if (speed_up := profile.pace(nodes) / profile.pace(size)) <= 1:
         return 0
-    held = min(loan, job.time_left(size))
-    return (held - profile.cost(nodes, size) - profile.cost(size, nodes)) * speed_up - held
+    resizing = profile.cost(nodes, size) + profile.cost(size, nodes)
+    return min(loan, job.time_left(size)) * (speed_up - 1) - resizing * speed_up
 
 
 def _pass(job: Candidate, size: int, partition: Partition) -> Pass:

@@ -27,10 +27,11 @@ def nodes_over_time(findings: Findings) -> Figure:
     times = np.linspace(0, last, _POINTS)
     deadline = (study.warm_up + study.user.deadline) / study.speed_up / seconds
     for axes, each in zip(panels, series, strict=True):
+        held = np.array([nodes_held(jobs, times) for jobs in (each.first.user, each.first.others)])
+        changes = np.diff(held, prepend=-1).any(axis=0)
         axes.stackplot(
-            times / seconds,
-            nodes_held(each.first.user, times),
-            nodes_held(each.first.others, times),
+            times[changes] / seconds,
+            held[:, changes],
             labels=["The generative user", "Everyone else"],
             colors=["#0072b2", "#c9cdd3"],
             step="post",
