@@ -15,7 +15,7 @@ class Policy(StrEnum):
 
 @dataclass(frozen=True)
 class Settings:
-    policy: Policy = Policy.PAR_EFFICIENCY
+    policy: Policy = Policy.FORECAST
     shrink_below: float = 0.75
     """A job less efficient than this makes room for any waiting one, except under always-grow."""
     grow_above: float = 0.85
