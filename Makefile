@@ -1,5 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
+# Tests on Slurm mostly wait, so more workers than cores pay. Each has a sandbox of its own.
+TEST_WORKERS ?= 3
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
@@ -15,7 +17,7 @@ demo: $(VENV)/.installed
 ## All tests. Installs Slurm where it may, and otherwise says what it skips.
 test: $(VENV)/.installed-test
 	@scripts/install-test-packages
-	$(BIN)/pytest $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses $(TEST_WORKERS) --dist loadfile $(PYTEST_ARGS)
 
 ## Style, types, layers, and the C with every warning an error.
 lint: $(VENV)/.installed-lint
