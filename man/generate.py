@@ -37,8 +37,8 @@ def _command_pages(context: click.Context, section: int) -> Iterator[tuple[str, 
     for paragraph in inspect.cleandoc(command.help or "").split("\n\n"):
         is_example = paragraph.startswith("\b\n")
         body += _verbatim(paragraph[2:]) if is_example else [".PP", _escape(paragraph)]
-    options = (parameter.get_help_record(context) for parameter in command.get_params(context))
-    body += _list("OPTIONS", list(filter(None, options)))
+    options = (each for each in command.get_params(context) if isinstance(each, click.Option))
+    body += _list("OPTIONS", [row for each in options if (row := each.get_help_record(context))])
     body += _list("COMMANDS", [(f"{_name(each)}({section})", _summary(each)) for each in children])
     yield _page(f"{_name(context)}.{section}", _summary(context), body)
     for child in children:
