@@ -7,6 +7,7 @@ from cocotb_tools.runner import get_runner
 from fpga.sim.design import INFER, ROOT, SCHEDULE, SHELL, TOOLS
 
 
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("design", [INFER, SCHEDULE], ids=str)
 def test_the_buses_keep_their_rules(design, monkeypatch):
     monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{TOOLS}")
