@@ -8,6 +8,7 @@ import time
 import pytest
 
 from support import ADA, BOB, eventually, needs_root
+from swhen.slurm.installation import headers_version, installed_prefix
 
 pytestmark = needs_root
 
@@ -70,6 +71,8 @@ def test_a_job_through_its_life(slurm):
     ],
 )
 def test_a_job_without_honest_odds_gets_none(slurm, options, words):
+    if "-N3" in options and headers_version(installed_prefix()) >= (24, 11):
+        pytest.skip("Slurm 24.11 refuses this job outright")
     assert "%" not in told(slurm, slurm.submit(*options, user=ADA), words)
 
 
@@ -139,9 +142,7 @@ def test_a_throttle_stretches_an_array_that_has_not_begun(slurm):
 def test_a_heterogeneous_job_gets_no_odds(slurm):
     fill(slurm)
     parts = ["--wrap", "true", "-N1", ":", "-N1"]
-    note = slurm.run("sbatch", "--test-only", *parts, check=False).stderr
-    assert "heterogeneous" in note
-    assert "%" not in note
+    assert "heterogeneous" in slurm.swhen("forecast", *parts, check=False).stderr
     job_id = slurm.run("sbatch", "--parsable", "-o/dev/null", *parts, user=ADA).stdout.strip()
     assert "%" not in told(slurm, f"{job_id}+1", "heterogeneous")
 
@@ -202,7 +203,9 @@ def test_advice_leaves_out_a_partition_that_slurm_would_refuse(slurm):
     with slurm.undone(close + BOB, close + "ALL"):
         eventually(lambda: offered(ADA) == {"main"})
         assert offered(BOB) == {"main", "short"}
-        assert slurm.run("sbatch", "-pshort", "--wrap=true", user=ADA, check=False).returncode
+        sent = slurm.run("sbatch", "--parsable", "-pshort", "--wrap=true", user=ADA, check=False)
+        if sent.returncode == 0:  # Slurm 24.11 takes the job, and never runs it.
+            eventually(lambda: "not in group" in slurm.field(sent.stdout.strip(), "%r"))
 
 
 def test_accuracy_sets_our_start_times_beside_slurm_s(slurm):
