@@ -62,7 +62,7 @@ class Population:
         study, random, nearest = self._study, Random(seed), 0.0
         for begins in random.sample(self._beginnings, len(self._beginnings)):
             first, last = (
-                bisect_left(self.jobs, time, key=lambda job: job.submit)
+                bisect_left(self.jobs, float(time), key=lambda job: job.submit)
                 for time in (begins, begins + study.span)
             )
             jobs = self.jobs[first:last]
