@@ -25,8 +25,9 @@ lint: $(VENV)/.installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(CC) -fsyntax-only -Wall -Wextra -Werror \
-		-I"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" $(C_SOURCES)
+	$(CC) -fsyntax-only -Wall -Wextra -Werror $(C_SOURCES) \
+		-isystem "$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
+		-isystem "$$($(BIN)/python -c 'import numpy; print(numpy.get_include())')"
 
 ## build/job_submit_swhen.so, for the Slurm on this machine.
 plugin: $(VENV)/.installed
