@@ -15,12 +15,12 @@ demo: $(VENV)/.installed
 	@scripts/demo
 
 ## All tests. Installs Slurm where it may, and otherwise says what it skips.
-test: $(VENV)/.installed-test
+test: $(VENV)/.installed-dev
 	@scripts/install-test-packages
 	$(BIN)/pytest --numprocesses $(TEST_WORKERS) --dist loadfile $(PYTEST_ARGS)
 
 ## Style, types, layers, and the C with every warning an error.
-lint: $(VENV)/.installed-lint
+lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -34,7 +34,7 @@ plugin: $(VENV)/.installed
 	$(BIN)/swhen build-plugin build
 
 ## The gRPC code, after a change in proto/.
-api: $(VENV)/.installed-test
+api: $(VENV)/.installed-dev
 	scripts/generate-api
 
 $(VENV)/.installed: $(INPUTS)
@@ -43,9 +43,11 @@ $(VENV)/.installed: $(INPUTS)
 	$(BIN)/python -m compileall -q daemon
 	@touch $@
 
+$(VENV)/.installed-dev: EXTRAS = test,lint,rtl
+$(VENV)/.installed-%: EXTRAS ?= $*
 $(VENV)/.installed-%: $(INPUTS)
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable '.[$*]'
+	$(BIN)/pip install --quiet --editable '.[$(EXTRAS)]'
 	$(BIN)/python -m compileall -q daemon
 	@touch $@ $(VENV)/.installed
 

@@ -11,9 +11,9 @@ XCLBINS := $(XRT)/swhen.xclbin $(XRT)/infer.xclbin $(XRT)/schedule.xclbin
 ## The RTL's own checks, and then the host code on it. Installs what it needs, and skips nothing.
 test-fpga: test-rtl test-host
 
-test-host: simulated-cards $(VENV)/.installed-test
+test-host: simulated-cards $(VENV)/.installed-dev
 	CI=true scripts/install-test-packages
-	CI=true $(BIN)/pytest fpga/tests/host $(PYTEST_ARGS)
+	CI=true $(BIN)/pytest --numprocesses=2 --dist=loadfile fpga/tests/host $(PYTEST_ARGS)
 
 ## build/fpga/xrt/python3, whose pyxrt sees two simulated cards, and xclbins for them.
 simulated-cards: $(XRT)/.shim $(XCLBINS)

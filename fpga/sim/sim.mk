@@ -22,7 +22,7 @@ SIM_CXXFLAGS = -std=c++17 -fPIC -fvisibility=hidden -ftls-model=local-dynamic \
 .SECONDARY: $(SIM_RUNTIME)
 
 ## The RTL alone: lint, AXI under stalls, commands, Vitis files and synthesis.
-test-rtl: $(VENV)/.installed-rtl $(SIM_RUNTIME)
+test-rtl: $(VENV)/.installed-dev $(SIM_RUNTIME)
 	$(MAKE) --jobs=2 $(SIM_TESTED:%=build/fpga/%.so)
 	$(BIN)/python -m pytest --numprocesses=2 --dist=worksteal fpga/tests/rtl $(PYTEST_ARGS)
 
