@@ -1,5 +1,7 @@
+import gzip
 import os
 import time
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -38,6 +40,18 @@ def real_log():
         return found or pytest.skip(f"needs the {name} log in the folder named by SWHEN_TRACES")
 
     return find
+
+
+@pytest.fixture
+def start_of_real_log(real_log, tmp_path):
+    """Its first 3,000 lines, on which training is quick."""
+
+    def cut(name):
+        with gzip.open(real_log(name)) as log:
+            (path := tmp_path / f"{name}.swf").write_bytes(b"".join(islice(log, 3000)))
+        return path
+
+    return cut
 
 
 @pytest.fixture(scope="session")

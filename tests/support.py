@@ -37,6 +37,12 @@ def swhen(*arguments, env=None, check=True, program="swhen"):
     return result
 
 
+def swhen_in_this_process(arguments):
+    from swhen.cli.main import swhen as command
+
+    command.main(arguments)
+
+
 def as_user(user):
     """The start of a command line that runs as `user`, who may read a checkout of root's."""
     if user is None:

@@ -66,4 +66,5 @@ def test_commands_that_need_no_cluster(name, folder):
 def test_commands_on_a_cluster(name, folder, slurm):
     with slurm.client() as client:
         eventually(lambda: not client.status().problems)
-    run_all(commands(name), folder, slurm.env)
+    # Studies take minutes, so test_study_command.py runs them at a smaller size.
+    run_all([line for line in commands(name) if "jobs.swf" not in line], folder, slurm.env)

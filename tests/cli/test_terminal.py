@@ -46,8 +46,18 @@ def test_bash_completes_commands_and_options():
     assert result.stdout.split() == [b"advise", b"--certainty"]
 
 
-@pytest.mark.parametrize("name", group.list_commands(click.Context(group)))
-def test_each_command_s_help_has_an_example(name):
-    command = group.get_command(click.Context(group), name)
-    examples = command.help.partition("\b")[2]
-    assert f"swhen {name}" in examples
+def shown_commands(command, words):
+    if not isinstance(command, click.Group):
+        return {} if command.hidden else {words: command}
+    context, found = click.Context(command), {}
+    for name in command.list_commands(context):
+        found |= shown_commands(command.get_command(context, name), f"{words} {name}")
+    return found
+
+
+COMMANDS = shown_commands(group, "swhen")
+
+
+@pytest.mark.parametrize("words", COMMANDS)
+def test_each_command_s_help_has_an_example(words):
+    assert words in COMMANDS[words].help.partition("\b")[2]

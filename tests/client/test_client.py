@@ -82,9 +82,9 @@ def test_a_stream_follows_the_queue(slurm):
         eventually(lambda: job_id in [each.job_id for each in next(updates).jobs.jobs])
 
 
-def test_two_real_sites_of_which_one_freezes_and_dies(real_log, tmp_path):
+def test_two_real_sites_of_which_one_freezes_and_dies(start_of_real_log, tmp_path):
     for name in ("KTH", "UniLu"):
-        swhen("import", real_log(name), "--db", tmp_path / name)
+        swhen("import", start_of_real_log(name), "--db", tmp_path / name)
         swhen("train", "--db", tmp_path / name, "--model", "bayes")
     bayes = "training.model = 'bayes'"
     with daemon_on(tmp_path / "KTH", bayes) as kth, daemon_on(tmp_path / "UniLu", bayes) as unilu:

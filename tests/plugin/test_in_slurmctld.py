@@ -6,8 +6,16 @@ import time
 
 import pytest
 
+from real_slurm import real_slurm
 from support import eventually, swhen
 from swhen.client import Submission
+
+
+@pytest.fixture(scope="module")
+def _one_slurm_for_all():
+    """Not the other files', whose jobs would have taught the daemon other odds."""
+    with real_slurm() as slurm:
+        yield slurm
 
 
 def odds_within_ten_minutes(note):
@@ -17,6 +25,8 @@ def odds_within_ten_minutes(note):
 def run_for_long(slurm, hours, *options):
     """Each use needs hours of its own: a job like one that a test has cancelled is expected to be
     as brief."""
+    with slurm.client() as client:
+        eventually(lambda: client.status().running_jobs == client.status().pending_jobs == 0)
     slurm.wait_for(slurm.submit(*options, f"-t{hours}:00:00", f"-Jlong{hours}"), "RUNNING")
 
 
@@ -99,7 +109,7 @@ def test_editing_a_job_passes_through_it(slurm):
 def test_a_submission_counts_at_once_and_a_refused_one_only_until_the_next_poll(slurm):
     def odds():
         with slurm.client() as client:
-            return client.forecast(Submission(nodes=2, time_limit=3600)).wait.probabilities[4]
+            return client.forecast(Submission(nodes=2, time_limit=3600)).wait.probabilities[0]
 
     slurm.restart_daemon(slurm={"poll_seconds": 8})
     try:

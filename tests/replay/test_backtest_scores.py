@@ -106,12 +106,12 @@ def test_the_terminal_shows_names_from_the_log_as_plain_text(capsys):
     terminal.show(score()[0])
     out = capsys.readouterr().out
     assert re.search(r"ours +0\.0127 +1\.7% +0\.0033 +75\.0%", out)
-    assert "<b>[bold]&?" in out
+    assert r"<b>[bold]&\x1b" in out
 
 
 def test_the_report_is_self_contained_and_escapes_the_log():
     page = render(*score(JOBS * 30))
-    assert "<td>&lt;b&gt;[bold]&amp;?</td>" in page
+    assert r"<td>&lt;b&gt;[bold]&amp;\x1b</td>" in page
     assert "a&lt;log&gt;" in page
     assert "<td>ours</td><td>0.0127</td>" in page
     assert not re.search("<script|<link|href=|url[(]", page)

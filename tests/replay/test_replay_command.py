@@ -39,8 +39,9 @@ def test_a_sweep_on_local_cores(log):
 
 def test_a_sweep_as_a_slurm_array(log, slurm):
     replay = "env", "-C", log.parent, BIN / "swhen", "replay", log, *SWEEP, "--slurm"
+    earlier = slurm.submit("--hold")
     assert_the_sweep(slurm.run(*replay, "--sbatch", "time=5").stdout)
-    tasks = slurm.run("squeue", "-hr", "-t", "all", "-n", "swhen-replay", "-o", "%K").stdout
+    tasks = slurm.run("squeue", "-hr", "-t", "all", "-j", earlier + 1, "-o", "%K").stdout
     assert sorted(tasks.split()) == ["0", "1"]
 
     refused = slurm.run(*replay, "--sbatch", "partition=nowhere", check=False)

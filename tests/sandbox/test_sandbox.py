@@ -9,6 +9,8 @@ import pytest
 from real_slurm import require_slurm
 from support import BIN, SAMPLES, eventually, refusal
 
+TOO_SHORT = SAMPLES / "22.05.8/sacct-P-alloc.txt"
+
 
 @pytest.fixture
 def temporary(tmp_path_factory):
@@ -37,18 +39,18 @@ def assert_nothing_is_left(temporary):
     eventually(lambda: not processes(temporary) and not list(temporary.iterdir()))
 
 
-def test_it_runs_a_command_on_a_real_log_and_returns_its_status(temporary, real_log):
+def test_it_runs_a_command_on_a_real_log_and_returns_its_status(temporary, start_of_real_log):
     script = """
         sbatch -o /dev/null --wrap 'setsid sleep 600 & sleep 600' >/dev/null
         until squeue -h -t running | grep -q .; do sleep 0.1; done
         sinfo -h -p main -o %D; swhen forecast -t 10; swhen export | wc -l
         kill -0 $SWHEN_DAEMON_PID && exit 7
     """
-    sandbox = start(temporary, script, "--history", real_log("KTH"))
+    sandbox = start(temporary, script, "--history", start_of_real_log("KTH"))
     nodes, *forecast, rows = sandbox.communicate()[0].splitlines()
     assert (sandbox.returncode, nodes) == (7, "2")
     assert "%" in forecast[1]
-    assert int(rows) > 28_476
+    assert int(rows) > 2900
     assert not processes(temporary)
     assert not list(temporary.iterdir())
 
@@ -64,7 +66,7 @@ def test_nothing_is_left_if_it_is_stopped_while_starting(temporary, number):
 
 
 def test_nothing_is_left_after_ctrl_c(temporary):
-    sandbox = start(temporary, "echo ready; exec sleep 600")
+    sandbox = start(temporary, "echo ready; exec sleep 600", "--history", TOO_SHORT)
     assert sandbox.stdout.readline() == "ready\n"
     eventually(lambda: any(process.name() == "sleep" for process in processes(temporary)))
     sandbox.send_signal(signal.SIGINT)
@@ -74,14 +76,13 @@ def test_nothing_is_left_after_ctrl_c(temporary):
 
 
 def test_with_too_short_a_history_it_gives_a_sentence_and_no_odds(temporary):
-    short = SAMPLES / "22.05.8/sacct-P-alloc.txt"
-    sandbox = start(temporary, "sbatch --test-only --wrap true 2>&1", "--history", short)
+    sandbox = start(temporary, "sbatch --test-only --wrap true 2>&1", "--history", TOO_SHORT)
     assert "swhen: no odds: no boosted model has been trained yet" in sandbox.communicate()[0]
 
 
 def test_a_bad_history_is_named(temporary):
     message = refusal("sandbox", "--history", __file__, "true", env={"TMPDIR": str(temporary)})
-    assert "a log must be SWF" in message
+    assert "line 1: a log must be sacct's text" in message
     assert_nothing_is_left(temporary)
 
 

@@ -113,17 +113,22 @@ def test_a_restart_rebuilds_the_schedules_and_undo_restores_every_job(slurm):
     with dispatching(slurm):
         block_both(slurm)
         *ids, moved = submit_mixed(slurm, "true")
-        array = slurm.submit("-p", "left", "--array=1-5", "-t5")
+        array = slurm.submit("-p", "left", "--array=1-5", "-t1777", "-Junlike-any-before")
         places = {each["job_id"]: each["partition"] for each in decided(slurm, [*ids, array])}
         assert "stop it first" in slurm.swhen("dispatch", "--undo", check=False).stderr
 
         slurm.stop("swhend", signal.SIGKILL)
         slurm.sandbox.start_daemon({"dispatch": {"mode": "active", "partitions": ["left"]}})
-        decided(slurm, [*ids, array])
-        schedules = {
-            s["partition"]: [j["job_id"] for j in s["jobs"]] for s in report(slurm)["schedules"]
+        assert {e["job_id"]: e["partition"] for e in decided(slurm, [*ids, array])} == places
+        listed = {
+            job["job_id"]: schedule["partition"]
+            for schedule in report(slurm)["schedules"]
+            for job in schedule["jobs"]
+            if job["job_id"] in places
         }
-        assert all(job_id in schedules[partition] for job_id, partition in places.items())
+        # Jobs like those of earlier tests are expected to take seconds, and are released as soon.
+        assert array in listed
+        assert listed.items() <= places.items()
 
         slurm.stop("swhend", signal.SIGKILL)
         slurm.run("scontrol", "hold", f"{ids[0]},{moved}")

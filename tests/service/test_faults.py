@@ -14,8 +14,7 @@ import psutil
 import pytest
 
 from daemons import daemon_on
-from support import BIN, eventually, needs_root
-from swhen.cli.main import swhen as command
+from support import BIN, eventually, needs_root, swhen_in_this_process
 from swhen.client import Client, Status, Submission
 from swhen.history.store import open_store
 
@@ -83,7 +82,7 @@ def test_a_hundred_kills_during_ingest_import_and_training(slurm, db, tmp_path):
     def interrupt(kind, within, *arguments):
         """Runs the command, and kills it unless it ends first."""
         arguments = [kind, *map(str, arguments), "--db", str(daemon.db)]
-        process = context.Process(target=command.main, args=(arguments,))
+        process = context.Process(target=swhen_in_this_process, args=(arguments,))
         process.start()
         process.join(seeded.uniform(0, within))
         process.kill()
