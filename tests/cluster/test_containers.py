@@ -12,10 +12,10 @@ def test_a_ledger_keeps_its_rows_in_order_of_time_and_arrival():
     for number, time in enumerate([30, 10, 20, 10, 15]):
         ledger.add(entries[number], time, (number, number % 2))
     ledger.remove(entries[4])
-    assert ledger.rows()["number"].tolist() == [1, 3, 2, 0]
+    assert ledger.columns(["number"])[0].tolist() == [1, 3, 2, 0]
     assert [ledger.count_ahead(entries[at]) for at in (2, 4)] == [2, 4]
     ledger.update("odd", 1, number=9)
-    assert ledger.rows()["number"].tolist() == [9, 9, 2, 0]
+    assert ledger.columns(["number"])[0].tolist() == [9, 9, 2, 0]
 
 
 def test_a_level_knows_its_peak_since_any_time():

@@ -53,6 +53,30 @@ def test_demand(rows, free):
     )
 
 
+@pytest.mark.parametrize("rows", SIZES)
+@pytest.mark.parametrize("span", [2, 500])
+def test_supply(rows, span):
+    columns, _ = table(rows, span, 3, 10, 4, 2 * span, 2 * span, 2 * span)
+    since, placement, amount, user, limit, guess, expires = (np.array(c)[:rows] for c in columns)
+    overlaps, elapsed = np.array([1, 0.5, 0]), span - since
+    held = amount * overlaps[placement.astype(int)]
+    by_limits = np.maximum(limit - elapsed, 1)
+    guessed = np.maximum(np.where(expires > span, guess, limit) - elapsed, elapsed / 2)
+    by_guesses = np.minimum(guessed, by_limits)
+    lacks = 0, 0.5, held.sum() / 2, held.sum() + 1
+
+    def waits(left):
+        freed = {time: held[left <= time].sum() for time in sorted({0, *left})}
+        return tuple(next(t for t in freed if freed[t] >= min(n, held.sum())) for n in lacks)
+
+    own = sorted(by_guesses[user == 2])
+    assert _scans.supply(columns, rows, overlaps, span, lacks, 2, 77) == (
+        len(own),
+        own[77 % len(own)] if own else 0,
+        tuple((held @ left, waits(left)) for left in (by_limits, by_guesses)),
+    )
+
+
 def test_what_would_be_read_out_of_bounds_is_refused():
     two = array("d", [0, 5])
     for columns, rows in ((two,) * 5, 3), ((two,) * 5, -1), ((array("f", [0, 0]),) * 5, 1):

@@ -28,3 +28,22 @@ def demand(
 
     The columns are since, placement, amount, user, limit, guess and expires.
     """
+
+_Four = tuple[float, float, float, float]
+
+def supply(
+    columns: tuple[array[float], ...],
+    rows: int,
+    overlaps: NDArray[np.float64],
+    now: float,
+    lacks: _Four,
+    user: float,
+    own_ahead: int,
+    /,
+) -> tuple[int, float, tuple[tuple[float, _Four], tuple[float, _Four]]]:
+    """How many running jobs are the user's, and when the one ends that lets in the job after
+    `own_ahead`, in the first round. Then, by limits and by guesses, the work that is left, and how
+    long until each of `lacks` has been given back to the pool, or else all of it.
+
+    A job is guessed to go on for at least half as long as it has. The columns are `demand`'s.
+    """

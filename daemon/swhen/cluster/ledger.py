@@ -1,4 +1,4 @@
-"""Jobs as columns of numbers, so that a question about them all is a few array steps."""
+"""Jobs as columns of numbers, so that a question about them all is one pass in C."""
 
 from array import array
 from bisect import bisect_left
@@ -6,12 +6,8 @@ from collections.abc import Sequence
 from itertools import count
 
 import numpy as np
-from numpy.typing import NDArray
 
 from swhen.cluster.gauge import Entry
-
-Column = NDArray[np.float64]
-Rows = dict[str, Column]
 
 
 class Ledger:
@@ -22,6 +18,9 @@ class Ledger:
         self._ranks: list[tuple[int, int]] = []
         self._rank_of: dict[Entry, tuple[int, int]] = {}
         self._arrivals = count()
+
+    def __len__(self) -> int:
+        return len(self._ranks)
 
     def add(self, entry: Entry, time: int, values: Sequence[float]) -> None:
         rank = self._rank_of[entry] = time, next(self._arrivals)
@@ -43,10 +42,6 @@ class Ledger:
 
     def columns(self, names: Sequence[str]) -> "tuple[array[float], ...]":
         return tuple(map(self._columns.__getitem__, names))
-
-    def rows(self) -> Rows:
-        """They are views, which must be let go before the ledger next changes."""
-        return {name: np.frombuffer(each) for name, each in self._columns.items()}
 
     def update(self, where: str, equals: int, **values: int) -> None:
         """Set `values` in the rows whose column `where` holds `equals`."""

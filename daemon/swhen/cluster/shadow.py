@@ -3,15 +3,12 @@
 The schedule is of the one resource that is scarcest for the job: CPUs, GPUs or memory.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
-
-import numpy as np
 
 from swhen.cluster import _scans
 from swhen.cluster.gauge import UNKNOWN, Entry, Gauge, code_of
 from swhen.cluster.guesses import Guesses, habit_of
-from swhen.cluster.ledger import Column, Ledger, Rows
+from swhen.cluster.ledger import Ledger
 from swhen.cluster.pools import RESOURCES, Placement, Pools, Resource, demand
 from swhen.jobs.job import State
 from swhen.jobs.site import Site
@@ -32,19 +29,28 @@ class _Pool(NamedTuple):
     """By all waiting jobs."""
 
     @property
+    def spare(self) -> float:
+        return self.free - self.need
+
+    @property
     def left(self) -> float:
-        return (self.free - self.need) / self.capacity
+        return self.spare / self.capacity
 
     @property
     def plenty(self) -> tuple[bool, float]:
         return self.free >= self.need, self.left - self.asked / self.capacity
+
+    def stretched(self, wait: float, amount: float) -> float:
+        """To free twice the pool takes twice as long as all of it."""
+        return wait * max(1, amount / self.capacity)
 
 
 class Shadow(Gauge):
     """What is `left` is the part of the pool that would be free with the job running. A job can
     `fit` at once, after the last hour's arrivals or after the whole queue. To `drain` is to work
     off all jobs, or the queued ones that are no wider. The `window` ends when the first job ahead
-    that does not fit yet will, and is in units of this job's limit: from 1 up, it can backfill."""
+    that does not fit yet will, and is in units of this job's limit: from 1 up, it can backfill.
+    Its `turn` is when it would start if its user could run no more jobs at once than now."""
 
     names = (
         *("cpus_left", "gpus_left", "memory_left"),
@@ -94,27 +100,32 @@ class Shadow(Gauge):
         left, pool = self._survey(entry, placement, now)
         amount, overlaps = _AMOUNTS[pool.resource], self._pools.overlaps(placement, pool.resource)
         user, run_time = code_of(entry.request.user), self._guesses.guess(entry, now).run_time
+        scanned = "since", "placement", amount, "user", "limit", "guess", "expires"
         wanted, fresh, blocked, own_ahead, queued_work = _scans.demand(
-            self._queue.columns(
-                ("since", "placement", amount, "user", "limit", "guess", "expires")
-            ),
+            self._queue.columns(scanned),
             self._queue.count_ahead(entry),
             *(overlaps, now, now - entry.waited(now) - HOUR, pool.free, pool.need, user),
         )
         amounts = pool.need, pool.need + fresh, pool.need + wanted, blocked
-
-        running = self._running.rows()
-        held = running[amount] * overlaps.take(running["placement"].astype(np.intp))
-        by_limits, by_guesses = _remaining(running, now)
+        lacks = -pool.spare, fresh - pool.spare, wanted - pool.spare, blocked - pool.free
+        own, first_turn, running = _scans.supply(
+            self._running.columns(scanned),
+            len(self._running),
+            overlaps,
+            now,
+            lacks,
+            user,
+            own_ahead,
+        )
         values = [
             *(*left, pool.left, pool.left - wanted / pool.capacity),
             *(pool.need / pool.capacity, pool.free / pool.need),
-            *(run_time, _turn(by_guesses[running["user"] == user], own_ahead, run_time)),
+            *(run_time, first_turn + own_ahead // own * run_time if own else UNKNOWN),
         ]
-        for remaining, (work, narrower) in zip((by_limits, by_guesses), queued_work, strict=True):
-            *fits, window = _times_to_free(amounts, pool, held, remaining)
-            work += _dot(held, remaining)
-            values += *fits, work / pool.capacity, narrower / pool.capacity, window / entry.limit
+        for (work, narrower), (work_left, waits) in zip(queued_work, running, strict=True):
+            *fits, window = map(pool.stretched, waits, amounts)
+            drains = (work + work_left) / pool.capacity, narrower / pool.capacity
+            values += *fits, *drains, window / entry.limit
         return values
 
     def _enter(self, ledger: Ledger, entry: Entry, since: int) -> None:
@@ -136,43 +147,3 @@ class Shadow(Gauge):
             if resource is not Resource.MEMORY or self._pools.rations_memory(placement, now):
                 binding.append(pool)
         return left, min(binding, key=lambda pool: pool.plenty)
-
-
-def _remaining(running: Rows, now: int) -> tuple[Column, Column]:
-    """By limits and by guesses. A job is guessed to go on for at least half as long as it has."""
-    elapsed = now - running["since"]
-    by_limits = np.maximum(running["limit"] - elapsed, 1)
-    guessed = np.where(running["expires"] > now, running["guess"], running["limit"])
-    by_guesses = np.maximum(guessed - elapsed, elapsed / 2)
-    return by_limits, np.minimum(by_guesses, by_limits)
-
-
-def _turn(remaining: Column, ahead: int, run_time: int) -> float:
-    """When a job would start if its user could run no more jobs at once than now."""
-    if not len(remaining):
-        return UNKNOWN
-    rounds, place = divmod(ahead, len(remaining))
-    return float(np.sort(remaining)[place]) + rounds * run_time
-
-
-def _times_to_free(
-    amounts: Sequence[float], pool: _Pool, held: Column, remaining: Column
-) -> list[float]:
-    """For each amount, how long until that much is free. Twice the pool takes twice as long as
-    all of it."""
-    if max(amounts) <= pool.free or not len(held):
-        return [0.0] * len(amounts)
-    order = remaining.argsort()
-    freed = held.take(order).cumsum()
-    most = freed.item(-1)
-    lacking = [min(amount - pool.free, most) for amount in amounts]
-    ends = remaining.take(order.take(freed.searchsorted(lacking))).tolist()
-    return [
-        end * max(1, amount / pool.capacity) if lack > 0 else 0
-        for amount, lack, end in zip(amounts, lacking, ends, strict=True)
-    ]
-
-
-def _dot(one: Column, other: Column) -> float:
-    """Not `@`, for which BLAS would wake its threads."""
-    return float(np.einsum("i,i", one, other))

@@ -1,4 +1,4 @@
-/* swhen.cluster._scans: the two readings that pass over every job in the queue.
+/* swhen.cluster._scans: the readings that pass over every waiting or running job.
  *
  * Each takes a ledger's columns as arrays of doubles, and how many of their rows to read.
  */
@@ -126,6 +126,40 @@ static PyObject *backlog(PyObject *Py_UNUSED(module), PyObject *arguments)
 
 enum { SINCE, PLACEMENT, AMOUNT, USER, BY_LIMIT, BY_GUESS, EXPIRES, OVERLAPS };
 
+/* Add the column that has an overlap for each placement. On failure, the whole table is closed. */
+static bool add_overlaps(struct table *table, PyObject *overlaps, Py_ssize_t rows)
+{
+    if (!add_column(table, overlaps, 0))
+        return false;
+    double placements = (double)(table->views[OVERLAPS].len / (Py_ssize_t)sizeof(double));
+    for (Py_ssize_t row = 0; row < rows; row++) {
+        double placement = table->columns[PLACEMENT][row];
+        if (!(placement >= 0 && placement < placements)) {
+            close_table(table);
+            PyErr_Format(PyExc_IndexError, "row %zd has a placement with no overlap", row);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The part of a job's amount that falls on the pool. */
+static inline double share(const double *const *column, Py_ssize_t row)
+{
+    return column[AMOUNT][row] * column[OVERLAPS][(Py_ssize_t)column[PLACEMENT][row]];
+}
+
+/* An index in place of a branch, which a queue's variety would defeat. */
+static inline double either(bool condition, double if_true, double if_false)
+{
+    return (double[]){if_false, if_true}[condition];
+}
+
+static inline double guess(const double *const *column, Py_ssize_t row, double now)
+{
+    return either(column[EXPIRES][row] > now, column[BY_GUESS][row], column[BY_LIMIT][row]);
+}
+
 static PyObject *demand(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     PyObject *columns, *overlaps;
@@ -134,22 +168,14 @@ static PyObject *demand(PyObject *Py_UNUSED(module), PyObject *arguments)
     struct table table;
     if (!PyArg_ParseTuple(arguments, "O!nOddddd", &PyTuple_Type, &columns, &rows, &overlaps, &now,
                           &fresh_since, &available, &need, &user) ||
-        !open_table(&table, columns, OVERLAPS, rows) || !add_column(&table, overlaps, 0))
+        !open_table(&table, columns, OVERLAPS, rows) || !add_overlaps(&table, overlaps, rows))
         return NULL;
 
     const double *const *column = table.columns;
-    size_t placements = (size_t)table.views[OVERLAPS].len / sizeof(double);
     double all = 0, fresh = 0, blocked = 0, work[2] = {0}, narrow_work[2] = {0};
     for (Py_ssize_t row = 0; row < rows; row++) {
-        size_t placement = (size_t)(int64_t)column[PLACEMENT][row];
-        if (placement >= placements) {
-            close_table(&table);
-            return PyErr_Format(PyExc_IndexError, "row %zd has a placement with no overlap", row);
-        }
-        /* Indexes in place of branches, which a queue's variety would defeat. */
-        double asked = column[AMOUNT][row] * column[OVERLAPS][placement];
-        double narrow = (double[]){0, asked}[asked <= need], limit = column[BY_LIMIT][row];
-        double guess = (double[]){limit, column[BY_GUESS][row]}[column[EXPIRES][row] > now];
+        double asked = share(column, row), narrow = either(asked <= need, asked, 0);
+        double limit = column[BY_LIMIT][row], guessed = guess(column, row, now);
         all += asked;
         if (column[SINCE][row] >= fresh_since)
             fresh += asked;
@@ -157,20 +183,105 @@ static PyObject *demand(PyObject *Py_UNUSED(module), PyObject *arguments)
             blocked = asked;
         own += column[USER][row] == user;
         work[0] += asked * limit;
-        work[1] += asked * guess;
+        work[1] += asked * guessed;
         narrow_work[0] += narrow * limit;
-        narrow_work[1] += narrow * guess;
+        narrow_work[1] += narrow * guessed;
     }
     if (blocked == 0 && rows)
-        blocked = column[AMOUNT][0] * column[OVERLAPS][(size_t)column[PLACEMENT][0]];
+        blocked = share(column, 0);
     close_table(&table);
     return Py_BuildValue("dddn((dd)(dd))", all, fresh, blocked, own, work[0], narrow_work[0],
                          work[1], narrow_work[1]);
 }
 
+/* A running job: in how long it ends, and how much it then gives back. */
+struct ending {
+    double time, amount;
+};
+
+/* When endings that add up to `wanted` have come, or the last. There must be one at least.
+ * This is quickselect by weight, and reorders them. */
+static double time_to_gather(struct ending *endings, Py_ssize_t count, double wanted)
+{
+    for (;;) {
+        double pivot = endings[count / 2].time, before = 0, at = 0;
+        Py_ssize_t earlier = 0, later = count;
+        for (Py_ssize_t next = 0; next < later;) {
+            struct ending ending = endings[next];
+            if (ending.time < pivot) {
+                before += ending.amount;
+                endings[next++] = endings[earlier];
+                endings[earlier++] = ending;
+            } else if (ending.time > pivot) {
+                endings[next] = endings[--later];
+                endings[later] = ending;
+            } else {
+                at += endings[next++].amount;
+            }
+        }
+        if (earlier && wanted <= before) {
+            count = earlier;
+        } else if (wanted <= before + at || later == count) {
+            return pivot;
+        } else {
+            wanted -= before + at;
+            endings += later;
+            count -= later;
+        }
+    }
+}
+
+enum { BASES = 2, LACKS = 4 };
+
+static PyObject *supply(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    PyObject *columns, *overlaps;
+    Py_ssize_t rows, own_ahead, holders = 0, own = 0;
+    double now, user, lacks[LACKS];
+    struct table table;
+    if (!PyArg_ParseTuple(arguments, "O!nOd(dddd)dn", &PyTuple_Type, &columns, &rows, &overlaps,
+                          &now, &lacks[0], &lacks[1], &lacks[2], &lacks[3], &user, &own_ahead) ||
+        !open_table(&table, columns, OVERLAPS, rows) || !add_overlaps(&table, overlaps, rows))
+        return NULL;
+    struct ending *owned = PyMem_New(struct ending, (BASES + 1) * rows + 1);
+    if (!owned) {
+        close_table(&table);
+        return PyErr_NoMemory();
+    }
+
+    const double *const *column = table.columns;
+    struct ending *endings[BASES] = {owned + rows, owned + 2 * rows};
+    double work[BASES] = {0}, waits[BASES][LACKS] = {0};
+    for (Py_ssize_t row = 0; row < rows; row++) {
+        double held = share(column, row), elapsed = now - column[SINCE][row];
+        double by_limit = Py_MAX(column[BY_LIMIT][row] - elapsed, 1);
+        double by_guess = Py_MAX(guess(column, row, now) - elapsed, elapsed / 2);
+        double left[BASES] = {by_limit, Py_MIN(by_guess, by_limit)};
+        if (column[USER][row] == user)
+            owned[own++] = (struct ending){left[1], 1};
+        for (int basis = 0; basis < BASES; basis++) {
+            endings[basis][holders] = (struct ending){left[basis], held};
+            work[basis] += held * left[basis];
+        }
+        holders += held > 0;
+    }
+    close_table(&table);
+
+    for (int basis = 0; holders && basis < BASES; basis++)
+        for (int index = 0; index < LACKS; index++)
+            if (lacks[index] > 0)
+                waits[basis][index] = time_to_gather(endings[basis], holders, lacks[index]);
+    double turn = own ? time_to_gather(owned, own, own_ahead % own + 1) : 0;
+    PyMem_Free(owned);
+    return Py_BuildValue("nd((d(dddd))(d(dddd)))", own, turn, work[0], waits[0][0], waits[0][1],
+                         waits[0][2], waits[0][3], work[1], waits[1][0], waits[1][1], waits[1][2],
+                         waits[1][3]);
+}
+
 static PyMethodDef functions[] = {
     {"backlog", backlog, METH_VARARGS, NULL},
     {"demand", demand, METH_VARARGS, NULL},
+    {"supply", supply, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 
