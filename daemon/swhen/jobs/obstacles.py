@@ -71,6 +71,8 @@ def _shortage(
     if nodes > (count := sum(group.count for group in groups)):
         return f"{place} has {_nodes(count)}, not {nodes:,}"
     for what, (measure, on_each, in_all) in needs.items():
+        if not (on_each or in_all):
+            continue
         groups = [group for group in groups if measure(group) >= (on_each or 0)]
         if nodes > (count := sum(group.count for group in groups)):
             return (

@@ -13,6 +13,7 @@ MAX_CALL = 8192
 MAX_REPLY = 1024
 GRANTED = "granted"
 _MAGIC = b"swhen1\0"
+_UNPRINTABLE = re.compile("[^ -~]")
 _ONLY_ONE_KIND_OF_GPU = re.compile(r"(,|cpu[:=]\d+)*((gres[:/])?gpu([:=][^,]*)?)?(,|cpu[:=]\d+)*")
 
 
@@ -109,7 +110,7 @@ def encode_reply(lines: Iterable[str]) -> bytes:
     note = ""
     for line in lines:
         room = MAX_REPLY - len(_MAGIC) - len(note) - 2
-        text = "".join(c if " " <= c <= "~" else "?" for c in f"swhen: {line}"[:room])
+        text = _UNPRINTABLE.sub("?", f"swhen: {line}"[:room])
         if len(text) > len("swhen: "):
             note += f"\n{text}" if note else text
     return _MAGIC + note.encode() + b"\0"

@@ -212,7 +212,8 @@ class Forecaster:
                     self.run_time(requests[0], now),
                 )
                 return Forecast(status, now, reason, requests[0], None, run_time)
-            requests = [each for each, reason in zip(requests, reasons, strict=True) if not reason]
+            if any(reasons):
+                requests = [each for each, why in zip(requests, reasons, strict=True) if not why]
         return requests
 
     def _best_of(self, requests: list[Request], rows: list[list[float]], now: int) -> Forecast:
@@ -220,7 +221,7 @@ class Forecaster:
         at least as soon as in any one of them."""
         model = self.models.wait
         assert model is not None
-        curves = model.predict(np.array(rows)).tolist()
-        request = max(zip(curves, requests, strict=True), key=lambda pair: sum(pair[0]))[1]
-        wait = WaitCurve(tuple(map(max, zip(*curves, strict=True))))
+        curves = model.predict(np.array(rows, float)).tolist()
+        best, request = max(zip(curves, requests, strict=True), key=lambda pair: sum(pair[0]))
+        wait = WaitCurve(tuple(map(max, *curves) if len(curves) > 1 else best))
         return Forecast(Status.OK, now, "", request, wait, self.run_time(request, now), model.name)

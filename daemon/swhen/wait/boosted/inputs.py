@@ -44,26 +44,22 @@ INPUTS = (
     *("lacks_processors", "hour_at_horizon", "horizon"),
 )
 
-_PLAIN_AT, _TIMES_AT, _WAITS_AT = (
-    np.array([FEATURES.index(name) for name in names])
-    for names in (_PLAIN, _TIMES_FROM_NOW, _WHOLE_WAITS)
-)
-_WAITED_AT, _HOUR_AT, _CPUS_AT, _GPUS_AT = map(
-    FEATURES.index, ("waited", "hour_of_day", "cpus_left", "gpus_left")
-)
+_SOURCES = *_PLAIN, *_TIMES_FROM_NOW, *_WHOLE_WAITS, "cpus_left", "hour_of_day", "gpus_left"
+"""For each input, the feature that it is made from in place."""
+_SOURCES_AT = np.array([FEATURES.index(name) for name in _SOURCES])
+_TIMES = slice(len(_PLAIN), len(_PLAIN) + len(_TIMES_FROM_NOW))
+_WAITS = slice(_TIMES.stop, -3)
+_WAITED_AT = INPUTS.index("waited")
 _HORIZONS = np.array(HORIZONS, np.float32)
 
 
 def inputs_of(features: Floats, rows: Indexes, intervals: Indexes) -> NDArray[np.float32]:
     """A row of `INPUTS` for each pair of a row of `features` and an interval."""
-    seen = features[rows].astype(np.float32)
-    horizon = _HORIZONS[intervals, None]
-    columns = (
-        seen.take(_PLAIN_AT, axis=1),
-        seen.take(_TIMES_AT, axis=1) / horizon,
-        seen.take(_WAITS_AT, axis=1) / (seen[:, _WAITED_AT, None] + horizon),
-        np.minimum(seen[:, _CPUS_AT, None], seen[:, _GPUS_AT, None]) < 0,
-        (seen[:, _HOUR_AT, None] + horizon / HOUR) % 24,
-        horizon,
-    )
-    return np.concatenate(columns, axis=1)
+    inputs = features.take(rows, axis=0).take(_SOURCES_AT, axis=1).astype(np.float32)
+    horizon, column = _HORIZONS.take(intervals), inputs.T
+    column[_TIMES] /= horizon
+    column[_WAITS] /= column[_WAITED_AT] + horizon
+    column[-3] = np.minimum(column[-3], column[-1]) < 0
+    column[-2] = (column[-2] + horizon / HOUR) % 24
+    column[-1] = horizon
+    return inputs
