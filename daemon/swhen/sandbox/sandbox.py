@@ -53,8 +53,8 @@ class Sandbox:
             "SWHEN_DAEMON_PID": str(self.cluster.pids.get("swhend", "")),
         }
 
-    def start_daemon(self, settings: Settings | None = None) -> None:
-        """Returns once it has read the queue."""
+    def start_daemon(self, settings: Settings | None = None, waits: bool = True) -> None:
+        """If it `waits`, it returns once the daemon has read the queue."""
         sections: dict[str, dict[str, object]] = {
             "api": {"socket": self.address.removeprefix("unix:")},
             "plugin": {"socket": str(self.plugin_socket), "user": user_name(os.geteuid())},
@@ -70,9 +70,10 @@ class Sandbox:
         config.write_text("\n".join(lines) + "\n")
         command = [sys.executable, "-P", "-m", "swhen.cli.daemon", "--config", str(config)]
         self.cluster.start_server("swhend", command)
-        self.cluster.wait_for("swhend", self._has_read_the_queue)
+        if waits:
+            self.cluster.wait_for("swhend", self.has_read_the_queue)
 
-    def _has_read_the_queue(self) -> bool:
+    def has_read_the_queue(self) -> bool:
         with Client(self.address) as client:
             try:
                 return client.forecast(Submission()).status is not Status.STALE
