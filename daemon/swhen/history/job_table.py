@@ -102,14 +102,15 @@ class JobTable:
 
     def _select(self, condition: str, values: Sequence[int] = ()) -> Iterator[Job]:
         query = f"SELECT {_COLUMNS} FROM jobs WHERE {condition} ORDER BY submit, base_id, task"
-        # Users repeat themselves, so sharing equal requests and allocations saves most memory.
+        # Users repeat themselves, so sharing equal requests and their parts saves most memory.
         requests: dict[tuple[Any, ...], Request] = {}
         allocations: dict[tuple[Any, ...], Allocation] = {}
+        values_seen: dict[Any, Any] = {}
         for row in self._db.execute(query, values):
             submit, base_id, task, job_id, state, eligible, start, end, _, priority = row[:10]
             asked, given = row[_REQUEST], row[_REQUEST.stop :]
             if (request := requests.get(asked)) is None:
-                request = Request._make(asked)
+                request = Request._make(map(values_seen.setdefault, asked, asked))
                 requests[request] = request
             if (allocation := allocations.get(given)) is None:
                 allocation = allocations[given] = Allocation._make(given)

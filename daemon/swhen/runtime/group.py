@@ -52,15 +52,19 @@ class Group:
         self.last_queued = -MEMORY
         self._runs: list[Run] = []
         self._summary: Summary | None = None
-        self._starts: OrderedDict[JobKey, int] = OrderedDict()
+        self._starts: OrderedDict[JobKey, int] | None = None
+        """None while no job runs: most groups are idle, and an empty one is as large as the rest."""
         self._sum_of_starts = 0
 
     def start(self, key: JobKey, time: int) -> None:
+        self._starts = self._starts or OrderedDict()
         self._starts[key] = time
         self._sum_of_starts += time
 
     def stop(self, key: JobKey) -> None:
+        assert self._starts
         self._sum_of_starts -= self._starts.pop(key)
+        self._starts = self._starts or None
 
     def record(self, run: Run) -> None:
         self._runs.append(run)
@@ -72,9 +76,9 @@ class Group:
 
     def running(self, now: int) -> tuple[int, int, int]:
         """How many jobs are running, how long the first has been, and how long on average."""
-        if not (count := len(self._starts)):
+        if not self._starts:
             return 0, 0, 0
-        first = next(iter(self._starts.values()))
+        count, first = len(self._starts), next(iter(self._starts.values()))
         return count, now - first, now - self._sum_of_starts // count
 
     def summary(self, now: int) -> Summary | None:

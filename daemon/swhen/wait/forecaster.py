@@ -38,7 +38,7 @@ from swhen.wait.model import WaitModel
 from swhen.wait.track_record import TrackRecord
 from swhen.wait.waiting import remaining_wait
 
-MAX_RECALLED = 300_000
+MAX_RECALLED = 150_000
 """The most past jobs that a forecaster starts from, which bounds the daemon's memory."""
 
 
