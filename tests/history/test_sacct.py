@@ -4,7 +4,7 @@ import pytest
 
 from support import SAMPLES
 from swhen.history.formats import read_log
-from swhen.history.readers.log import LogError
+from swhen.history.readers.log import Hints, LogError
 from swhen.jobs.job import Allocation, Job, Request, State
 
 VERSIONS = ["22.05.8", "24.11.5", "26.05.5"]
@@ -23,7 +23,7 @@ def named(jobs, name):
 def read(tmp_path):
     def read(*lines, zone=None):
         (tmp_path / "log").write_bytes("\n".join(lines).encode(errors="surrogateescape"))
-        return read_log(tmp_path / "log", zone)[0]
+        return read_log(tmp_path / "log", Hints(zone))[0]
 
     return read
 

@@ -181,7 +181,7 @@ def test_steps_are_told_from_ids_written_as_floats(load):
 
 def test_unknown_columns_can_be_renamed(load, refused):
     text = f"nr,queued,begun,end,id\n7,{T},{T + 100},{T + 612},99"
-    assert "lacks Submit, Start; `swhen import --columns NAME=Submit` renames" in refused(text)
+    assert "lacks Submit, Start; `--columns NAME=Submit` renames" in refused(text)
     renames = ("nr=JobID", "queued=Submit", "begun=start_time")
     assert load(text, columns=renames).jobs == load(as_csv(ROW)).jobs
     assert (

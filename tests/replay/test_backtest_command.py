@@ -103,6 +103,16 @@ def test_a_mistake_ends_in_one_message(log, options, message):
     assert message in refusal("backtest", log, *options).splitlines()[-1]
 
 
+@pytest.mark.parametrize("command", ["backtest --model bayes", "replay --policy easy"])
+def test_a_log_is_read_with_import_s_options(log, tmp_path, command):
+    rows = (f"{j.job_id},{j.submit},{j.start},{j.end},{j.request.cpus},1440\n" for j in JOBS)
+    (tmp_path / "log.csv").write_text("".join([*rows, "1,never,2,3,4,5\n"]))
+    names = "JobID,Submit,Start,End,NCPUS,TimelimitRaw"
+    arguments = *command.split(), tmp_path / "log.csv", "--columns", names
+    assert "`--skip-bad-rows` leaves such rows out" in refusal(*arguments)
+    assert json.loads(swhen(*arguments, "--skip-bad-rows", "--json").stdout)
+
+
 def test_the_log_is_never_overwritten(log):
     before = log.read_bytes()
     assert refusal("backtest", log, "--predictions", log).endswith("it is also the log")

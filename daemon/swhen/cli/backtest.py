@@ -4,12 +4,13 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
-from datetime import tzinfo
 from pathlib import Path
 
 import click
 
-from swhen.cli.common import FILE, check_outputs, json_option, model_option, timezone_option
+from swhen.cli import log_options
+from swhen.cli.common import FILE, check_outputs, json_option, model_option
+from swhen.history.readers.log import Hints
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.job import Job
 from swhen.jobs.units import DAY
@@ -41,7 +42,7 @@ def _days_to_seconds(ctx: click.Context, param: click.Parameter, days: float | N
 @click.option("--shuffled", is_flag=True, help="Use the paper's 10 random folds, which flatter.")
 @click.option("--predictions", type=FILE, help="Write each job's predictions to this CSV file.")
 @click.option("--report", type=FILE, help="Write the scorecard, with charts, to this HTML file.")
-@timezone_option
+@log_options.as_hints
 @json_option
 def command(
     log: Path,
@@ -51,7 +52,7 @@ def command(
     shuffled: bool,
     predictions: Path | None,
     report: Path | None,
-    zone: tzinfo | None,
+    hints: Hints,
     as_json: bool,
 ) -> None:
     """Replay a log, predict each job from what was known before it, and score the result.
@@ -73,7 +74,7 @@ def command(
 
     with terminal.progress_bars() as stage:
         read = stage("reading the log", 1)
-        jobs, site = read_log(log, zone)
+        jobs, site = read_log(log, hints)
         read(1)
         first = _position(log, jobs, from_job, default=0 if shuffled else len(jobs) // 2)
         predicted = Backtest(jobs, site, first, MODELS[model], shuffled, retrain_every).run(stage)

@@ -5,7 +5,6 @@ import json
 import os
 import sys
 from collections.abc import Iterable
-from datetime import tzinfo
 from pathlib import Path
 from typing import NoReturn
 
@@ -59,15 +58,6 @@ def default_db() -> Path:
     return Path(data_home, "swhen", "history.db")
 
 
-def _parse_zone(ctx: click.Context, param: click.Parameter, name: str | None) -> tzinfo | None:
-    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
-
-    try:
-        return ZoneInfo(name) if name else None
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise click.BadParameter(f"it must be a name like Europe/Paris, not {name!r}") from None
-
-
 def _check_model(ctx: click.Context, param: click.Parameter, name: str | None) -> str:
     from swhen.wait.catalogue import DEFAULT_MODEL, MODELS
 
@@ -90,11 +80,4 @@ model_option = click.option(
     metavar="NAME",
     callback=_check_model,
     help="The wait model: boosted (the default) or bayes.",
-)
-timezone_option = click.option(
-    "--timezone",
-    "zone",
-    metavar="ZONE",
-    callback=_parse_zone,
-    help="Where sacct's local times were written.  [default: this machine's zone]",
 )

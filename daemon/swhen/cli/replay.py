@@ -5,7 +5,6 @@ import os
 import shutil
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from datetime import tzinfo
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -14,16 +13,17 @@ import click
 from click.core import ParameterSource
 from click.decorators import FC
 
+from swhen.cli import log_options, replay_study
 from swhen.cli import replay_options as kinds
-from swhen.cli import replay_study
-from swhen.cli.common import FILE, check_outputs, json_option, timezone_option
+from swhen.cli.common import FILE, check_outputs, json_option
 from swhen.dispatch.machines import Machine
 from swhen.dispatch.settings import USUAL_WEIGHT, Settings
+from swhen.history.readers.log import Hints
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.units import format_duration
 from swhen.replay.simulation.scenario import Placement, Policy, RunTimes, combinations
 
-_SHARED = {"log", "sbatch", "report", "zone", "as_json"}
+_SHARED = {"log", "sbatch", "report", "as_json", *log_options.NAMES}
 """The parameters that a study takes too."""
 
 
@@ -120,7 +120,7 @@ def _refuse(names: Iterable[str], why: str) -> None:
 )
 @replay_study.options
 @click.option("--report", type=FILE, help="Write the comparison, with charts, to this HTML file.")
-@timezone_option
+@log_options.as_hints
 @json_option
 def command(
     log: Path,
@@ -140,7 +140,7 @@ def command(
     slurm: bool,
     sbatch: tuple[tuple[str, str], ...],
     report: Path | None,
-    zone: tzinfo | None,
+    hints: Hints,
     as_json: bool,
     **of_study: Any,
 ) -> None:
@@ -164,7 +164,7 @@ def command(
     if asked.live or asked.study is not None:
         given = click.get_current_context().params.keys()
         _refuse(given - _SHARED - of_study.keys(), "is not for a study")
-        replay_study.run(log, asked, dict(sbatch), report, zone, as_json)
+        replay_study.run(log, asked, dict(sbatch), report, hints, as_json)
         return
     _refuse(of_study, "needs --study")
     if len({machine.name for machine in machines}) < len(machines):
@@ -189,7 +189,7 @@ def command(
 
     with terminal.progress_bars() as stage:
         read = stage("reading the log", 1)
-        trace = Trace.of(*read_log(log, zone), machines, default_limit)
+        trace = Trace.of(*read_log(log, hints), machines, default_limit)
         read(1)
         progress = stage("replaying", len(scenarios) * len(trace.arrivals))
         if slurm:

@@ -4,7 +4,6 @@ import json
 import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from datetime import tzinfo
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import click
 from click.decorators import FC
 
+from swhen.history.readers.log import Hints
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.wording import span
 
@@ -74,7 +74,7 @@ def run(
     asked: StudyOptions,
     sbatch: Mapping[str, str],
     report: Path | None,
-    zone: tzinfo | None,
+    hints: Hints,
     as_json: bool,
 ) -> None:
     from swhen.replay.study.design import load_study
@@ -94,7 +94,7 @@ def run(
 
     with terminal.progress_bars() as stage:
         read = stage("reading the log", 1)
-        population = Population(*read_log(log, zone), study)
+        population = Population(*read_log(log, hints), study)
         samples = [population.sample(seed) for seed in seeds]
         read(1)
         series, progress = [], stage("simulating", len(study.scenarios))

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from datetime import tzinfo
 from itertools import chain, islice
 from pathlib import Path
 
@@ -37,11 +36,11 @@ def open_log(path: Path, hints: Hints | None = None) -> Iterator[Log]:
         yield _choose_reader(source, hints or Hints())
 
 
-def read_log(path: Path, zone: tzinfo | None = None) -> tuple[list[Job], Site]:
+def read_log(path: Path, hints: Hints | None = None) -> tuple[list[Job], Site]:
     """A whole log's jobs, each once, in order of submission and then in the log's own."""
     requests: dict[Request, Request] = {}
     jobs: dict[JobKey, Job] = {}
-    with open_log(path, Hints(zone)) as log:
+    with open_log(path, hints) as log:
         for job in log:
             shared = requests.setdefault(job.request, job.request)
             key = job.key
@@ -155,7 +154,7 @@ def _reader_that_says_why_not(
         cause = f"no row has the {len(hints.columns)} fields that --columns names"
     elif row:
         cause = "there is no header that swhen knows: name the fields in order, as in"
-        cause += " `swhen import --columns JobID,User,Submit,Start,End,State`"
+        cause += " `--columns JobID,User,Submit,Start,End,State`"
     else:
         cause = "a log must be sacct's text or JSON, jobcomp's text, CSV, Parquet or SWF"
         cause += f", as from: {SACCT_COMMAND}"

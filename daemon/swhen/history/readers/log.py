@@ -64,7 +64,7 @@ class Log(ABC):
     def _reject(self, place: int, error: ValueError) -> None:
         """Stop at a bad row, or leave it out if the user said so."""
         if not self.hints.skip_bad_rows:
-            way_on = "`swhen import --skip-bad-rows` leaves such rows out"
+            way_on = "`--skip-bad-rows` leaves such rows out"
             raise self._error(place, f"{error} ({way_on})") from error
         self.left_out["bad rows"] += 1
         if self.left_out["bad rows"] <= 3:

@@ -161,7 +161,7 @@ class TableLog(Log):
         is_named = self.hints.columns and not _renames(self.hints)
         cause = f"{'--columns' if is_named else 'the header'} lacks {', '.join(lacking)}; "
         if not is_named and not self.columns.is_sacct:
-            cause += f"`swhen import --columns NAME={lacking[0]}` renames a column, and "
+            cause += f"`--columns NAME={lacking[0]}` renames a column, and "
         return f"{cause}this gives every field swhen uses: {SACCT_COMMAND}"
 
     def _note_what_is_amiss(self) -> None:

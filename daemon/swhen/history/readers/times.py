@@ -137,7 +137,7 @@ def _parse_date(text: str, day_first: bool | None) -> date:
         if day_first is None and has_open_order(text):
             raise AmbiguousDateError(
                 "must show whether the day or the month comes first,"
-                " or be read with `swhen import --dates day-first` or `month-first`"
+                " or be read with `--dates day-first` or `month-first`"
             )
         order = "%m %d" if day_first is False else "%d %m"
         forms = [f"{order} %Y", f"{order} %y"]
