@@ -15,9 +15,10 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def commands(name):
-    """A page's lines of code that call swhen."""
+    """A page's lines of code that call swhen, with the test's store in place of the daemon's."""
     blocks = (ROOT / name).read_text().split("```")[1::2]
-    return [line for block in blocks for line in re.findall("^swhen .*", block, re.MULTILINE)]
+    lines = (line for block in blocks for line in re.findall("^swhen .*", block, re.MULTILINE))
+    return [line.replace("/var/lib/swhen/history.db", "$SWHEN_DB") for line in lines]
 
 
 def run_all(lines, folder, env):

@@ -29,4 +29,4 @@ def back_up(db: Path, target: Path) -> str:
         if verdict != "ok":
             raise SwhenError(f"{db} is damaged, and was not copied: {verdict}")
         draft.rename(target)
-    return f"copied {jobs:,} jobs, with their forecasts and models, to {target}"
+    return f"copied {jobs:,} jobs, with their forecasts and models, from {db} to {target}"
