@@ -64,6 +64,14 @@ def test_with_nothing_there_each_failure_has_its_fix(tmp_path):
     assert "skipped  model        the daemon does not answer" in lines
 
 
+def test_a_daemon_that_is_down_is_taken_for_its_store_s_owner(tmp_path):
+    (tmp_path / "history.db").touch()
+    (tmp_path / "swhen.toml").write_text(f"db = '{tmp_path}/history.db'\nslurm.source = 'none'")
+    shown = swhen("doctor", "--config", tmp_path / "swhen.toml", check=False).stdout
+    assert "there is no user" not in shown
+    assert "FAILED   socket" in shown
+
+
 def test_a_daemon_that_reads_no_cluster_is_not_blamed_for_it(clinic, tmp_path):
     replace(tmp_path / "swhen.toml", "[slurm]", "[slurm]\nsource = 'none'")
     assert [clinic(name).verdict for name in ("slurm", "model")] == ["skipped", "ok"]

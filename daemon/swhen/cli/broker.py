@@ -51,8 +51,8 @@ def command(
     """Ask several sites at once where a job would start soonest. Takes what sbatch takes.
 
     \b
-      swhen broker --site east=east.example:7461 --site west/large,gpu=west.example:7461 \\
-          --within 2:00:00 --certainty 90% job.sh
+      swhen broker --site east=east.example:7462 --site west/large,gpu=west.example:7462 \\
+          --tls ca.pem broker.pem broker.key --within 2:00:00 --certainty 90% job.sh
 
     With --within and --certainty it picks a queue that meets both, or fails. With --within alone,
     the surest; with --certainty alone, the quickest; with neither it only lists them.

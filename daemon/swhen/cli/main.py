@@ -47,6 +47,18 @@ class _Commands(click.Group):
         is_implied = names_none and not ctx.resilient_parsing
         return super().parse_args(ctx, ["jobs", *args] if is_implied else args)
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name = args[0]
+        if name not in _MODULES and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            meant = [f"job {name}"] if name[:1].isdigit() else get_close_matches(name, _MODULES, 1)
+            if meant:
+                ctx.fail(f"No such command {name!r}. Did you mean `swhen {meant[0]}`?")
+        return super().resolve_command(ctx, args)
+
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None

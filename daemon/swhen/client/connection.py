@@ -62,11 +62,15 @@ class Client:
         self._timeout = timeout
         self._needs_munge = not tls and not self.address.startswith("unix:")
         if tls:
-            ca, certificate, key = (Path(path).read_bytes() for path in tls)
+            ca, certificate, key = map(
+                _read_pem, tls, ("certificate", "certificate", "private key")
+            )
             credentials = grpc.ssl_channel_credentials(ca, key, certificate)
             self._channel = grpc.secure_channel(self.address, credentials, _OPTIONS)
+            self._other_causes = ", or one side does not trust the other's certificate"
         else:
             self._channel = grpc.insecure_channel(self.address, _OPTIONS)
+            self._other_causes = ", or that port needs TLS" if self._needs_munge else ""
         self._stub = ForecastsStub(self._channel)
         self._methods = vars(self._stub) | vars(ResizesStub(self._channel))
 
@@ -195,11 +199,19 @@ class Client:
             yield
         except grpc.RpcError as error:
             if error.code() is grpc.StatusCode.UNAVAILABLE:
-                raise NoDaemonError(f"swhend is not reachable at {self.address}") from error
+                cause = f"swhend is not reachable at {self.address}"
+                raise NoDaemonError(cause + self._other_causes) from error
             if error.code() is grpc.StatusCode.DEADLINE_EXCEEDED:
                 cause = f"swhend at {self.address} gave no answer in {self._timeout:g} s"
                 raise NoDaemonError(cause) from error
             raise RefusedError(error.code().name, error.details() or error.code().name) from error
+
+
+def _read_pem(path: Path, kind: str) -> bytes:
+    text = Path(path).read_bytes()
+    if f"{kind.upper()}-----".encode() not in text:
+        raise SwhenError(f"{path} must hold a {kind}, as PEM")
+    return text
 
 
 def _batch(submissions: Sequence[Submission]) -> dict[str, object]:

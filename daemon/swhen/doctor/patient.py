@@ -3,11 +3,12 @@
 import os
 import pwd
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from swhen.client import Client, DaemonStatus
 from swhen.jobs.errors import SwhenError
+from swhen.jobs.users import user_name
 from swhen.service.config import Config, load_config
 from swhen.slurm import installation, scontrol
 
@@ -45,8 +46,13 @@ class Patient:
 
     @property
     def user(self) -> str:
-        """The daemon's."""
-        return self.status.user if self.status else _USUAL_USER
+        """The daemon's. While it is down and has not the usual one, whoever owns its store."""
+        if self.status:
+            return self.status.user
+        if account(_USUAL_USER) is None:
+            with suppress(OSError):
+                return user_name(self.config.db.stat().st_uid)
+        return _USUAL_USER
 
     @property
     def has_cluster(self) -> bool:

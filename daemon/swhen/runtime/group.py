@@ -53,7 +53,7 @@ class Group:
         self._runs: list[Run] = []
         self._summary: Summary | None = None
         self._starts: OrderedDict[JobKey, int] | None = None
-        """None while no job runs: most groups are idle, and an empty one is as large as the rest."""
+        """None while no job runs: most groups are idle, and even an empty table is large."""
         self._sum_of_starts = 0
 
     def start(self, key: JobKey, time: int) -> None:

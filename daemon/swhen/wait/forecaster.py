@@ -132,10 +132,12 @@ class Forecaster:
 
     def forecast(self, submission: Submission, now: int) -> Forecast:
         """For a job that would be submitted now."""
-        verdict = self._screen(self.requests(submission), now, submission)
+        site, requests = self.state.site, self.requests(submission)
+        # Slurm passes over a partition that is too small, but refuses a list with an unknown one.
+        unknown = [each for each in requests if not site.partition(each.partition)]
+        verdict = self._screen(unknown or requests, now, submission)
         if isinstance(verdict, Forecast):
             return verdict
-        site = self.state.site
         needs = (
             [with_whole_nodes(each, site) for each in verdict]
             if submission.is_exclusive
