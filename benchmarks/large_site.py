@@ -59,6 +59,9 @@ def reads_of_slurmctld(sandbox: Sandbox) -> int:
 
 
 def ask(address: str, uid: int, until: float) -> int:
+    with Client(address, timeout=60) as client:  # Load what a call needs while it can be read.
+        client.forecast(Submission())
+        client.pending_jobs()
     os.setuid(uid)
     answers = 0
     with Client(address, timeout=60) as client:
