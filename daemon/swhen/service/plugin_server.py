@@ -57,7 +57,12 @@ class PluginServer:
         with connection, contextlib.suppress(OSError):  # The plugin need not stay to listen.
             connection.settimeout(_READ_TIMEOUT)
             if packet := connection.recv(MAX_CALL):
-                connection.send(encode_reply(self._answer(packet, narrows)))
+                call, lines = self._answer(packet, narrows)
+                try:
+                    connection.send(encode_reply(lines))
+                finally:
+                    if call:
+                        _measure(call)
 
     def _note(self, call: Call) -> list[str]:
         submission = call.submission
@@ -70,17 +75,15 @@ class PluginServer:
         malleable = self._resizing.note(call) if call.opts_in else ""
         return [*sentences(forecast), advice, malleable]
 
-    def _answer(self, packet: bytes, narrows: bool) -> list[str]:
+    def _answer(self, packet: bytes, narrows: bool) -> tuple[Call | None, list[str]]:
         try:
             call = decode_call(packet)
-            lines = self._lines_for(call, narrows)
-            _measure(call)
-            return lines
+            return call, self._lines_for(call, narrows)
         except ValueError as error:
             _log.warning("ignored a call on the plugin's socket: %s", error)
         except Exception:
             _log.exception("could not answer the plugin")
-        return []
+        return None, []
 
     def _lines_for(self, call: Call, narrows: bool) -> list[str]:
         is_too_late = time.time() - call.sent > _GIVEN_UP_AFTER
