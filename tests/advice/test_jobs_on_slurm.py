@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import signal
 import time
 
 import pytest
@@ -17,6 +18,16 @@ def fill(slurm, user=BOB):
     job_id = slurm.submit("-N4", "-n16", "-t", "5:00:00", user=user)
     slurm.wait_for(job_id, "RUNNING")
     return job_id
+
+
+def listed(slurm, *options, user):
+    """The first list that does not say it is behind, as one does if a poll is slow."""
+
+    def complete_list():
+        said = slurm.swhen(*options, user=user).stdout
+        return "not shown yet" not in said and said
+
+    return eventually(complete_list)
 
 
 def told(slurm, job_id, words, user=ADA):
@@ -39,14 +50,26 @@ def test_each_user_sees_their_own_pending_jobs_at_once(slurm):
     mine = slurm.submit("-J", "[red]\x1b[2Jsolver", "-t10", user=ADA)
     held = slurm.submit("--hold", user=ADA)
     theirs = slurm.submit(user=BOB)
-    heading, first, second = slurm.swhen(user=ADA).stdout.splitlines()
+    heading, first, second = listed(slurm, user=ADA).splitlines()
     assert re.match(r"JOB +NAME +PARTITION +LIKELY START +90% BY +LIKELY FINISH +WHY", heading)
     assert re.match(rf"{mine} +\[red]\\x1b\[2Jsolver +main .*\d\d:\d\d", first)
     assert re.match(rf"{held} +wrap +main +- +- +- +it is held", second)
 
-    (outlook,) = json.loads(slurm.swhen("--json", user=BOB).stdout)["jobs"]
+    (outlook,) = json.loads(listed(slurm, "--json", user=BOB))["jobs"]
     assert outlook["job_id"] == theirs
     assert outlook["forecast"]["as_of"] < outlook["start"] < outlook["finish"]
+
+
+def test_a_list_that_is_behind_says_so_and_denies_no_job(slurm):
+    eventually(lambda: listed(slurm, user=ADA) == "you have no pending jobs\n")
+    slurm.signal_workers(signal.SIGSTOP)
+    try:
+        held = slurm.submit("--hold", user=ADA)
+        said = slurm.swhen(user=ADA).stdout
+    finally:
+        slurm.signal_workers(signal.SIGCONT)
+    assert said == "jobs submitted in the last moments are not shown yet\n"
+    assert f"\n{held} " in listed(slurm, user=ADA)
 
 
 def test_a_job_through_its_life(slurm):

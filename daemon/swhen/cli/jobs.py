@@ -28,7 +28,7 @@ def command(user: str, address: str | None, as_json: bool) -> None:
         return
     if outlooks.jobs:
         display.table(_HEADINGS, map(_row, outlooks.jobs))
-    else:
+    elif not outlooks.note:
         display.say([f"{user} has no pending jobs" if user else "you have no pending jobs"])
     notes = [outlooks.note, outlooks.omitted and f"and {outlooks.omitted:,} later ones"]
     display.say(note for note in notes if note)
