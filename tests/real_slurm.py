@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from support import BIN, as_user, eventually
+from support import BIN, as_user, eventually, running
 from swhen.client import Client
 from swhen.sandbox.cluster import missing_packages
 from swhen.sandbox.sandbox import open_sandbox
@@ -88,6 +88,12 @@ class Slurm:
 
     def kill(self, server, number):
         os.kill(self.sandbox.cluster.pids[server], number)
+
+    def signal_workers(self, number):
+        children = psutil.Process(self.sandbox.cluster.pids["swhend"]).children()
+        for worker in running("--multiprocessing-fork", children):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                worker.send_signal(number)
 
     def stop(self, server, number=signal.SIGTERM):
         with contextlib.suppress(ProcessLookupError):

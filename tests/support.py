@@ -8,9 +8,10 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from swhen.jobs.job import Allocation, Job, Request, State
@@ -87,6 +88,16 @@ def eventually(condition, timeout=60):
         assert time.monotonic() < deadline, f"still {value!r} after {timeout} s"
         time.sleep(0.1)
     return value
+
+
+def running(word, processes):
+    """Those of `processes` whose command line has `word`, or a path to it. Any may have ended."""
+    found = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if word in (Path(each).name for each in process.cmdline()):
+                found.append(process)
+    return found
 
 
 def job(job_id, submit, start=None, end=None, state=None, **asked):

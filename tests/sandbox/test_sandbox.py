@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from real_slurm import require_slurm
-from support import BIN, SAMPLES, eventually, refusal
+from support import BIN, SAMPLES, eventually, refusal, running
 
 TOO_SHORT = SAMPLES / "22.05.8/sacct-P-alloc.txt"
 
@@ -68,7 +68,7 @@ def test_nothing_is_left_if_it_is_stopped_while_starting(temporary, number):
 def test_nothing_is_left_after_ctrl_c(temporary):
     sandbox = start(temporary, "echo ready; exec sleep 600", "--history", TOO_SHORT)
     assert sandbox.stdout.readline() == "ready\n"
-    eventually(lambda: any(process.name() == "sleep" for process in processes(temporary)))
+    eventually(lambda: running("sleep", processes(temporary)))
     sandbox.send_signal(signal.SIGINT)
     sandbox.communicate()
     assert sandbox.returncode == 130

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from daemons import daemon_on
-from support import BIN, eventually, needs_root, swhen_in_this_process
+from support import BIN, eventually, needs_root, running, swhen_in_this_process
 from swhen.client import Client, Status, Submission
 from swhen.history.store import open_store
 
@@ -155,7 +155,7 @@ def test_a_hung_squeue_and_a_frozen_poller(slurm, db, tmp_path):
 
         hang.touch()
         children = psutil.Process(daemon.process.pid).children
-        (sleeper,) = eventually(lambda: [c for c in children(True) if c.name() == "sleep"])
+        (sleeper,) = eventually(lambda: running("sleep", children(True)))
         poller = sleeper.parent()
         poller.suspend()
         hang.unlink()
@@ -163,7 +163,7 @@ def test_a_hung_squeue_and_a_frozen_poller(slurm, db, tmp_path):
         ids.add(slurm.submit())
         daemon.wait_until_well()
         assert "its process said nothing for 10 s" in daemon.log
-        assert not sleeper.is_running() or sleeper.status() == psutil.STATUS_ZOMBIE
+        assert not running("sleep", [sleeper])
         wait_until_it_has_accounting(slurm, ids, lambda: stored(daemon.db))
 
 

@@ -4,7 +4,6 @@ import json
 import signal
 import time
 
-import psutil
 import pytest
 
 from support import acting_as, eventually, exported, needs_root, swhen
@@ -118,9 +117,7 @@ def test_with_slurmctld_down_it_says_so_and_recovers(slurm):
 
 
 def test_killed_workers_are_started_again(slurm):
-    for worker in psutil.Process(slurm.sandbox.cluster.pids["swhend"]).children():
-        if "resource_tracker" not in " ".join(worker.cmdline()):
-            worker.kill()
+    slurm.signal_workers(signal.SIGKILL)
     job_id = slurm.submit()
     eventually(lambda: rows_of({job_id}, slurm.sandbox.db))
     assert "queue: its process was killed by signal 9" in slurm.log("swhend")
