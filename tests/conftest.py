@@ -1,5 +1,6 @@
 import gzip
 import os
+import signal
 import time
 from itertools import islice
 from pathlib import Path
@@ -12,6 +13,11 @@ from support import swhen
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# A run in the background, or under nohup, ignores these. Its children must not inherit that.
+for number in signal.SIGINT, signal.SIGHUP:
+    if signal.getsignal(number) is signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session", autouse=True)
