@@ -29,8 +29,8 @@ class WaitCurve:
     def probability_within(self, seconds: float) -> float:
         """The odds of waiting less than `seconds`."""
         after = bisect_left(HORIZONS, seconds)
-        if after == 0:
-            return self.probabilities[0] * max(seconds, 0) / HORIZONS[0]
+        if after == 0:  # Dividing first, lest rounding carry the result past the first point.
+            return self.probabilities[0] * (max(seconds, 0) / HORIZONS[0])
         if after == len(HORIZONS):
             return self.probabilities[-1]
         low, high = self.probabilities[after - 1 : after + 1]

@@ -49,5 +49,6 @@ def trials_of(samples: Samples, about: int, since: float = -np.inf) -> Trials:
 
 def curves_of(log_odds: Floats) -> Floats:
     """From the log odds of each interval's hazard to the odds of starting by its end."""
-    curves: Floats = -np.expm1(-np.logaddexp(0, log_odds).cumsum(axis=-1))
+    odds = -np.expm1(-np.logaddexp(0, log_odds).cumsum(axis=-1))
+    curves: Floats = np.maximum.accumulate(odds, axis=-1)  # expm1 need not round monotonically.
     return curves
