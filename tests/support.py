@@ -90,6 +90,13 @@ def eventually(condition, timeout=60):
     return value
 
 
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 def running(word, processes):
     """Those of `processes` whose command line has `word`, or a path to it. Any may have ended."""
     found = []

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from daemons import daemon_on
-from support import BIN, eventually, needs_root, running, swhen_in_this_process
+from support import BIN, eventually, is_alive, needs_root, running, swhen_in_this_process
 from swhen.client import Client, Status, Submission
 from swhen.history.store import open_store
 
@@ -163,7 +163,7 @@ def test_a_hung_squeue_and_a_frozen_poller(slurm, db, tmp_path):
         ids.add(slurm.submit())
         daemon.wait_until_well()
         assert "its process said nothing for 10 s" in daemon.log
-        assert not running("sleep", [sleeper])
+        assert not is_alive(sleeper)
         wait_until_it_has_accounting(slurm, ids, lambda: stored(daemon.db))
 
 

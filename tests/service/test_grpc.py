@@ -11,7 +11,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 
 from daemons import daemon_on
-from support import BIN, ROOT, eventually, refusal, swhen
+from support import BIN, ROOT, eventually, is_alive, refusal, swhen
 from swhen.api import forecast_pb2 as pb
 from swhen.api.forecast_pb2_grpc import ForecastsStub
 from swhen.client import HORIZONS, Client, Status, Submission
@@ -107,7 +107,7 @@ def test_it_trains_its_first_model_unasked_and_its_workers_die_with_it(tmp_path)
         with Client(daemon.address) as client:
             eventually(lambda: client.forecast(Submission()).status is Status.OK)
         daemon.process.kill()
-        eventually(lambda: not any(_is_alive(worker) for worker in workers))
+        eventually(lambda: not any(is_alive(worker) for worker in workers))
 
 
 def test_the_committed_code_is_what_the_proto_files_generate(tmp_path):
@@ -117,10 +117,3 @@ def test_the_committed_code_is_what_the_proto_files_generate(tmp_path):
     assert generated
     for path in generated:
         assert path.read_text() == (ROOT / "daemon/swhen/api" / path.name).read_text()
-
-
-def _is_alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
