@@ -43,7 +43,7 @@ def test_the_odds_fall_as_the_cluster_fills(slurm):
 
 def test_an_exclusive_job_waits_for_whole_nodes(slurm):
     run_for_long(slurm, 17, "-N4")
-    eventually(lambda: odds_within_ten_minutes(slurm.note("-N4", "--exclusive")) < 40, timeout=15)
+    eventually(lambda: odds_within_ten_minutes(slurm.note("-N4", "--exclusive")) < 30, timeout=15)
     assert odds_within_ten_minutes(slurm.note("-N4")) > 50
 
 
