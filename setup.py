@@ -31,7 +31,7 @@ setup(
     cmdclass={"build_ext": BuildWithNumpy},
     ext_modules=[
         extension("forest", "_engine"),
-        extension("cluster", "_scans"),
+        extension("features", "_scans"),
         extension("dispatch", "_schedules"),
     ],
 )

@@ -13,9 +13,9 @@ import xgboost
 from swhen.dispatch.cpu import CpuEngine
 from swhen.dispatch.engine import ONE
 from swhen.dispatch.reference import ReferenceEngine, zip_time
+from swhen.evaluation.synthetic import EXAMPLE_SITE, synthesize
 from swhen.forest import FixedForest
-from swhen.replay.synthetic import EXAMPLE_SITE, synthesize
-from swhen.runtime.samples import Samples
+from swhen.runtime.samples import RunTimeSamples
 from swhen.runtime.trees import fit_core
 
 BAR = 100
@@ -26,7 +26,7 @@ EVERY_MACHINE = 2**MACHINES - 1
 
 def workload():
     """128 trees, and jobs as (features, scales). Machine m takes 1 + m/4 times as long."""
-    samples = Samples.of(synthesize(EXAMPLE_SITE, 40, seed=0, end=1_700_000_000)).by_end()
+    samples = RunTimeSamples.of(synthesize(EXAMPLE_SITE, 40, seed=0, end=1_700_000_000)).by_end()
     machine = np.random.default_rng(0).integers(MACHINES, size=len(samples))
     names = tuple(map(str, range(MACHINES)))
     samples.partition[:] = np.array(names)[machine]

@@ -16,9 +16,9 @@ import time
 import psutil
 
 from swhen.client import Client, Submission
+from swhen.evaluation.synthetic import synthesize
 from swhen.history.store import open_store
 from swhen.jobs.units import DAY
-from swhen.replay.synthetic import synthesize
 from swhen.sandbox.sandbox import Sandbox, open_sandbox
 
 DEFAULTS = {"slurm": {"poll_seconds": 15, "describe_seconds": 60, "stale_seconds": 180}}

@@ -17,10 +17,15 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 from swhen.dispatch.settings import Settings
+from swhen.evaluation.simulation.results import ReplayResult
+from swhen.evaluation.simulation.scenario import (
+    OrderingPolicy,
+    PlacementPolicy,
+    RunTimeSource,
+    Scenario,
+)
+from swhen.evaluation.simulation.trace import Trace
 from swhen.history.formats import read_log
-from swhen.replay.simulation.outcome import Outcome
-from swhen.replay.simulation.scenario import Placement, Policy, RunTimes, Scenario
-from swhen.replay.simulation.trace import Trace
 
 ROUNDS = 3
 SPEED_BAR = 30
@@ -46,11 +51,11 @@ def speed(log, folder):
     nodes = {"groups": {"node": {"core": 1, "mem": 1000}}, "resources": {"node": cpus}}
     system.write_text(json.dumps(nodes | {"equivalence": {"processor": {"core": 1}}}))
 
-    easy = Scenario(Policy.EASY, RunTimes.LIMITS, Placement.FIRST, Settings())
+    easy = Scenario(OrderingPolicy.EASY, RunTimeSource.LIMITS, PlacementPolicy.FIRST, Settings())
     reading, ours, theirs = [], [], []
     for _ in range(ROUNDS):
         trace = timed(reading, lambda: Trace.of(*read_log(swf)))
-        figures = timed(ours, Outcome.of, trace, easy).figures
+        figures = timed(ours, ReplayResult.of, trace, easy).figures
         scheduler = EASYBackfilling(FirstFit())
         quiet = {"scheduling_output": False, "LOG_LEVEL": "WARNING"}
         peer = Simulator(str(swf), str(system), scheduler, RESULTS_FOLDER_PATH=str(folder), **quiet)

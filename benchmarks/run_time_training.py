@@ -21,12 +21,12 @@ from swhen.forest import FixedForest
 from swhen.history.formats import read_log
 from swhen.jobs.units import DAY
 from swhen.runtime import trees
+from swhen.runtime.drift import has_shifted
 from swhen.runtime.estimates import from_multiples, from_trees, mean_error, sums
 from swhen.runtime.features import UNKNOWN
 from swhen.runtime.model import forest_of
-from swhen.runtime.policy import retrain
-from swhen.runtime.samples import Samples
-from swhen.runtime.shift import has_shifted
+from swhen.runtime.retraining import retrain
+from swhen.runtime.samples import RunTimeSamples
 
 WINDOWS = 10
 CORE_WINDOWS = 3
@@ -41,7 +41,7 @@ class Windows:
     """A log in ten equal parts by submission, and the cores fitted on the first three."""
 
     def __init__(self, jobs):
-        self.samples = Samples.of(jobs)
+        self.samples = RunTimeSamples.of(jobs)
         self.partitions = tuple(dict.fromkeys(self.samples.partition))
         usable = (self.samples.run_time >= 0) & (self.samples.reference > 0)
         self.rows = np.array_split(np.flatnonzero(usable & ~self.samples.interrupted), WINDOWS)

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from swhen.evaluation.backtest.wait_backtest import default_retrain_period, models_in_turn
 from swhen.history.formats import read_log
 from swhen.jobs.curve import HORIZONS, WaitCurve
 from swhen.jobs.units import DAY
-from swhen.replay.wait_backtest import default_retrain_period, models_in_turn
 from swhen.wait.boosted.model import BoostedModel
-from swhen.wait.collecting import collect
-from swhen.wait.waiting import midway, renormalised
+from swhen.wait.dataset import collect
+from swhen.wait.remaining_wait import midway, renormalised
 
 
 def main() -> None:
@@ -28,8 +28,8 @@ def main() -> None:
     jobs, site = read_log(args.log)
     first = len(jobs) // 2
     samples = collect(BoostedModel, jobs, site, keep_from=first)
-    judged = (samples.job >= first) & np.isfinite(samples.start)
-    later = np.flatnonzero(judged & (samples.waited > 0))
+    results = (samples.job >= first) & np.isfinite(samples.start)
+    later = np.flatnonzero(results & (samples.waited > 0))
     asked = np.flatnonzero(np.isin(samples.job, samples.job[later]))
 
     curves = np.empty((len(samples), len(HORIZONS)))

@@ -5,7 +5,7 @@ CFLAGS ?= -O2 -g
 BUILD ?= ../build/libswhen
 PREFIX ?= /usr/local
 
-CORE := $(addprefix $(BUILD)/,swhen.o line.o handover.o)
+CORE := $(addprefix $(BUILD)/,swhen.o control_socket.o handover.o)
 ARCHIVES := $(BUILD)/libswhen.a $(BUILD)/libswhen_untimed.a
 
 .PHONY: all fortran install

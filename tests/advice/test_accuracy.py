@@ -1,7 +1,7 @@
 import pytest
 
 from swhen.advice.accuracy import score
-from swhen.history.forecast_table import Outcome
+from swhen.history.forecast_table import ForecastOutcome
 from swhen.jobs.advice import HorizonScore, StartScore
 from swhen.jobs.curve import WaitCurve
 
@@ -11,11 +11,11 @@ CURVE = WaitCurve((0.5, 0.9, *[1.0] * 13))
 def test_a_job_counts_only_once_the_horizon_has_passed():
     accuracy = score(
         [
-            Outcome(0, CURVE, slurm_start=1000, start=10, end=20),
-            Outcome(0, CURVE, slurm_start=50, start=100, end=None),
-            Outcome(0, CURVE, slurm_start=500, start=None, end=None),
-            Outcome(0, CURVE, slurm_start=None, start=None, end=90),
-            Outcome(150, CURVE, slurm_start=None, start=151, end=None),
+            ForecastOutcome(0, CURVE, slurm_start=1000, start=10, end=20),
+            ForecastOutcome(0, CURVE, slurm_start=50, start=100, end=None),
+            ForecastOutcome(0, CURVE, slurm_start=500, start=None, end=None),
+            ForecastOutcome(0, CURVE, slurm_start=None, start=None, end=90),
+            ForecastOutcome(150, CURVE, slurm_start=None, start=151, end=None),
         ],
         since=0,
         now=200,

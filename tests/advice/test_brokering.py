@@ -1,7 +1,7 @@
 import pytest
 
-from swhen.advice.plans import rank_plans
-from swhen.advice.selection import select_queue
+from swhen.brokering.plans import rank_plans
+from swhen.brokering.selection import select_queue
 from swhen.client import (
     Criteria,
     Forecast,

@@ -7,10 +7,10 @@ import pytest
 from support import job
 from swhen.advice.options import advise, tip
 from swhen.history.store import open_store
+from swhen.jobs.associations import AccountingLimits, Association, JobLimits
 from swhen.jobs.curve import HORIZONS, WaitCurve
 from swhen.jobs.forecast import RunTime, Status
 from swhen.jobs.job import State
-from swhen.jobs.policy import Association, Limits, Policy
 from swhen.jobs.site import NodeGroup, Partition, Site
 from swhen.jobs.submission import Submission
 from swhen.wait.forecaster import Forecaster
@@ -80,11 +80,11 @@ def test_groups_and_accounts_open_partitions(forecaster, ask):
 
 
 def test_associations_and_their_limits_close_partitions(forecaster, ask):
-    forecaster.policy = Policy(
+    forecaster.policy = AccountingLimits(
         default_accounts={"ada": "physics"},
         associations={
             ("ada", "physics", "main"): Association(),
-            ("ada", "physics", "scavenge"): Association(limits=Limits(time_limit=7200)),
+            ("ada", "physics", "scavenge"): Association(limits=JobLimits(time_limit=7200)),
         },
         needs_association=True,
         enforces_limits=True,

@@ -7,18 +7,18 @@ from support import job
 from swhen.dispatch.dispatcher import Dispatcher
 from swhen.dispatch.engine import MAX_TIME
 from swhen.dispatch.estimates import Estimate, estimate
+from swhen.dispatch.listing import describe
 from swhen.dispatch.machines import Machine, machines_of
 from swhen.dispatch.reference import ReferenceEngine
 from swhen.dispatch.settings import Settings
-from swhen.dispatch.view import describe
+from swhen.evaluation.synthetic import EXAMPLE_SITE
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.events import timeline
 from swhen.jobs.job import Request
 from swhen.jobs.units import HOUR
-from swhen.replay.synthetic import EXAMPLE_SITE
-from swhen.runtime.memory import Memory
-from swhen.runtime.policy import retrain
-from swhen.runtime.samples import Samples
+from swhen.runtime.retraining import retrain
+from swhen.runtime.samples import RunTimeSamples
+from swhen.runtime.user_history import UserHistory
 
 NOW = 1_700_000_000
 MACHINES = [Machine("slow", 100), Machine("fast", 50, speed=4)]
@@ -123,7 +123,7 @@ def test_the_forest_finds_the_partition_where_jobs_run_faster():
         jobs.append(
             job(number, start, start, start + (100 if name == "fast" else 500), partition=name)
         )
-    model, memory = retrain(None, Samples.of(jobs).by_end()).model, Memory()
+    model, memory = retrain(None, RunTimeSamples.of(jobs).by_end()).model, UserHistory()
     for event in timeline(jobs):
         memory.apply(event)
     request, now = jobs[-1].request, jobs[-1].end + 500
@@ -140,7 +140,7 @@ def test_the_forest_finds_the_partition_where_jobs_run_faster():
 
 
 def test_without_a_model_the_estimate_is_the_last_two_runs_or_the_limit():
-    memory = Memory()
+    memory = UserHistory()
     for event in timeline([job(1, 10, 10, 110), job(2, 20, 20, 320)]):
         memory.apply(event)
     asked = [Request("ada", time_limit=900), Request("bob", time_limit=900), Request("bob")]

@@ -7,35 +7,37 @@ import pytest
 
 from swhen.dispatch.calls import ask
 from swhen.dispatch.cpu import CpuEngine
-from swhen.dispatch.engine import MAX_TIME, Placement
+from swhen.dispatch.engine import MAX_TIME, Assignment
 from swhen.dispatch.reference import ReferenceEngine
-from swhen.dispatch.trial import trial
+from swhen.dispatch.test_vectors import generate_calls
 from swhen.dispatch.xrt.cards import Cards
-from swhen.dispatch.xrt.offload import Offload
+from swhen.dispatch.xrt.failover import FpgaWithFailover
 
 
 def test_the_trial_fills_every_list_and_reaches_both_ends_of_time():
     engine, reference = CpuEngine(3, 8, 40501), ReferenceEngine(3, 8, 40501)
     times, longest = set(), 0
-    for call in trial(3, 8, rounds=2, seed=0):
+    for call in generate_calls(3, 8, rounds=2, seed=0):
         answer = ask(engine, call)
         assert answer == ask(reference, call)
-        times.update(answer.times if isinstance(answer, Placement) else ())
+        times.update(answer.times if isinstance(answer, Assignment) else ())
         longest = max(longest, min(map(len, engine.schedules())))
     assert (longest, min(times), max(times)) == (8, 1, MAX_TIME)
     assert len(times) > 100
 
 
 @pytest.mark.parametrize(
-    ("python", "trouble"),
+    ("python", "failure"),
     [
         ("/no/python", "cannot run /no/python: No such file or directory"),
         (sys.executable, "cannot import pyxrt: No module named 'pyxrt'"),
     ],
 )
-def test_without_pyxrt_the_cpu_dispatches(tmp_path, monkeypatch, python, trouble):
-    monkeypatch.delenv("PYTHONPATH", raising=False)
+def test_without_pyxrt_the_cpu_dispatches(tmp_path, monkeypatch, python, failure):
+    monkeypatch.delenv("PYTHONPATH", boost=False)
     (tmp_path / "xclbin").touch()
-    with closing(Offload(lambda: Cards({"0": tmp_path / "xclbin"}, python, 1))) as offload:
-        assert offload.engine(2, 1, 0).submit(1, 1, [9, 3], 0b11).machine == 1
-        assert offload.trouble.endswith(trouble)
+    with closing(
+        FpgaWithFailover(lambda: Cards({"0": tmp_path / "xclbin"}, python, 1))
+    ) as failover:
+        assert failover.engine(2, 1, 0).submit(1, 1, [9, 3], 0b11).machine == 1
+        assert failover.failure.endswith(failure)

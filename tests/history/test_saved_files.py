@@ -16,7 +16,7 @@ from pyarrow import csv, parquet
 
 from support import BIN, SAMPLES, exported, refusal, swhen
 from swhen.history.readers import json_stream
-from swhen.history.readers.source import FREE_EXPANSION, MAX_LINE_LENGTH
+from swhen.history.readers.input_file import FREE_EXPANSION, MAX_LINE_LENGTH
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -3,8 +3,8 @@ import gzip
 import pytest
 
 from swhen.history.formats import read_log
+from swhen.history.readers.input_file import MAX_LINE_LENGTH
 from swhen.history.readers.log import LogError
-from swhen.history.readers.source import MAX_LINE_LENGTH
 from swhen.jobs.job import Allocation, Job, Request, State
 
 HEADER = """\

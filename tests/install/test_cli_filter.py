@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from support import ROOT, eventually, refusal
-from swhen.cli.note import submission_in
+from swhen.cli.cli_filter import submission_in
 from swhen.client import parse_submission
 
 FILTER = ROOT / "slurm_plugin/cli_filter.lua"
@@ -24,8 +24,8 @@ def _filtered(_one_slurm_for_all):
 
 @pytest.fixture
 def slurm(slurm, _filtered):
-    patient = FILTER.read_text().replace("KILL 3 ", "KILL 60 ")
-    (slurm.folder / "cli_filter.lua").write_text(patient)
+    context = FILTER.read_text().replace("KILL 3 ", "KILL 60 ")
+    (slurm.folder / "cli_filter.lua").write_text(context)
     eventually(lambda: "%" in "".join(slurm.note()))
     return slurm
 

@@ -9,8 +9,8 @@ import pytest
 
 from support import eventually, needs_root, swhen
 from swhen.client import DaemonStatus
-from swhen.doctor.examination import examine
-from swhen.doctor.patient import Patient
+from swhen.doctor.context import CheckContext
+from swhen.doctor.run_checks import run_checks
 from swhen.jobs.status import Problem
 from swhen.jobs.units import DAY
 
@@ -27,9 +27,9 @@ def clinic(slurm, tmp_path, monkeypatch):
     monkeypatch.setenv("SWHEN_ADDRESS", slurm.sandbox.address)
 
     def check(name, **status):
-        patient = Patient(tmp_path / "swhen.toml", None)
-        patient.status = patient.status._replace(**status)
-        return next(finding for each, finding in examine(patient) if each == name)
+        context = CheckContext(tmp_path / "swhen.toml", None)
+        context.status = context.status._replace(**status)
+        return next(finding for each, finding in run_checks(context) if each == name)
 
     return check
 

@@ -11,8 +11,8 @@ import pytest
 from machine import SYSTEM_PYTHON, booted
 from real_slurm import require_slurm
 from support import ROOT, eventually
+from swhen.evaluation.synthetic import synthesize
 from swhen.history.store import open_store
-from swhen.replay.synthetic import synthesize
 from swhen.sandbox.layout import sandbox_site
 
 pytestmark = [

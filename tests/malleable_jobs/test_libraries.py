@@ -1,4 +1,4 @@
-"""The libraries and both ways to resize, on real MPI ranks but with no Slurm or daemon."""
+"""The libraries and both migration to resize, on real MPI ranks but with no Slurm or daemon."""
 
 import subprocess
 import sys
@@ -9,11 +9,11 @@ import pytest
 
 from malleable_jobs.mpis import PROGRAMS, build
 from support import BIN
-from swhen.client.running import ways
-from swhen.client.running.supervisor import Report
-from swhen.client.running.ways import Relaunch, Spawn, StrandedError
-from swhen.client.running.world import Program
 from swhen.jobs.errors import SwhenError
+from swhen.launcher import migration
+from swhen.launcher.migration import Relaunch, Spawn, StrandedError
+from swhen.launcher.mpi_launch import MpiProgram
+from swhen.launcher.supervisor import Report
 from swhen.sandbox.confinement import MPI_ON_LOOPBACK, confine
 
 PATIENCE = 120
@@ -33,7 +33,7 @@ def programs(tmp_path_factory):
             commands[language] = [build(PROGRAMS / f"arrays.{language}", folder / language, *flags)]
         mpiexec = "mpiexec.mpich" if language == "f90" else BIN / "mpiexec"
         launcher = f"env {' '.join(confined)} {mpiexec} -n {{ranks}}"
-        return Program([PROGRAMS / "first-rank-elsewhere", *commands[language]], launcher)
+        return MpiProgram([PROGRAMS / "first-rank-elsewhere", *commands[language]], launcher)
 
     return find
 
@@ -130,7 +130,7 @@ def test_a_program_that_starts_at_neither_size_can_be_resumed_later(started):
 def test_a_crash_in_mid_hand_over_does_not_hang_the_job(started):
     way = started("python", "spawn", 1)
     Path("fault").write_text("crash")
-    with pytest.raises(SwhenError), mock.patch.object(ways, "_LAST_WORDS_SECONDS", 1):
+    with pytest.raises(SwhenError), mock.patch.object(migration, "_LAST_WORDS_SECONDS", 1):
         resize(way, 1)
 
 

@@ -109,8 +109,8 @@ def beside_a_rigid_job(slurm, folder, by):
 
 
 def listeners_of_jobs(slurm):
-    keeper = psutil.Process(slurm.sandbox.cluster.pids["slurmctld"]).parent()
-    family = {process.pid for process in keeper.children(recursive=True)}
+    reaper = psutil.Process(slurm.sandbox.cluster.pids["slurmctld"]).parent()
+    family = {process.pid for process in reaper.children(recursive=True)}
     family -= set(slurm.sandbox.cluster.pids.values())
     listening = [c for c in psutil.net_connections() if c.status == psutil.CONN_LISTEN]
     return {connection.laddr.ip for connection in listening if connection.pid in family}

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from real_slurm import require
-from swhen.service.plugin_wire import MAX_REPLY, decode_call, encode_reply
+from swhen.service.plugin.protocol import MAX_REPLY, decode_request, encode_reply
 from swhen.slurm.compiler import PLUGIN_SOURCE
 
 GOOD = encode_reply(["odds 5%", "soon"])
@@ -89,7 +89,7 @@ class Plugin:
         return Screened(status == "0", int(factor), marks, message)
 
     def heard(self):
-        return decode_call(self.calls.get(timeout=10))
+        return decode_request(self.calls.get(timeout=10))
 
 
 @contextmanager
@@ -120,7 +120,7 @@ def test_a_good_reply_becomes_the_message_after_any_earlier_one(harness):
 def test_the_daemon_reads_what_the_plugin_writes(harness):
     with running(harness) as plugin:
         plugin.listen().call()
-    call = decode_call(plugin.last_call)
+    call = decode_request(plugin.last_call)
     asked = call.submission
     assert (call.kind, asked.user, asked.nodes, asked.tasks) == ("test", "root", 3, None)
     assert (asked.time_limit, asked.memory_per_cpu_mb, asked.name) == (0, 500, "x" * 512)
@@ -130,7 +130,7 @@ def test_the_daemon_reads_what_the_plugin_writes(harness):
 def test_a_real_submission_is_told_of_and_gets_no_message(harness):
     with running(harness) as plugin:
         assert plugin.listen().call("submit") == ""
-        assert decode_call(plugin.last_call).kind == "submit"
+        assert decode_request(plugin.last_call).kind == "submit"
 
 
 def test_the_longest_reply_that_the_daemon_makes_is_taken(harness):
@@ -199,16 +199,16 @@ def test_a_job_is_narrowed_only_to_one_of_its_own_partitions(harness):
 def test_without_active_dispatch_a_job_with_a_choice_is_only_told_of(harness):
     with running(harness) as plugin:
         assert plugin.listen().call("place", encode_reply(["bb"])) == "a,bb,c|"
-        assert decode_call(plugin.last_call).submission.partition == "a,bb,c"
+        assert decode_request(plugin.last_call).submission.partition == "a,bb,c"
 
 
 def test_a_call_says_how_long_it_is_waited_for(harness):
     with running(harness) as plugin:
         plugin.listen().call()
-        asked = decode_call(plugin.last_call)
+        asked = decode_request(plugin.last_call)
         plugin.call("submit")
     assert asked.deadline - asked.sent == pytest.approx(0.3, abs=0.001)
-    assert decode_call(plugin.last_call).deadline is None
+    assert decode_request(plugin.last_call).deadline is None
 
 
 def test_a_job_that_opts_in_with_a_sound_range_is_registered_and_none_is_refused(harness):

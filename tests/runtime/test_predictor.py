@@ -11,9 +11,9 @@ from swhen.jobs.forecast import RunTime
 from swhen.jobs.job import Request
 from swhen.runtime.estimates import medians, upper_bounds
 from swhen.runtime.features import read
-from swhen.runtime.memory import Memory
 from swhen.runtime.predictor import RunTimePredictor
-from swhen.runtime.samples import Samples
+from swhen.runtime.samples import RunTimeSamples
+from swhen.runtime.user_history import UserHistory
 
 NOW = max(each.end for each in steady(20))
 SOLVE = Request("user4", "fast", LIMIT, cpus=1, name="solve")
@@ -35,7 +35,7 @@ def test_the_prediction_follows_the_name_and_the_partition(predictor, name, part
 
 
 def test_one_sweep_times_the_reference_gives_every_partition(predictor):
-    model, reading = first_model(), read(fed(Memory(), steady(20)), SOLVE, NOW)
+    model, reading = first_model(), read(fed(UserHistory(), steady(20)), SOLVE, NOW)
     places = np.arange(len(model.partitions), dtype=np.int32)
     (sums,) = model.forest.sweep(np.array([reading.features], np.int32), places)
     served = [predictor.predict(SOLVE._replace(partition=name), NOW) for name in model.partitions]
@@ -55,7 +55,7 @@ def test_the_daemon_serves_exactly_what_the_backtest_scores():
         if event.change is Change.QUEUED:
             served.append(predictor.predict(event.job.request, event.time) or (np.nan, np.nan))
         predictor.apply(event)
-    samples = Samples.of(jobs)
+    samples = RunTimeSamples.of(jobs)
     scored = np.column_stack([medians(model, samples), upper_bounds(model, samples)])
     np.testing.assert_array_equal(served, scored)
 

@@ -1,8 +1,8 @@
 import numpy as np
 
+from swhen.evaluation.backtest.run_time_backtest import predict_run_times
 from swhen.history.formats import read_log
 from swhen.jobs.units import DAY
-from swhen.replay.run_time_backtest import predict_run_times
 from swhen.runtime.last_two import predict_each
 
 

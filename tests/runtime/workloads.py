@@ -6,8 +6,8 @@ from random import Random
 from support import job
 from swhen.jobs.events import timeline
 from swhen.jobs.units import DAY, HOUR
-from swhen.runtime.policy import retrain
-from swhen.runtime.samples import Samples
+from swhen.runtime.retraining import retrain
+from swhen.runtime.samples import RunTimeSamples
 
 ORIGIN = 1_700_000_000
 LIMIT = 12 * HOUR
@@ -34,7 +34,7 @@ def steady(days, seed=0):
 
 @cache
 def ended(days):
-    return Samples.of(steady(days)).by_end()
+    return RunTimeSamples.of(steady(days)).by_end()
 
 
 @cache

@@ -6,8 +6,8 @@ from support import job
 from swhen.history.store import open_store
 from swhen.jobs.site import NodeGroup, Partition, Site
 from swhen.jobs.submission import Submission, to_request
-from swhen.service.dispatching.room import Room, surely_fits
-from swhen.service.dispatching.steering import STEERED, Goal, Steering
+from swhen.service.dispatching.capacity import FreeCapacity, surely_fits
+from swhen.service.dispatching.job_updater import STEERED, DesiredState, JobUpdater
 from swhen.slurm import control, scontrol
 from swhen.slurm.command import SlurmError
 
@@ -42,7 +42,9 @@ def test_only_a_layout_that_exists_surely_fits(options, fits):
 
 
 def test_partitions_that_share_nodes_share_their_room():
-    room = Room(SITE, [job(1, 1, 2, partition="gpu", cpus=2, gpus=2), job(2, 1, 2, 3, cpus=9)])
+    room = FreeCapacity(
+        SITE, [job(1, 1, 2, partition="gpu", cpus=2, gpus=2), job(2, 1, 2, 3, cpus=9)]
+    )
     asked = [{"cpus": 14}, {"cpus": 15}, {"gpus": 1}]
     assert [room.holds(job(0, 0, partition="all", **a).request) for a in asked] == [
         True,
@@ -71,14 +73,17 @@ class Controller:
 def test_steering_reads_back_retries_gives_up_and_keeps_to_its_budget(tmp_path, monkeypatch):
     with open_store(tmp_path / "db", create=True) as store:
         slurm, pauses = Controller(), []
-        steering = Steering(tmp_path / "db", slurm, calls_a_minute=30)
-        monkeypatch.setattr(steering._stopping, "wait", pauses.append)
-        steering.aim({1: Goal(10), 2: Goal(20), 3: Goal(30), 4: Goal(5)}, frozenset(range(5)))
-        assert [steering.steer() for _ in range(4)] == [3, 2, 1, 0]
+        updater = JobUpdater(tmp_path / "db", slurm, calls_a_minute=30)
+        monkeypatch.setattr(updater._stopping, "wait", pauses.append)
+        updater.aim(
+            {1: DesiredState(10), 2: DesiredState(20), 3: DesiredState(30), 4: DesiredState(5)},
+            frozenset(range(5)),
+        )
+        assert [updater.steer() for _ in range(4)] == [3, 2, 1, 0]
         assert [call for call in slurm.calls if call != "read"] == [2, 1, 4, 2, 4, 4]
         assert pauses == [2] * len(slurm.calls)
         assert slurm.factors == {1: 10, 2: 20, 3: 99, 4: 0}
-        assert store.fact(STEERED) == [1, 2, 4]
+        assert store.meta(STEERED) == [1, 2, 4]
 
 
 def test_it_will_not_start_beside_a_site_factor_plugin(monkeypatch):

@@ -73,7 +73,7 @@ def write_log(path, number, jobs=4000):
 def test_a_hundred_kills_during_ingest_import_and_training(slurm, db, tmp_path):
     kills, ids, seeded = Counter(), set(), random.Random(8)
     context = multiprocessing.get_context("forkserver")  # So that kills fall on work, not start-up.
-    context.set_forkserver_preload(["swhen.service.trainer", "swhen.history.importing"])
+    context.set_forkserver_preload(["swhen.service.workers.trainer", "swhen.history.importing"])
 
     def check():
         with open_store(daemon.db), closing(sqlite3.connect(daemon.db)) as connection:

@@ -10,7 +10,7 @@ from support import acting_as, eventually, exported, needs_root, swhen
 from swhen.client import Status, Submission
 from swhen.history.sacct_fields import FIELDS
 from swhen.service.config import SlurmConfig
-from swhen.service.poller import Poll, Poller, Trouble
+from swhen.service.workers.poller import Poll, Poller, PollFailure
 
 
 def rows_of(ids, db, *options):
@@ -133,7 +133,7 @@ def test_under_private_data_it_refuses_until_it_is_an_operator(slurm, monkeypatc
 
     job_id = slurm.submit("--hold")
     with slurm.configured("PrivateData=jobs"):
-        assert poll_as_nobody() == Trouble(
+        assert poll_as_nobody() == PollFailure(
             Status.PARTIAL_VIEW,
             "PrivateData hides jobs from swhend's user; an administrator can run:"
             " sacctmgr modify user nobody set AdminLevel=Operator",

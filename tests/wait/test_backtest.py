@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from cluster.scenes import NOW
+from features.queues import NOW
+from swhen.evaluation.backtest.wait_backtest import predict_forward, predict_shuffled
+from swhen.evaluation.synthetic import EXAMPLE_SITE, synthesize
 from swhen.history.formats import read_log
 from swhen.jobs.curve import HORIZONS
 from swhen.jobs.units import DAY
-from swhen.replay.synthetic import EXAMPLE_SITE, synthesize
-from swhen.replay.wait_backtest import predict_forward, predict_shuffled
 from swhen.wait.bayes import BayesModel
 from swhen.wait.boosted.model import BoostedModel
 

@@ -3,7 +3,7 @@ import pytest
 
 from swhen.jobs.curve import HORIZONS
 from swhen.wait.boosted.hazards import curves_of, trials_of
-from wait.made_up import NEVER, samples_of
+from wait.synthetic_samples import NEVER, samples_of
 
 
 def trials(samples, **options):

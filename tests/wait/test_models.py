@@ -5,18 +5,18 @@ import io
 import numpy as np
 import pytest
 
-from swhen.cluster.attributes import PaperAttributes
+from swhen.features.load import LoadFeatures
 from swhen.jobs.curve import WaitCurve
 from swhen.jobs.units import DAY
-from swhen.wait.archive import pack, unpack
 from swhen.wait.bayes import BayesModel
-from swhen.wait.catalogue import MODELS
 from swhen.wait.model import TooLittleHistoryError
-from wait.made_up import NEVER, rows_for, samples_of, true_curves, two_speeds
+from swhen.wait.registry import MODELS
+from swhen.wait.serialization import pack, unpack
+from wait.synthetic_samples import NEVER, rows_for, samples_of, true_curves, two_speeds
 
 
 def names_of(kind):
-    return [name for gauge in kind.gauges for name in gauge.names]
+    return [name for extractor in kind.extractors for name in extractor.names]
 
 
 @pytest.fixture(scope="module", params=MODELS.values(), ids=list(MODELS))
@@ -67,14 +67,14 @@ def test_one_burst_with_one_outcome_is_enough(kind, start, odds):
 def test_bayes_scores_are_sums_of_smoothed_log_likelihood_ratios():
     wide = np.repeat([1, 2], 50)
     start = np.repeat([0, NEVER, 0, NEVER], [45, 5, 10, 40])
-    rows = rows_for(PaperAttributes.names, wide)
+    rows = rows_for(LoadFeatures.names, wide)
     model = BayesModel.fit(samples_of([0] * 100, start, features=rows).as_of(100))
     expected = np.log([(46 / 57) / (6 / 47), (11 / 57) / (41 / 47)])
     assert model.scores(rows[[0, -1]])[:, 0] == pytest.approx(expected)
 
 
 def test_bayes_gives_a_new_user_no_weight():
-    rows, user = np.zeros((100, 44)), PaperAttributes.names.index("username")
+    rows, user = np.zeros((100, 44)), LoadFeatures.names.index("username")
     rows[:, user] = np.repeat([10, 30], 50)
     model = BayesModel.fit(samples_of([0] * 100, [0] * 50 + [NEVER] * 50, None, rows).as_of(100))
     rows[:3, user] = 10, 20, 30

@@ -1,25 +1,25 @@
 import numpy as np
 import pytest
 
-from cluster.scenes import LOG, NOW, job, random_history
+from features.queues import LOG, NOW, job, random_history
 from swhen.history.snapshot_table import Snapshot
 from swhen.jobs.job import State
 from swhen.wait.bayes import BayesModel
 from swhen.wait.boosted.inputs import FEATURES
 from swhen.wait.boosted.model import BoostedModel
-from swhen.wait.collecting import collect
-from swhen.wait.sampling import draw, lot_of, novelty
-from wait.made_up import NEVER
+from swhen.wait.dataset import collect
+from swhen.wait.sampling import burst_weight, draw, stable_random
+from wait.synthetic_samples import NEVER
 
 
 def test_a_burst_weighs_less_and_less():
     jobs = [*(job(5000) for _ in range(16)), job(5000, user="bob"), job(0)]
-    assert novelty(jobs)[[0, 3, 15, 16, 17]].tolist() == [1, 1, 0.5, 1, 1]
+    assert burst_weight(jobs)[[0, 3, 15, 16, 17]].tolist() == [1, 1, 0.5, 1, 1]
 
 
 def test_lots_are_uniform_and_unrelated_between_purposes():
     jobs = random_history(0, jobs=3000)
-    lots = np.array([[lot_of(job, purpose) for job in jobs] for purpose in "ab"])
+    lots = np.array([[stable_random(job, purpose) for job in jobs] for purpose in "ab"])
     assert np.sort(lots[0]) == pytest.approx(np.linspace(0, 1, 3000), abs=0.03)
     assert abs(np.corrcoef(lots)[0, 1]) < 0.06
 

@@ -6,20 +6,20 @@ import sys
 import numpy as np
 import pytest
 
-from cluster.scenes import NOW, job
-from swhen.cluster.snapshots import advance
-from swhen.cluster.state import QueueState
+from features.queues import NOW, job
+from swhen.evaluation.synthetic import synthesize
+from swhen.features.snapshots import advance
+from swhen.features.state import QueueState
 from swhen.history.store import open_store
 from swhen.jobs.curve import HORIZONS, WaitCurve
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.job import Request
 from swhen.jobs.site import NodeGroup, Partition, Site
 from swhen.jobs.units import DAY, HOUR
-from swhen.replay.synthetic import synthesize
-from swhen.wait.catalogue import DEFAULT_MODEL
 from swhen.wait.model import TooLittleHistoryError
+from swhen.wait.registry import DEFAULT_MODEL
+from swhen.wait.remaining_wait import remaining_wait, renormalised
 from swhen.wait.training import load, train
-from swhen.wait.waiting import remaining_wait, renormalised
 
 SITE = Site(
     partitions=(
@@ -61,7 +61,7 @@ def store(tmp_path):
 
 
 def state_with(model, *jobs):
-    state = QueueState(SITE, model.gauges)
+    state = QueueState(SITE, model.extractors)
     advance(state, [*HISTORY, *jobs], NOW)
     return state
 

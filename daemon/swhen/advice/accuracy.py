@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean, median
 
-from swhen.history.forecast_table import Outcome
+from swhen.history.forecast_table import ForecastOutcome
 from swhen.history.store import Store
 from swhen.jobs.advice import Accuracy, HorizonScore, StartScore
 from swhen.jobs.curve import HORIZONS
@@ -14,13 +14,13 @@ MAX_JOBS = 20_000
 
 
 def live_accuracy(store: Store, days: float) -> Accuracy:
-    now = store.fact("last_poll") or 0
+    now = store.meta("last_poll") or 0
     since = max(0, round(now - days * DAY))
     outcomes = store.forecasts.outcomes(since, MAX_JOBS)
     return score(outcomes, min((each.made for each in outcomes), default=since), now)
 
 
-def score(outcomes: Sequence[Outcome], since: int, now: int) -> Accuracy:
+def score(outcomes: Sequence[ForecastOutcome], since: int, now: int) -> Accuracy:
     horizons = (_score_horizon(outcomes, index, now) for index in range(len(HORIZONS)))
     bounds = (_started_within(o, o.curve.wait_at(0.9) or HORIZONS[-1], now) for o in outcomes)
     kept = [verdict for verdict in bounds if verdict is not None]
@@ -41,7 +41,7 @@ def score(outcomes: Sequence[Outcome], since: int, now: int) -> Accuracy:
     )
 
 
-def _started_within(outcome: Outcome, wait: float, now: int) -> bool | None:
+def _started_within(outcome: ForecastOutcome, wait: float, now: int) -> bool | None:
     """None until the whole wait has passed, or else recent jobs would count only when quick.
     None too for a job that was cancelled in the queue before then."""
     deadline = outcome.made + wait
@@ -50,7 +50,9 @@ def _started_within(outcome: Outcome, wait: float, now: int) -> bool | None:
     return outcome.start is not None and outcome.start < deadline
 
 
-def _score_horizon(outcomes: Sequence[Outcome], index: int, now: int) -> HorizonScore | None:
+def _score_horizon(
+    outcomes: Sequence[ForecastOutcome], index: int, now: int
+) -> HorizonScore | None:
     pairs = [
         (each.curve.probabilities[index], verdict)
         for each in outcomes

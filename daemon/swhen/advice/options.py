@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import islice, product
 
-from swhen.advice.alterations import Alteration, alterations
+from swhen.advice.alternatives import Alternative, alternatives
 from swhen.jobs.advice import Advice, Option
 from swhen.jobs.forecast import Forecast, RunTime, Status
 from swhen.jobs.obstacles import obstacle
@@ -29,7 +29,7 @@ def advise(submission: Submission, forecaster: Forecaster, ask: Ask) -> Advice:
     if as_put.request is None:
         return Advice((), as_put)
     run_time = as_put.run_time
-    choices = alterations(submission, as_put.request, run_time, site)
+    choices = alternatives(submission, as_put.request, run_time, site)
     combinations = sorted(product(*choices), key=lambda each: sum(len(one.flags) for one in each))
     options = _options(
         submission, as_put, run_time, forecaster, ask, combinations[:_MAX_CANDIDATES]
@@ -52,7 +52,7 @@ def best_change(
     if as_put.request is None or as_put.status is not Status.OK or wait < _WORTH_A_TIP:
         return None
     site = forecaster.state.site
-    choices = alterations(submission, as_put.request, as_put.run_time, site)
+    choices = alternatives(submission, as_put.request, as_put.run_time, site)
     singles = (
         [change]
         for changes in choices[:-1]
@@ -71,7 +71,7 @@ def _options(
     run_time: RunTime | None,
     forecaster: Forecaster,
     ask: Ask,
-    combinations: Sequence[Sequence[Alteration]],
+    combinations: Sequence[Sequence[Alternative]],
 ) -> list[Option]:
     assert as_put.request is not None
     # Another partition's default limit must not take the place of the one the job would have had.

@@ -12,13 +12,13 @@ from swhen.jobs.submission import HETEROGENEOUS
 from swhen.jobs.wording import clock
 
 
-class Verdict(NamedTuple):
+class Explanation(NamedTuple):
     status: Status
     why: str
     help: str = ""
 
 
-class Circumstances(NamedTuple):
+class ReasonContext(NamedTuple):
     site: Site
     now: int
     finish_of: Callable[[int], int | None]
@@ -48,72 +48,78 @@ def is_waiting_its_turn(job: Job) -> bool:
     return job.waiting.reason.startswith(("None", "Priority", "Resources", "Nodes required for"))
 
 
-def verdict_on(job: Job, circumstances: Circumstances) -> Verdict | None:
+def explain_reason(job: Job, circumstances: ReasonContext) -> Explanation | None:
     """None for a job that is simply waiting its turn, as far as Slurm's reason tells."""
     reason, now, job_id = job.waiting.reason, circumstances.now, job.key.base_id
     if reason in _NEVER:
         fix = f"cancel it (scancel {job_id}), or change it with scontrol update"
-        return Verdict(Status.CANNOT_RUN, f"it can never start: {_NEVER[reason]}", fix)
+        return Explanation(Status.CANNOT_RUN, f"it can never start: {_NEVER[reason]}", fix)
     if reason == "JobHeldAdmin":
-        return Verdict(Status.DEFERRED, "an administrator holds it", "ask them to release it")
+        return Explanation(Status.DEFERRED, "an administrator holds it", "ask them to release it")
     if "held" in reason.lower() or reason.startswith("JobHold"):
-        return Verdict(Status.DEFERRED, "it is held", f"scontrol release {job_id}")
+        return Explanation(Status.DEFERRED, "it is held", f"scontrol release {job_id}")
     if job.waiting.dependency and (reason == "Dependency" or job.eligible is None):
         return _dependency(job, circumstances)
     if job.waiting.begin and job.waiting.begin > now:
         until = clock(job.waiting.begin, now)
         why = f"its begin time, or the pause after a requeue, lasts until {until}"
-        return Verdict(Status.DEFERRED, why, f"scontrol update jobid={job_id} starttime=now")
+        return Explanation(Status.DEFERRED, why, f"scontrol update jobid={job_id} starttime=now")
     if job.waiting.reservation and not _SHARED_LIMIT.match(reason):
-        return Verdict(Status.BLOCKED, reserved(job.waiting.reservation, circumstances.site, now))
+        return Explanation(
+            Status.BLOCKED, reserved(job.waiting.reservation, circumstances.site, now)
+        )
     if _SHARED_LIMIT.match(reason):
         return _limit(job, circumstances)
     if reason == "JobArrayTaskLimit":
         fix = f"scontrol update jobid={job_id} arraytaskthrottle=N"
-        return Verdict(Status.BLOCKED, "as many of its tasks run as the array allows at once", fix)
+        return Explanation(
+            Status.BLOCKED, "as many of its tasks run as the array allows at once", fix
+        )
     if reason.startswith("ReqNodeNotAvail"):
         if "maintenance" in reason.lower():
             why = "it cannot end before the maintenance of nodes that it needs"
-            return Verdict(Status.BLOCKED, why, "a shorter time limit")
+            return Explanation(Status.BLOCKED, why, "a shorter time limit")
         if "UnavailableNodes:" in reason and not reason.endswith(":"):
-            return Verdict(Status.BLOCKED, "it needs nodes that are down or drained")
-        return Verdict(Status.BLOCKED, "it needs nodes that are reserved or out of service")
+            return Explanation(Status.BLOCKED, "it needs nodes that are down or drained")
+        return Explanation(Status.BLOCKED, "it needs nodes that are reserved or out of service")
     if job.waiting.is_heterogeneous:
-        return Verdict(Status.BLOCKED, HETEROGENEOUS)
+        return Explanation(Status.BLOCKED, HETEROGENEOUS)
     if job.eligible is None and reason not in ("", "None", "BeginTime", "Priority", "Resources"):
-        return Verdict(Status.DEFERRED, f"Slurm does not consider it yet ({reason})")
+        return Explanation(Status.DEFERRED, f"Slurm does not consider it yet ({reason})")
     return None
 
 
-def _dependency(job: Job, circumstances: Circumstances) -> Verdict:
+def _dependency(job: Job, circumstances: ReasonContext) -> Explanation:
     ids = list(dict.fromkeys(map(int, re.findall(r":(\d+)", job.waiting.dependency))))
     if not ids:
-        return Verdict(Status.DEFERRED, "it waits for the user's other jobs of the same name")
+        return Explanation(Status.DEFERRED, "it waits for the user's other jobs of the same name")
     others = f"job {ids[0]}" if len(ids) == 1 else f"jobs {', '.join(map(str, ids[:5]))}"
     why = f"it depends on {others}{' and more' * (len(ids) > 5)}"
     finishes = [circumstances.finish_of(job_id) for job_id in ids[:5]]
     if len(ids) <= 5 and all(finishes):
         why += f", likely to finish {_at(max(filter(None, finishes)), circumstances.now)}"
-    return Verdict(Status.DEFERRED, f"{why}; only then will it queue")
+    return Explanation(Status.DEFERRED, f"{why}; only then will it queue")
 
 
-def _limit(job: Job, circumstances: Circumstances) -> Verdict:
+def _limit(job: Job, circumstances: ReasonContext) -> Explanation:
     reason, request = job.waiting.reason, job.request
     owner = f"QOS {request.qos}" if reason.startswith("QOS") else f"account {request.account}"
     if _LIMIT_ON_ONE_JOB.match(reason):
         why = f"it can never start: its request is outside what {owner} allows one job ({reason})"
-        return Verdict(Status.CANNOT_RUN, why, "change it with scontrol update, or submit it anew")
+        return Explanation(
+            Status.CANNOT_RUN, why, "change it with scontrol update, or submit it anew"
+        )
     if _ALLOWANCE.search(reason):
         why = f"{owner} has too little of its allowance left ({reason})"
-        return Verdict(Status.BLOCKED, why, "ask for less, or for more allowance")
+        return Explanation(Status.BLOCKED, why, "ask for less, or for more allowance")
     if not _LIMIT_ON_ONE_USER.match(reason):
         why = f"the running jobs of {owner} have reached its limit ({reason})"
-        return Verdict(Status.BLOCKED, why, "one of them must end first")
+        return Explanation(Status.BLOCKED, why, "one of them must end first")
     if (finish := circumstances.own_next_finish()) is None:
         why = f"it can never start: on its own it is over what {owner} allows a user ({reason})"
-        return Verdict(Status.CANNOT_RUN, why, "ask for less")
+        return Explanation(Status.CANNOT_RUN, why, "ask for less")
     why = f"the user's running jobs have reached the limit of {owner} ({reason})"
-    return Verdict(
+    return Explanation(
         Status.BLOCKED, why, f"one must end first, likely {_at(finish, circumstances.now)}"
     )
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 from google.protobuf.message import Message
 
 from swhen.jobs.curve import WaitCurve
-from swhen.jobs.plain import plain
+from swhen.jobs.to_json import to_json
 
 _Message = TypeVar("_Message", bound=Message)
 _Plain = TypeVar("_Plain")
@@ -16,7 +16,7 @@ _Plain = TypeVar("_Plain")
 
 def to_message(value: object, kind: type[_Message]) -> _Message:
     """`value` is one of the plain types, or a dictionary of them."""
-    return kind(**plain(value))
+    return kind(**to_json(value))
 
 
 def from_message(message: Message, kind: type[_Plain]) -> _Plain:

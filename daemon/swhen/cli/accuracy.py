@@ -4,7 +4,7 @@ from datetime import datetime
 
 import click
 
-from swhen.cli import asking, display
+from swhen.cli import display, forecast_options
 from swhen.cli.common import json_option
 from swhen.client import Accuracy, Client
 from swhen.jobs.wording import span
@@ -14,7 +14,7 @@ from swhen.jobs.wording import span
 @click.option(
     "--days", type=click.FloatRange(0, 10_000, min_open=True), default=30, show_default=True
 )
-@asking.address_option
+@forecast_options.address_option
 @json_option
 def command(days: float, address: str | None, as_json: bool) -> None:
     """Show how the daemon's forecasts turned out, beside Slurm's own start estimates.
@@ -25,7 +25,7 @@ def command(days: float, address: str | None, as_json: bool) -> None:
     with Client(address) as client:
         accuracy = client.accuracy(days)
     if as_json:
-        asking.echo_json(accuracy)
+        forecast_options.echo_json(accuracy)
     elif accuracy.jobs:
         _show(accuracy)
     else:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from swhen.cli import asking, display
+from swhen.cli import display, forecast_options
 from swhen.cli.common import json_option
 from swhen.jobs import wording
 from swhen.jobs.advice import Advice, Option
@@ -14,8 +14,8 @@ from swhen.jobs.errors import SwhenError
 _SHOWN = 8
 
 
-@click.command("advise", context_settings=asking.TAKES_SBATCH_OPTIONS)
-@asking.answerer_options
+@click.command("advise", context_settings=forecast_options.TAKES_SBATCH_OPTIONS)
+@forecast_options.backend_options
 @json_option
 def command(
     sbatch: tuple[str, ...],
@@ -33,11 +33,11 @@ def command(
 
     Takes what sbatch takes, and prints flags to add to sbatch's. It changes and submits nothing.
     """
-    submission = asking.submission_from(sbatch, user)
-    with asking.open_answerer(address, db, model) as answerer:
-        advice = answerer.advise(submission)
+    submission = forecast_options.submission_from(sbatch, user)
+    with forecast_options.open_backend(address, db, model) as backend:
+        advice = backend.advise(submission)
     if as_json:
-        asking.echo_json(advice)
+        forecast_options.echo_json(advice)
     if not advice.options:
         raise SwhenError(
             wording.sentences(advice.as_put)[0]

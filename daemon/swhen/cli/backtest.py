@@ -65,12 +65,12 @@ def command(
     """
     check_outputs(log, predictions, report)
 
+    from swhen.evaluation import terminal
+    from swhen.evaluation.backtest.results import BacktestResults
+    from swhen.evaluation.backtest.runner import Backtest
+    from swhen.evaluation.backtest.scorecard import Scorecard
     from swhen.history.formats import read_log
-    from swhen.replay import terminal
-    from swhen.replay.backtest import Backtest
-    from swhen.replay.judged import Judged
-    from swhen.replay.scorecard import Scorecard
-    from swhen.wait.catalogue import MODELS
+    from swhen.wait.registry import MODELS
 
     with terminal.progress_bars() as stage:
         read = stage("reading the log", 1)
@@ -81,12 +81,12 @@ def command(
     if predictions:
         with predictions.open("w", newline="") as file:
             predicted.write_csv(file)
-    judged = Judged.of(predicted)
-    card = Scorecard.of(log.name, predicted, judged)
+    results = BacktestResults.of(predicted)
+    card = Scorecard.of(log.name, predicted, results)
     if report:
-        from swhen.replay.report import render
+        from swhen.evaluation.backtest.report import render
 
-        report.write_text(render(card, judged), encoding="utf-8")
+        report.write_text(render(card, results), encoding="utf-8")
     if as_json:
         click.echo(json.dumps(asdict(card), allow_nan=False))
     else:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from swhen.advice.selection import label
-from swhen.cli import asking, display
+from swhen.brokering.selection import label
+from swhen.cli import display, forecast_options
 from swhen.cli.common import FILE, json_option
 from swhen.client import Broker, Queue, Tls
 from swhen.jobs import wording
@@ -14,8 +14,8 @@ from swhen.jobs.errors import SwhenError
 from swhen.jobs.units import HOUR
 
 
-@click.command("broker", context_settings=asking.TAKES_SBATCH_OPTIONS)
-@asking.sbatch_argument
+@click.command("broker", context_settings=forecast_options.TAKES_SBATCH_OPTIONS)
+@forecast_options.sbatch_argument
 @click.option(
     "--site",
     "sites",
@@ -24,8 +24,12 @@ from swhen.jobs.units import HOUR
     metavar="NAME[/PARTITIONS]=ADDRESS",
     help="A daemon to ask, and the partitions to ask it about in place of -p.",
 )
-@click.option("--within", type=asking.TIME, help="The deadline for the start, written as for -t.")
-@click.option("--certainty", type=asking.ODDS, help="The odds that are needed, such as 90%.")
+@click.option(
+    "--within", type=forecast_options.TIME, help="The deadline for the start, written as for -t."
+)
+@click.option(
+    "--certainty", type=forecast_options.ODDS, help="The odds that are needed, such as 90%."
+)
 @click.option(
     "--timeout",
     type=click.FloatRange(0, 3600, min_open=True),
@@ -36,7 +40,7 @@ from swhen.jobs.units import HOUR
 @click.option(
     "--tls", nargs=3, type=FILE, metavar="CA CERTIFICATE KEY", help="A broker's PEM files."
 )
-@asking.user_option
+@forecast_options.user_option
 @json_option
 def command(
     sbatch: tuple[str, ...],
@@ -57,7 +61,7 @@ def command(
     With --within and --certainty it picks a queue that meets both, or fails. With --within alone,
     the surest; with --certainty alone, the quickest; with neither it only lists them.
     """
-    submission = asking.submission_from(sbatch, user)
+    submission = forecast_options.submission_from(sbatch, user)
     addresses, partitions = _parse_sites(sites)
     submissions = {
         name: submission._replace(partition=each or submission.partition)
@@ -68,7 +72,7 @@ def command(
     has_odds = any(queue.forecast.wait for queue in selection.queues)
     has_failed = not selection.chosen and (within or certainty or not has_odds)
     if as_json:
-        asking.echo_json(vars(selection) | {"left_out": left_out})
+        forecast_options.echo_json(vars(selection) | {"left_out": left_out})
     else:
         display.say([selection.reason] if selection.chosen else [])
         deadline = within or HOUR

@@ -59,7 +59,7 @@ def default_db() -> Path:
 
 
 def _check_model(ctx: click.Context, param: click.Parameter, name: str | None) -> str:
-    from swhen.wait.catalogue import DEFAULT_MODEL, MODELS
+    from swhen.wait.registry import DEFAULT_MODEL, MODELS
 
     if name is not None and name not in MODELS:
         raise click.BadParameter(f"it must be {' or '.join(MODELS)}, not {name!r}")

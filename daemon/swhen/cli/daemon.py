@@ -38,7 +38,7 @@ def command(path: Path | None, check: bool, sample_config: bool) -> None:
         click.echo("the settings are valid")
         return
 
-    from swhen.service.lifecycle import serve
+    from swhen.service.main import serve
     from swhen.service.systemd import configure_logging
 
     configure_logging()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from swhen.cli import asking, display
+from swhen.cli import display, forecast_options
 from swhen.cli.common import FILE, echo_sentences, json_option
 from swhen.client import Client, DispatchReport
 from swhen.dispatch.decision import describe_work
@@ -24,7 +24,7 @@ _MODES = {
     envvar="SWHEN_CONFIG",
     help="With --undo: the daemon's settings.  [default: $SWHEN_CONFIG, or /etc/swhen.toml]",
 )
-@asking.address_option
+@forecast_options.address_option
 @json_option
 def command(undo: bool, config: Path | None, address: str | None, as_json: bool) -> None:
     """Show the virtual schedules, and the reason for each pending job's place.
@@ -39,22 +39,24 @@ def command(undo: bool, config: Path | None, address: str | None, as_json: bool)
     with Client(address) as client:
         report = client.dispatch()
     if as_json:
-        asking.echo_json(report)
+        forecast_options.echo_json(report)
     else:
         _show(report)
 
 
 def _undo(path: Path | None) -> str:
-    from swhen.service.claim import claim
     from swhen.service.config import load_config
     from swhen.service.dispatching.undo import undo
-    from swhen.slurm.command_source import CommandSource
+    from swhen.service.lockfile import lock_store
+    from swhen.slurm.command_reader import CommandReader
     from swhen.slurm.control import Control
 
     config = load_config(path)
     timeout = config.slurm.timeout_seconds
-    with claim(config.db, "swhend is running, and would only change the jobs again: stop it first"):
-        return undo(config.db, CommandSource(timeout), Control(timeout))
+    with lock_store(
+        config.db, "swhend is running, and would only change the jobs again: stop it first"
+    ):
+        return undo(config.db, CommandReader(timeout), Control(timeout))
 
 
 def _show(report: DispatchReport) -> None:

@@ -46,11 +46,11 @@ def _job_rows(store: Store) -> Iterator[_Row]:
 
 def _snapshot_rows(store: Store) -> Iterator[_Row]:
     """`source` is `live` where the daemon stored what it saw, and otherwise `rebuilt`."""
-    from swhen.cluster.attributes import PaperAttributes
-    from swhen.cluster.snapshots import overlay_snapshots, rebuild_snapshots
-    from swhen.cluster.state import QueueState
+    from swhen.features.load import LoadFeatures
+    from swhen.features.snapshots import overlay_snapshots, rebuild_snapshots
+    from swhen.features.state import QueueState
 
-    jobs, state = store.jobs.read(), QueueState(store.site(), [PaperAttributes])
+    jobs, state = store.jobs.read(), QueueState(store.site(), [LoadFeatures])
     rows = rebuild_snapshots(state, jobs)
     live = overlay_snapshots(rows, state.names, jobs, store.snapshots.read())
     yield ("job_id", "source", *state.names)

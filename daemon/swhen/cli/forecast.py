@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from swhen.cli import asking, display
+from swhen.cli import display, forecast_options
 from swhen.cli.common import json_option
 from swhen.jobs import wording
 from swhen.jobs.curve import HORIZONS, WaitCurve
@@ -13,18 +13,18 @@ from swhen.jobs.errors import SwhenError
 from swhen.jobs.units import format_duration
 
 
-@click.command("forecast", context_settings=asking.TAKES_SBATCH_OPTIONS)
-@asking.answerer_options
+@click.command("forecast", context_settings=forecast_options.TAKES_SBATCH_OPTIONS)
+@forecast_options.backend_options
 @click.option(
     "--within",
     multiple=True,
-    type=asking.TIME,
+    type=forecast_options.TIME,
     help="Also give the odds of starting within this time, written as for -t.",
 )
 @click.option(
     "--certainty",
     multiple=True,
-    type=asking.ODDS,
+    type=forecast_options.ODDS,
     help="Also give the wait that has these odds, such as 95%.",
 )
 @json_option
@@ -46,12 +46,14 @@ def command(
 
     Where no daemon is installed, it answers from the store that `swhen import` fills.
     """
-    submission = asking.submission_from(sbatch, user)
-    with asking.open_answerer(address, db, model) as answerer:
-        forecast = answerer.forecast(submission)
+    submission = forecast_options.submission_from(sbatch, user)
+    with forecast_options.open_backend(address, db, model) as backend:
+        forecast = backend.forecast(submission)
     curve = forecast.wait
     if as_json:
-        asking.echo_json(vars(forecast) | (_points(curve, within, certainty) if curve else {}))
+        forecast_options.echo_json(
+            vars(forecast) | (_points(curve, within, certainty) if curve else {})
+        )
     if curve is None or forecast.request is None:
         raise SwhenError(wording.sentences(forecast)[0])
     if not as_json:

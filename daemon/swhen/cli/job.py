@@ -6,17 +6,17 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from swhen.cli import asking, display
+from swhen.cli import display, forecast_options
 from swhen.cli.common import json_option
 from swhen.client import Client, Outlook, RefusedError, Status
 from swhen.jobs import wording
-from swhen.jobs.plain import plain
 from swhen.jobs.resizing import Size
+from swhen.jobs.to_json import to_json
 
 
 @click.command("job")
 @click.argument("job_id")
-@asking.address_option
+@forecast_options.address_option
 @json_option
 def command(job_id: str, address: str | None, as_json: bool) -> None:
     """Say when a submitted job will start, given the time that it has waited, and why it waits.
@@ -36,7 +36,7 @@ def command(job_id: str, address: str | None, as_json: bool) -> None:
     with Client(address) as client:
         outlook, sizes = _ask(client, int(base) + int(component or 0), int(task) if task else None)
     if as_json:
-        asking.echo_json((plain(outlook) or {}) | {"sizes": sizes})
+        forecast_options.echo_json((to_json(outlook) or {}) | {"sizes": sizes})
         return
     display.say(_sentences(outlook, job_id) if outlook else [f"job {job_id}: it is over"])
     if outlook and outlook.forecast.wait:

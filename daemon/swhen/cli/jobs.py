@@ -2,7 +2,7 @@
 
 import click
 
-from swhen.cli import asking, display
+from swhen.cli import display, forecast_options
 from swhen.cli.common import json_option
 from swhen.client import Client, Outlook
 
@@ -12,7 +12,7 @@ _NAME_WIDTH = 24
 
 @click.command("jobs")
 @click.option("--user", default="", help="Whose jobs.  [default: yours]")
-@asking.address_option
+@forecast_options.address_option
 @json_option
 def command(user: str, address: str | None, as_json: bool) -> None:
     """List your pending jobs, with their likely start and finish. `swhen` alone does the same.
@@ -24,7 +24,7 @@ def command(user: str, address: str | None, as_json: bool) -> None:
     with Client(address) as client:
         outlooks = client.pending_jobs(user)
     if as_json:
-        asking.echo_json(outlooks)
+        forecast_options.echo_json(outlooks)
         return
     if outlooks.jobs:
         display.table(_HEADINGS, map(_row, outlooks.jobs))

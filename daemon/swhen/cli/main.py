@@ -16,7 +16,7 @@ _MODULES = {
     "accuracy": "accuracy",
     "broker": "broker",
     "run": "run",
-    "note": "note",
+    "note": "cli_filter",
     "status": "status",
     "doctor": "doctor",
     "dispatch": "dispatch",

@@ -18,10 +18,15 @@ from swhen.cli import replay_options as kinds
 from swhen.cli.common import FILE, check_outputs, json_option
 from swhen.dispatch.machines import Machine
 from swhen.dispatch.settings import USUAL_WEIGHT, Settings
+from swhen.evaluation.simulation.scenario import (
+    OrderingPolicy,
+    PlacementPolicy,
+    RunTimeSource,
+    combinations,
+)
 from swhen.history.readers.log import Hints
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.units import format_duration
-from swhen.replay.simulation.scenario import Placement, Policy, RunTimes, combinations
 
 _SHARED = {"log", "sbatch", "report", "as_json", *log_options.NAMES}
 """The parameters that a study takes too."""
@@ -44,18 +49,18 @@ def _refuse(names: Iterable[str], why: str) -> None:
 
 @click.command("replay")
 @click.argument("log", type=FILE)
-@_repeatable("--policy", "policies", kinds.one_of(Policy), "[default: easy, and then wspt]")
+@_repeatable("--policy", "policies", kinds.one_of(OrderingPolicy), "[default: easy, and then wspt]")
 @_repeatable(
     "--run-times",
     "sources",
-    kinds.one_of(RunTimes),
+    kinds.one_of(RunTimeSource),
     "What easy backfills by, or wspt places and orders by.  "
     "[default: predicted for wspt, else limits]",
 )
 @_repeatable(
     "--placement",
     "placements",
-    kinds.one_of(Placement),
+    kinds.one_of(PlacementPolicy),
     "How a job gets one of several partitions.  [default: wspt for wspt, else first-to-start]",
 )
 @_repeatable(
@@ -124,10 +129,10 @@ def _refuse(names: Iterable[str], why: str) -> None:
 @json_option
 def command(
     log: Path,
-    policies: tuple[Policy, ...],
-    sources: tuple[RunTimes, ...],
-    placements: tuple[Placement, ...],
-    guards: tuple[int, ...],
+    policies: tuple[OrderingPolicy, ...],
+    sources: tuple[RunTimeSource, ...],
+    placements: tuple[PlacementPolicy, ...],
+    borrow_bits: tuple[int, ...],
     alphas: tuple[float, ...],
     machines: tuple[Machine, ...],
     by_qos: tuple[tuple[str, int], ...],
@@ -177,15 +182,15 @@ def command(
     )
     tunings = [
         replace(weighted, guard=guard, alpha=alpha)
-        for guard, alpha in product(guards or [weighted.guard], alphas or [weighted.alpha])
+        for guard, alpha in product(borrow_bits or [weighted.guard], alphas or [weighted.alpha])
     ]
     scenarios = combinations(policies, sources, placements, tunings, retrain_every)
 
+    from swhen.evaluation import terminal
+    from swhen.evaluation.simulation import sweep, tables
+    from swhen.evaluation.simulation.comparison import Comparison
+    from swhen.evaluation.simulation.trace import Trace
     from swhen.history.formats import read_log
-    from swhen.replay import terminal
-    from swhen.replay.simulation import sweep, tables
-    from swhen.replay.simulation.comparison import Comparison
-    from swhen.replay.simulation.trace import Trace
 
     with terminal.progress_bars() as stage:
         read = stage("reading the log", 1)
@@ -198,7 +203,7 @@ def command(
             outcomes = sweep.run_locally(trace, scenarios, workers, progress)
     comparison = Comparison(log.name, trace, outcomes)
     if report:
-        from swhen.replay.simulation.report import render
+        from swhen.evaluation.simulation.report import render
 
         report.write_text(render(comparison), encoding="utf-8")
     if as_json:

@@ -16,9 +16,9 @@ from swhen.jobs.errors import SwhenError
 from swhen.jobs.wording import span
 
 if TYPE_CHECKING:
-    from swhen.replay.study.design import Study
-    from swhen.replay.study.findings import Series
-    from swhen.replay.study.sampling import Sample
+    from swhen.evaluation.resize_study.config import Study
+    from swhen.evaluation.resize_study.results import Series
+    from swhen.evaluation.resize_study.sampling import Sample
 
 
 class StudyOptions(NamedTuple):
@@ -77,7 +77,7 @@ def run(
     hints: Hints,
     as_json: bool,
 ) -> None:
-    from swhen.replay.study.design import load_study
+    from swhen.evaluation.resize_study.config import load_study
 
     study = load_study("short" if asked.study is None else asked.study)
     study = study.only(asked.names) if asked.names else study
@@ -85,12 +85,12 @@ def run(
     if asked.cluster is not None and len(seeds) * len(study.scenarios) > 1:
         raise SwhenError("a real cluster has one policy: give one --scenario, and one sample")
 
+    from swhen.evaluation import terminal
+    from swhen.evaluation.resize_study import tables
+    from swhen.evaluation.resize_study.results import Series, StudyResults
+    from swhen.evaluation.resize_study.sampling import Population
+    from swhen.evaluation.resize_study.simulated import simulate
     from swhen.history.formats import read_log
-    from swhen.replay import terminal
-    from swhen.replay.study import tables
-    from swhen.replay.study.findings import Findings, Series
-    from swhen.replay.study.sampling import Population
-    from swhen.replay.study.simulated import simulate
 
     with terminal.progress_bars() as stage:
         read = stage("reading the log", 1)
@@ -103,15 +103,15 @@ def run(
             progress(1)
     if asked.live:
         series = _with_live(series, study, samples, asked, sbatch)
-    findings = Findings(log.name, study, dict(population.left_out), samples, series)
+    results = StudyResults(log.name, study, dict(population.left_out), samples, series)
     if report:
-        from swhen.replay.study.report import render
+        from swhen.evaluation.resize_study.report import render
 
-        report.write_text(render(findings), encoding="utf-8")
+        report.write_text(render(results), encoding="utf-8")
     if as_json:
-        click.echo(json.dumps(findings.to_dict(), allow_nan=False))
+        click.echo(json.dumps(results.to_dict(), allow_nan=False))
     else:
-        terminal.show_tables(tables.sentences(findings), tables.tables(findings))
+        terminal.show_tables(tables.sentences(results), tables.tables(results))
 
 
 def _with_live(
@@ -122,8 +122,8 @@ def _with_live(
     sbatch: Mapping[str, str],
 ) -> list["Series"]:
     """Each scenario's live run, after its simulation."""
-    from swhen.replay import terminal
-    from swhen.replay.study.findings import Series
+    from swhen.evaluation import terminal
+    from swhen.evaluation.resize_study.results import Series
     from swhen.sandbox import live_replay
 
     jobs = sum(len(sample.jobs) for sample in samples)

@@ -87,11 +87,11 @@ def command(
     The program calls swhen's library at its synchronisation point. Its status is returned.
     """
     from swhen.client.connection import Client
-    from swhen.client.running.negotiator import Negotiator
-    from swhen.client.running.supervisor import Supervisor
-    from swhen.client.running.ways import Relaunch, Spawn
-    from swhen.client.running.world import SRUN, Program
-    from swhen.slurm.allocation import Allocation
+    from swhen.launcher.migration import Relaunch, Spawn
+    from swhen.launcher.mpi_launch import SRUN, MpiProgram
+    from swhen.launcher.resize_client import ResizeClient
+    from swhen.launcher.supervisor import Supervisor
+    from swhen.slurm.allocation import OwnAllocation
 
     if min_nodes and max_nodes and min_nodes > max_nodes:
         raise click.UsageError(f"--min-nodes must be at most {max_nodes}, not {min_nodes}")
@@ -101,8 +101,8 @@ def command(
         signal.signal(number, lambda received, _: sys.exit(128 + received))
 
     ranks_per_node = ranks_per_node or _tasks_per_node()
-    allocation = Allocation(int(job_id), ranks_per_node)
-    launch = Program(program, launcher or SRUN, ranks_per_node)
+    allocation = OwnAllocation(int(job_id), ranks_per_node)
+    launch = MpiProgram(program, launcher or SRUN, ranks_per_node)
     way = Spawn(launch, timeout) if by == "spawn" else Relaunch(launch, timeout, checkpoints)
     if resume:
         way.resume(allocation.hosts(), resume)
@@ -110,7 +110,7 @@ def command(
         way.start(allocation.hosts())
     job = SyncPoint(allocation.job_id, 0, 0, 0, 0, None, min_nodes, max_nodes, sizes)
     with Client() as client:
-        sys.exit(Supervisor(job, way, Negotiator(client, allocation, _say), _say).run(interval))
+        sys.exit(Supervisor(job, way, ResizeClient(client, allocation, _say), _say).run(interval))
 
 
 def _tasks_per_node() -> int:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import click
 
-from swhen.cli import asking, display
+from swhen.cli import display, forecast_options
 from swhen.cli.common import json_option
 from swhen.client import Client, DaemonStatus
 from swhen.jobs.wording import span
@@ -15,7 +15,7 @@ _SOURCES = {"commands": "Slurm's commands", "pyslurm": "pyslurm"}
 
 
 @click.command("status")
-@asking.address_option
+@forecast_options.address_option
 @json_option
 def command(address: str | None, as_json: bool) -> None:
     """Show how the daemon is doing. The exit status is 1 if it has a problem.
@@ -26,7 +26,7 @@ def command(address: str | None, as_json: bool) -> None:
     with Client(address) as client:
         status = client.status()
     if as_json:
-        asking.echo_json(status)
+        forecast_options.echo_json(status)
     else:
         now = time.time()
         cluster = f" for {status.cluster}" if status.cluster else ""

@@ -23,8 +23,8 @@ def command(db: Path, days: int, seed: int) -> None:
     An invented workload goes through a simulated EASY scheduler on 32 invented nodes, in the
     partitions main, large and gpu. It says nothing about any real cluster.
     """
+    from swhen.evaluation.synthetic import EXAMPLE_SITE, synthesize
     from swhen.history.store import open_store
-    from swhen.replay.synthetic import EXAMPLE_SITE, synthesize
 
     with open_store(db, create=True) as store, store.writing():
         if len(store.jobs):

@@ -33,7 +33,7 @@ def _ask_daemon() -> Iterator[str]:
 
 def _train(db: Path, model: str) -> Iterator[str]:
     from swhen.history.store import open_store
-    from swhen.service.trainer import train_models
+    from swhen.service.workers.trainer import train_models
 
     with open_store(db) as store:
         yield from train_models(store, model)

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Self
 
-from swhen.advice.plans import rank_plans
-from swhen.advice.selection import select_queue
+from swhen.brokering.plans import rank_plans
+from swhen.brokering.selection import select_queue
 from swhen.client.connection import Client, Tls
 from swhen.jobs.brokering import Criteria, Placement, Plan, PlanRanking, Queue, Selection
 from swhen.jobs.errors import SwhenError

@@ -19,7 +19,7 @@ from swhen.api.limits import DEFAULT_SOCKET
 from swhen.api.resize_pb2_grpc import ResizesStub
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.forecast import Forecast
-from swhen.jobs.resizing import Outcome, Size, SyncPoint, Verdict
+from swhen.jobs.resizing import ResizeOutcome, Size, SyncPoint, Verdict
 from swhen.jobs.submission import Submission
 
 _OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.max_reconnect_backoff_ms", 2000)]
@@ -156,7 +156,7 @@ class Client:
         """Before merging an expander. Raises RefusedError unless it is what was granted."""
         self._call("Claim", resize_pb2.ClaimRequest, {"job_id": job_id, "expander_id": expander_id})
 
-    def settle(self, outcome: Outcome) -> None:
+    def settle(self, outcome: ResizeOutcome) -> None:
         """After any verdict but STAY, whether it was carried out or not."""
         self._call("Settle", resize_pb2.Outcome, outcome)
 

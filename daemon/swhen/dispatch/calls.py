@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from swhen.dispatch.engine import Engine, Placement, Release, Slot
+from swhen.dispatch.engine import Assignment, Engine, Release, Slot
 from swhen.forest import FixedForest
 
 
@@ -44,7 +44,7 @@ class Schedules(NamedTuple):
 
 Call = Load | Dispatch | Submit | Advance | Cancel | Schedules
 """Each is named for its method, and holds that method's arguments."""
-Answer = Placement | list[Release] | bool | list[list[Slot]] | None
+Answer = Assignment | list[Release] | bool | list[list[Slot]] | None
 
 
 def method_of(call: Call) -> str:

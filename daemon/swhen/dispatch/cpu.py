@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swhen.dispatch._schedules import Schedules
-from swhen.dispatch.engine import Placement, Release, Slot, check_count
+from swhen.dispatch.engine import Assignment, Release, Slot, check_count
 from swhen.forest import FixedForest
 
 
@@ -24,15 +24,15 @@ class CpuEngine:
 
     def dispatch(
         self, job: int, weight: int, features: NDArray[np.int32], scales: Sequence[int], mask: int
-    ) -> Placement:
+    ) -> Assignment:
         if self._forest is None:
             raise ValueError("a forest must be loaded before a job is dispatched")
         sums = self._forest.sweep(features[None], self._codes)
         # A named tuple's own constructor would take longer than the scheduling does.
-        return tuple.__new__(Placement, self._schedules.zip(job, weight, mask, sums, scales))
+        return tuple.__new__(Assignment, self._schedules.zip(job, weight, mask, sums, scales))
 
-    def submit(self, job: int, weight: int, times: Sequence[int], mask: int) -> Placement:
-        return tuple.__new__(Placement, self._schedules.submit(job, weight, mask, times))
+    def submit(self, job: int, weight: int, times: Sequence[int], mask: int) -> Assignment:
+        return tuple.__new__(Assignment, self._schedules.submit(job, weight, mask, times))
 
     def advance(self, ticks: int) -> list[Release]:
         releases = self._schedules.advance(ticks)

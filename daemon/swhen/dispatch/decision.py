@@ -13,7 +13,7 @@ _LOWEST, _HIGHEST = -40, 24
 """Site factors tell apart the priorities between these powers of two."""
 
 
-class Ground(Enum):
+class PlacementRule(Enum):
     ONLY = auto()
     CHEAPEST = auto()
     IDLE = auto()
@@ -22,11 +22,15 @@ class Ground(Enum):
 
 
 _REASONS = {
-    Ground.ONLY: "it can run only in {partitions}",
-    Ground.CHEAPEST: "of {allowed}, {partitions} adds the least weighted delay",
-    Ground.IDLE: "of {allowed}, {partitions} adds the least weighted delay among those with room",
-    Ground.BUSY: "none of {allowed} has room, so it takes the first that can start it",
-    Ground.FULL: "the schedules of {allowed} are full, so it takes the first that can start it",
+    PlacementRule.ONLY: "it can run only in {partitions}",
+    PlacementRule.CHEAPEST: "of {allowed}, {partitions} adds the least weighted delay",
+    PlacementRule.IDLE: (
+        "of {allowed}, {partitions} adds the least weighted delay among those with room"
+    ),
+    PlacementRule.BUSY: "none of {allowed} has room, so it takes the first that can start it",
+    PlacementRule.FULL: (
+        "the schedules of {allowed} are full, so it takes the first that can start it"
+    ),
 }
 
 
@@ -34,7 +38,7 @@ class Decision(NamedTuple):
     partitions: tuple[str, ...]
     """Where it may start: the one chosen, or all of `allowed` if they were busy or full."""
     allowed: tuple[str, ...]
-    ground: Ground
+    ground: PlacementRule
     weight: int
     processing_time: float
     """Its run time times its share of the partition, in seconds, as the engine rounded it."""

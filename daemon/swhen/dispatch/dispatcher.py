@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable, Sequence
 from typing import Generic, TypeVar
 
 from swhen.dispatch.cpu import CpuEngine
-from swhen.dispatch.decision import SHORTEST_RUN, Decision, Ground
+from swhen.dispatch.decision import SHORTEST_RUN, Decision, PlacementRule
 from swhen.dispatch.engine import (
     MAX_JOB,
     MAX_MACHINES,
@@ -12,16 +12,16 @@ from swhen.dispatch.engine import (
     MAX_TICKS,
     MAX_TIME,
     ONE,
+    Assignment,
     Engine,
     EngineType,
-    Placement,
     priority,
 )
 from swhen.dispatch.estimates import Estimate, code_of
+from swhen.dispatch.listing import Listed
 from swhen.dispatch.machines import Machine
 from swhen.dispatch.settings import Settings
 from swhen.dispatch.tick import TickTuner
-from swhen.dispatch.view import Listed
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.job import Request
 from swhen.runtime.model import RunTimeModel
@@ -85,7 +85,7 @@ class Dispatcher(Generic[Key]):
 
         ground = self._ground(len(allowed), len(with_room), is_listed=machine is not None)
         best = min(rivals, key=times.__getitem__) if machine is None else machine
-        time, is_open = times[best], ground in (Ground.BUSY, Ground.FULL)
+        time, is_open = times[best], ground in (PlacementRule.BUSY, PlacementRule.FULL)
         shortest = max(estimate.shortest or estimate.seconds, SHORTEST_RUN)
         favours = self.settings.favour_short
         decision = Decision(
@@ -123,7 +123,7 @@ class Dispatcher(Generic[Key]):
 
     def _submit(
         self, key: Key, weight: int, request: Request, estimate: Estimate, rivals: Sequence[int]
-    ) -> Placement:
+    ) -> Assignment:
         job, mask = self._new_id(), sum({1 << index for index in rivals})
         whole = max(1, estimate.seconds) / self.tick
         if estimate.features is not None and self._has_forest:
@@ -143,14 +143,14 @@ class Dispatcher(Generic[Key]):
             if job not in self._keys:
                 return job
 
-    def _ground(self, allowed: int, with_room: int, *, is_listed: bool) -> Ground:
+    def _ground(self, allowed: int, with_room: int, *, is_listed: bool) -> PlacementRule:
         if allowed == 1:
-            return Ground.ONLY
+            return PlacementRule.ONLY
         if not with_room and not self.settings.choose_when_busy:
-            return Ground.BUSY
+            return PlacementRule.BUSY
         if not is_listed:
-            return Ground.FULL
-        return Ground.IDLE if 0 < with_room < allowed else Ground.CHEAPEST
+            return PlacementRule.FULL
+        return PlacementRule.IDLE if 0 < with_room < allowed else PlacementRule.CHEAPEST
 
     def _advance(self, now: int) -> None:
         if now > self._now:

@@ -16,7 +16,7 @@ MAX_TIME = 2**16 - 1
 MAX_JOB = MAX_SCALE = MAX_TICKS = 2**32 - 1
 
 
-class Placement(NamedTuple):
+class Assignment(NamedTuple):
     machine: int | None
     """None if no machine in the mask has room. The job is then not listed."""
     cost: int
@@ -52,10 +52,10 @@ class Engine(Protocol):
 
     def dispatch(
         self, job: int, weight: int, features: NDArray[np.int32], scales: Sequence[int], mask: int
-    ) -> Placement:
+    ) -> Assignment:
         """Predict a job's times from one row of features and a scale per machine, and submit it."""
 
-    def submit(self, job: int, weight: int, times: Sequence[int], mask: int) -> Placement:
+    def submit(self, job: int, weight: int, times: Sequence[int], mask: int) -> Assignment:
         """List a job on the cheapest machine that it may use and that has room."""
 
     def advance(self, ticks: int) -> list[Release]:

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from swhen.dispatch.machines import Machine
 from swhen.jobs.job import Request
 from swhen.jobs.units import HOUR
-from swhen.runtime.features import NAMES, UNKNOWN, Reading, read
-from swhen.runtime.levels import STEPS_PER_DOUBLING
-from swhen.runtime.memory import Memory
+from swhen.runtime.features import NAMES, UNKNOWN, FeatureRow, read
+from swhen.runtime.log_scale import STEPS_PER_DOUBLING
 from swhen.runtime.model import RunTimeModel
+from swhen.runtime.user_history import UserHistory
 
 _WITH_NOTHING_TO_GO_ON = HOUR
 _SHORT_RUNS = NAMES.index("same_request.last"), NAMES.index("same_limit.lower_quartile")
@@ -38,13 +38,15 @@ def code_of(machine: Machine, model: RunTimeModel) -> int:
     return model.partitions.index(machine.name) if machine.name in model.partitions else 0
 
 
-def estimate(memory: Memory, model: RunTimeModel | None, request: Request, now: int) -> Estimate:
+def estimate(
+    memory: UserHistory, model: RunTimeModel | None, request: Request, now: int
+) -> Estimate:
     """Leaves the trees to the engine, and falls back on rules where the predictor would."""
     return estimate_from(read(memory, request, now), model, request)
 
 
 def estimate_from(
-    reading: Reading | None, model: RunTimeModel | None, request: Request
+    reading: FeatureRow | None, model: RunTimeModel | None, request: Request
 ) -> Estimate:
     if reading is None:
         return Estimate(_WITH_NOTHING_TO_GO_ON)
@@ -56,7 +58,7 @@ def estimate_from(
     return Estimate(reading.reference, np.array(reading.features, np.int32), _shortest(reading))
 
 
-def _shortest(reading: Reading) -> float:
+def _shortest(reading: FeatureRow) -> float:
     levels = (reading.features[index] for index in _SHORT_RUNS)
     lowest = min(0 if level == UNKNOWN else level for level in levels)
     return reading.reference * 2 ** (lowest / STEPS_PER_DOUBLING)

@@ -11,7 +11,7 @@ from swhen.dispatch.engine import (
     MAX_TICKS,
     MAX_TIME,
     ONE,
-    Placement,
+    Assignment,
     Release,
     Slot,
     check_count,
@@ -64,7 +64,7 @@ class ReferenceEngine:
 
     def dispatch(
         self, job: int, weight: int, features: NDArray[np.int32], scales: Sequence[int], mask: int
-    ) -> Placement:
+    ) -> Assignment:
         if self._forest is None:
             raise ValueError("a forest must be loaded before a job is dispatched")
         check_count("scales", scales, len(self._lists))
@@ -73,7 +73,7 @@ class ReferenceEngine:
         sums = self._forest.predict(np.array([[*features, code] for code in self._codes], np.int32))
         return self.submit(job, weight, list(map(zip_time, sums.tolist(), scales)), mask)
 
-    def submit(self, job: int, weight: int, times: Sequence[int], mask: int) -> Placement:
+    def submit(self, job: int, weight: int, times: Sequence[int], mask: int) -> Assignment:
         self._check(job, weight, times, mask)
         offers = [
             (cost(slots, weight, times[machine]), machine)
@@ -81,11 +81,11 @@ class ReferenceEngine:
             if mask >> machine & 1 and len(slots) < self._depth
         ]
         if not offers:
-            return Placement(None, 0, tuple(times))
+            return Assignment(None, 0, tuple(times))
         least, machine = min(offers)
         slots, time = self._lists[machine], times[machine]
         slots.insert(position(slots, weight, time), Slot(job, weight, time, work=0))
-        return Placement(machine, least, tuple(times))
+        return Assignment(machine, least, tuple(times))
 
     def advance(self, ticks: int) -> list[Release]:
         check_range("ticks", ticks, 0, MAX_TICKS)

@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 from swhen import __version__
-from swhen.doctor.finding import Finding, failed, ok, skipped, warning
-from swhen.doctor.patient import Patient, account, acting_as, can_act_as
+from swhen.doctor.context import CheckContext, account, acting_as, can_act_as
+from swhen.doctor.result import CheckResult, failed, ok, skipped, warning
 from swhen.jobs.units import HOUR
 from swhen.jobs.wording import span
 
@@ -17,30 +17,30 @@ _NO_DAEMON = skipped("the daemon does not answer")
 _ANYONE = "nobody"
 
 
-def settings(patient: Patient) -> Finding:
-    if fault := patient.config_fault or patient.problem("settings"):
+def settings(context: CheckContext) -> CheckResult:
+    if fault := context.config_fault or context.problem("settings"):
         return failed(fault, "correct the file until `swhend --check` passes, and reload swhend")
     return ok("they are valid")
 
 
-def socket(patient: Patient) -> Finding:
-    status, path = patient.status, Path(patient.address.removeprefix("unix:"))
+def socket(context: CheckContext) -> CheckResult:
+    status, path = context.status, Path(context.address.removeprefix("unix:"))
     if status is None:
-        if not patient.is_beside_daemon:
-            return failed(patient.status_fault, "check api.users.listen on its host, and MUNGE")
-        return failed(patient.status_fault, f"systemctl restart swhend; {_LOG}")
-    if patient.is_beside_daemon and (barrier := _barrier(_ANYONE, path)):
+        if not context.is_beside_daemon:
+            return failed(context.status_fault, "check api.users.listen on its host, and MUNGE")
+        return failed(context.status_fault, f"systemctl restart swhend; {_LOG}")
+    if context.is_beside_daemon and (barrier := _barrier(_ANYONE, path)):
         mode = "a+x" if barrier.is_dir() else "a+rw"
         return failed(f"users cannot reach {path}", f"chmod {mode} {barrier}")
     if status.version != __version__:
         detail = f"swhend is version {status.version}, and this command {__version__}"
         return warning(detail, "install the same on both, and restart swhend")
-    return ok(f"swhend {status.version} answers at {patient.address}")
+    return ok(f"swhend {status.version} answers at {context.address}")
 
 
-def permissions(patient: Patient) -> Finding:
-    user, config = patient.user, patient.config
-    if not patient.is_beside_daemon:
+def permissions(context: CheckContext) -> CheckResult:
+    user, config = context.user, context.config
+    if not context.is_beside_daemon:
         return skipped("the daemon is on another host")
     if account(user) is None:
         return failed(f"there is no user {user}", "run `make install` as root")
@@ -60,57 +60,57 @@ def permissions(patient: Patient) -> Finding:
     return ok(f"{user} can write its store")
 
 
-def history(patient: Patient) -> Finding:
-    status, folder = patient.status, patient.config.db.parent
+def history(context: CheckContext) -> CheckResult:
+    status, folder = context.status, context.config.db.parent
     if status is None:
         return _NO_DAEMON
-    if fault := patient.problem("store", "reading", "upkeep"):
+    if fault := context.problem("store", "reading", "upkeep"):
         return failed(fault, f"make room in {folder}, or restore a backup; {_LOG}")
     size = f"{status.history_bytes / 1e6:,.1f} MB"
-    if patient.is_beside_daemon and folder.is_dir():
+    if context.is_beside_daemon and folder.is_dir():
         free = shutil.disk_usage(folder).free
         if free < status.history_bytes:
             detail = f"it takes {size}, and only {free / 1e6:,.1f} MB are free"
             return warning(detail, f"make room in {folder}, or shorten [retention]")
     if status.history_jobs == 0 and not status.trained:
         fix = (
-            f"wait for accounting, or as {patient.user}: swhen import --db {patient.config.db} LOG"
+            f"wait for accounting, or as {context.user}: swhen import --db {context.config.db} LOG"
         )
         return warning("it held no jobs when last counted", fix)
     return ok(f"{status.history_jobs:,} jobs in {size}" if status.history_jobs else size)
 
 
-def model(patient: Patient) -> Finding:
-    status, retrain = patient.status, f"swhen train --daemon; {_LOG}"
+def model(context: CheckContext) -> CheckResult:
+    status, retrain = context.status, f"swhen train --daemon; {_LOG}"
     if status is None:
         return _NO_DAEMON
-    if fault := patient.problem("model", "training"):
+    if fault := context.problem("model", "training"):
         return failed(fault, f"if history is lacking, add it with `swhen import`; then {retrain}")
     if not status.trained:
         detail = "it is being trained" if status.is_training else "there is none yet"
         return warning(detail, "wait: it is trained once the history has been fetched")
-    age, period = max(0, time.time() - status.trained), patient.config.training.every_hours * HOUR
+    age, period = max(0, time.time() - status.trained), context.config.training.every_hours * HOUR
     if age > 2 * period + HOUR and not status.is_training:
         return failed(f"it is {span(age)} old, and due every {span(period)}", retrain)
     return ok(f"{status.model}, trained {span(age)} ago")
 
 
-def engine(patient: Patient) -> Finding:
-    if patient.status is None:
+def engine(context: CheckContext) -> CheckResult:
+    if context.status is None:
         return _NO_DAEMON
-    if fault := patient.problem("engine"):
+    if fault := context.problem("engine"):
         return failed(fault, 'stop swhend and run `swhen fpga selftest`, or set engine = "cpu"')
-    return ok(patient.status.engine or "none is needed while dispatch is off")
+    return ok(context.status.engine or "none is needed while dispatch is off")
 
 
-def changes(patient: Patient) -> Finding:
-    if patient.status is None:
+def changes(context: CheckContext) -> CheckResult:
+    if context.status is None:
         return _NO_DAEMON
-    if fault := patient.problem("undo"):
+    if fault := context.problem("undo"):
         return failed(fault, "stop swhend, and run `swhen dispatch --undo`")
-    if fault := patient.problem("resizing"):
+    if fault := context.problem("resizing"):
         return failed(fault, f'mend that and reload swhend, or set resize.mode = "off"; {_LOG}')
-    return ok(f"dispatch is {patient.status.dispatch}, and resizing is {patient.status.resizing}")
+    return ok(f"dispatch is {context.status.dispatch}, and resizing is {context.status.resizing}")
 
 
 def _barrier(user: str, path: Path) -> Path | None:

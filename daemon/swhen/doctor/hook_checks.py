@@ -4,8 +4,8 @@ import re
 import shutil
 from pathlib import Path
 
-from swhen.doctor.finding import Finding, failed, ok, skipped, warning
-from swhen.doctor.patient import Patient
+from swhen.doctor.context import CheckContext
+from swhen.doctor.result import CheckResult, failed, ok, skipped, warning
 from swhen.service.config import PluginConfig
 from swhen.slurm import installation
 from swhen.slurm.compiler import PLUGIN_NAME, is_built
@@ -14,13 +14,13 @@ _NO_CONF = skipped("there is no slurm.conf on this host")
 _REBUILD = "run `swhen build-plugin`, and restart slurmctld"
 
 
-def plugin(patient: Patient) -> Finding:
-    if (path := patient.slurm_conf()) is None:
+def plugin(context: CheckContext) -> CheckResult:
+    if (path := context.slurm_conf()) is None:
         return _NO_CONF
-    conf, prefix = installation.read_conf(path), patient.slurm_prefix
+    conf, prefix = installation.read_conf(path), context.slurm_prefix
     listed = _listed(conf, "jobsubmitplugins")
     if "swhen" not in listed:
-        return _without_plugin(patient)
+        return _without_plugin(context)
     if (version := installation.controller_version(prefix)) is None:
         return skipped("slurmctld is not installed on this host")
     folders = installation.plugin_folders(prefix, path)
@@ -29,16 +29,16 @@ def plugin(patient: Patient) -> Finding:
         return failed(detail, "run `swhen build-plugin` now")
     if not is_built(folder, version):
         return failed(f"{folder} has no build of it for Slurm {version}", _REBUILD)
-    if fault := _settings_fault(patient, path.with_name("job_submit_swhen.conf"), conf):
+    if fault := _settings_fault(context, path.with_name("job_submit_swhen.conf"), conf):
         return fault
     if listed[-1] != "swhen":
         detail = f"{listed[-1]} comes after it, and may overwrite its note"
         return warning(detail, "list swhen last in JobSubmitPlugins")
-    return _in_use(patient, f"built for Slurm {version}")
+    return _in_use(context, f"built for Slurm {version}")
 
 
-def cli_filter(patient: Patient) -> Finding:
-    if (path := patient.slurm_conf()) is None:
+def cli_filter(context: CheckContext) -> CheckResult:
+    if (path := context.slurm_conf()) is None:
         return _NO_CONF
     conf = installation.read_conf(path)
     if "lua" not in _listed(conf, "clifilterplugins"):
@@ -63,33 +63,35 @@ def _listed(conf: dict[str, str], setting: str) -> list[str]:
     return [name.rpartition("/")[2] for name in conf.get(setting, "").split(",") if name]
 
 
-def _without_plugin(patient: Patient) -> Finding:
+def _without_plugin(context: CheckContext) -> CheckResult:
     fix = "run `make install-plugin`, and add swhen to JobSubmitPlugins"
-    if patient.config.resize.mode == "active":
+    if context.config.resize.mode == "active":
         return warning("without it, jobs can expand without swhend's leave", fix)
-    if patient.config.dispatch.mode == "active":
+    if context.config.dispatch.mode == "active":
         return warning("without it, dispatch orders jobs but chooses no partitions", fix)
     return ok("not in use, and not needed")
 
 
-def _settings_fault(patient: Patient, settings: Path, conf: dict[str, str]) -> Finding | None:
+def _settings_fault(
+    context: CheckContext, settings: Path, conf: dict[str, str]
+) -> CheckResult | None:
     given = installation.read_conf(settings) if settings.exists() else {}
-    calls, ours = Path(given.get("socket", PluginConfig().socket)), patient.config.plugin
+    calls, ours = Path(given.get("socket", PluginConfig().socket)), context.config.plugin
     if calls.resolve() != ours.socket.resolve():
         fix = f"set Socket={ours.socket} in {settings}, and restart slurmctld"
         return failed(f"it calls {calls}, but swhend listens on {ours.socket}", fix)
-    if (caller := conf.get("slurmuser", "root")) not in ("root", patient.user, ours.user):
+    if (caller := conf.get("slurmuser", "root")) not in ("root", context.user, ours.user):
         detail = f"it calls as {caller}, but swhend lets in {ours.user}"
         return failed(detail, f'set plugin.user = "{caller}", and reload swhend')
-    if patient.config.resize.mode == "active" and given.get("guardexpansion", "").lower() != "yes":
+    if context.config.resize.mode == "active" and given.get("guardexpansion", "").lower() != "yes":
         fix = f"set GuardExpansion=yes in {settings}, and restart slurmctld"
         return warning("jobs can expand without swhend's leave", fix)
     return None
 
 
-def _in_use(patient: Patient, built: str) -> Finding:
-    status = patient.status
-    if patient.slurm is not None and "swhen" not in patient.slurm.get("JobSubmitPlugins", ""):
+def _in_use(context: CheckContext, built: str) -> CheckResult:
+    status = context.status
+    if context.slurm is not None and "swhen" not in context.slurm.get("JobSubmitPlugins", ""):
         return warning(f"{built}, but slurmctld has not loaded it", "scontrol reconfigure")
     if status is None:
         return ok(built)

@@ -3,37 +3,37 @@
 import importlib.util
 import time
 
-from swhen.doctor.finding import Finding, failed, ok, skipped, warning
-from swhen.doctor.patient import TIMEOUT, Patient, acting_as, can_act_as
+from swhen.doctor.context import TIMEOUT, CheckContext, acting_as, can_act_as
+from swhen.doctor.result import CheckResult, failed, ok, skipped, warning
 from swhen.jobs.units import HOUR, MINUTE
 from swhen.jobs.wording import span
 from swhen.slurm import scontrol
 from swhen.slurm.command import SlurmError
 from swhen.slurm.control import Control
-from swhen.slurm.pyslurm_source import PyslurmSource
+from swhen.slurm.pyslurm_reader import PyslurmReader
 
 _NO_CONTROLLER = skipped("slurmctld does not answer")
 _REACH = "start slurmctld and munge; for a Slurm elsewhere, set PATH and SLURM_CONF"
 
 
-def slurm(patient: Patient) -> Finding:
-    if patient.slurm is None:
-        return failed(patient.slurm_fault, _REACH)
-    if fault := patient.problem("queue"):
+def slurm(context: CheckContext) -> CheckResult:
+    if context.slurm is None:
+        return failed(context.slurm_fault, _REACH)
+    if fault := context.problem("queue"):
         detail = f"swhend cannot read the queue: {fault}"
         return failed(detail, f"see to its rights, or {_REACH} in /etc/default/swhend")
-    return ok(f"slurmctld {patient.slurm['SLURM_VERSION']} answers")
+    return ok(f"slurmctld {context.slurm['SLURM_VERSION']} answers")
 
 
-def rights(patient: Patient) -> Finding:
-    user, config = patient.user, patient.config
-    if patient.slurm is None:
+def rights(context: CheckContext) -> CheckResult:
+    user, config = context.user, context.config
+    if context.slurm is None:
         return _NO_CONTROLLER
     if not can_act_as(user):
         return skipped(f"only root and {user} can check them")
     with acting_as(user):
-        is_operator = not scontrol.unless_privileged("no", patient.slurm, TIMEOUT)
-        needs = [] if is_operator else _needs_for_an_operator(patient)
+        is_operator = not scontrol.unless_privileged("no", context.slurm, TIMEOUT)
+        needs = [] if is_operator else _needs_for_an_operator(context)
         unfit = Control(TIMEOUT).why_unfit() if config.dispatch.mode == "active" else ""
     if needs:
         return failed(
@@ -46,8 +46,8 @@ def rights(patient: Patient) -> Finding:
     return ok(f"{user} is at least an operator" if is_operator else f"{user} needs none")
 
 
-def _needs_for_an_operator(patient: Patient) -> list[str]:
-    config = patient.config
+def _needs_for_an_operator(context: CheckContext) -> list[str]:
+    config = context.config
     try:
         hides_history = config.accounting.enabled and scontrol.why_accounting_is_partial(TIMEOUT)
     except SlurmError:  # The check of accounting reports it.
@@ -61,44 +61,44 @@ def _needs_for_an_operator(patient: Patient) -> list[str]:
     return [reason for reason, holds in needs.items() if holds]
 
 
-def pyslurm(patient: Patient) -> Finding:
-    wanted = patient.config.slurm.source
+def pyslurm(context: CheckContext) -> CheckResult:
+    wanted = context.config.slurm.source
     if wanted == "commands":
         return ok('not used, as slurm.source is "commands"')
     if wanted == "auto" and not importlib.util.find_spec("pyslurm"):
         return ok("not installed, so the queue is read through squeue")
     try:
-        PyslurmSource(TIMEOUT)
+        PyslurmReader(TIMEOUT)
     except SlurmError as error:
         fix = (
             'make install ALSO=PYSLURM, for this Slurm\'s release; or set slurm.source = "commands"'
         )
         return (failed if wanted == "pyslurm" else warning)(str(error), fix)
-    if patient.status and patient.status.source == "commands":
+    if context.status and context.status.source == "commands":
         return warning("it fits this Slurm, but swhend does not use it", "systemctl restart swhend")
     return ok("it fits this Slurm")
 
 
-def accounting(patient: Patient) -> Finding:
-    settings = patient.config.accounting
+def accounting(context: CheckContext) -> CheckResult:
+    settings = context.config.accounting
     if not settings.enabled:
         return ok("not used, so the history grows only from the queue")
-    if patient.slurm is None:
+    if context.slurm is None:
         return _NO_CONTROLLER
-    if not patient.slurm["AccountingStorageType"].endswith("slurmdbd"):
+    if not context.slurm["AccountingStorageType"].endswith("slurmdbd"):
         fix = "set accounting.enabled = false, and add past jobs with `swhen import`"
         return failed("this Slurm has no slurmdbd", fix)
     try:
         scontrol.why_accounting_is_partial(TIMEOUT)
     except SlurmError as error:
         return failed(str(error), "start slurmdbd; swhend then catches up by itself")
-    if patient.status is None:
+    if context.status is None:
         return ok("slurmdbd answers")
-    if fault := patient.problem("accounting"):
+    if fault := context.problem("accounting"):
         return failed(fault, "mend that; swhend tries again every minute")
-    if not patient.status.accounted_until:
+    if not context.status.accounted_until:
         return warning("nothing has been fetched yet", "wait a minute")
-    lag = max(0, time.time() - patient.status.accounted_until)
+    lag = max(0, time.time() - context.status.accounted_until)
     if lag > 2 * settings.sync_minutes * MINUTE + HOUR:
         return warning(
             f"it is {span(lag)} behind", "wait while `journalctl -u swhend` shows progress"

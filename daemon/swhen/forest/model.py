@@ -59,8 +59,8 @@ def read_model(text: bytes | bytearray | str) -> Model:
         raise ValueError(f"model must follow XGBoost's schema, not break it ({error!r})") from None
 
 
-def _read_learner(learner: dict[str, Any]) -> Model:
-    booster, params = learner["gradient_booster"], learner["learner_model_param"]
+def _read_learner(predictor: dict[str, Any]) -> Model:
+    booster, params = predictor["gradient_booster"], predictor["learner_model_param"]
     if booster["name"] != "gbtree":
         raise ValueError(f"booster must be gbtree, not {booster['name']}")
     if "weight_drop" in booster["model"]:
@@ -75,7 +75,7 @@ def _read_learner(learner: dict[str, Any]) -> Model:
     declared = int(booster["model"]["gbtree_model_param"]["num_trees"])
     if len(trees) != declared:
         raise ValueError(f"model must have the {declared} trees it declares, not {len(trees)}")
-    base = base_margin(learner["objective"]["name"], float(params["base_score"].strip("[]")))
+    base = base_margin(predictor["objective"]["name"], float(params["base_score"].strip("[]")))
     return Model(n_features, base, [_read_tree(tree, n_features) for tree in trees])
 
 

@@ -11,11 +11,11 @@ from swhen.jobs.job import Job, JobKey
 
 _ODDS = struct.Struct(f"<{len(HORIZONS)}f")
 
-Told = tuple[JobKey, int, WaitCurve]
+StoredForecast = tuple[JobKey, int, WaitCurve]
 """A job, when it queued, and its odds then."""
 
 
-class Outcome(NamedTuple):
+class ForecastOutcome(NamedTuple):
     made: int
     curve: WaitCurve
     slurm_start: int | None
@@ -27,7 +27,7 @@ class ForecastTable:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def add(self, forecasts: Iterable[Told]) -> None:
+    def add(self, forecasts: Iterable[StoredForecast]) -> None:
         rows = ((*key, made, _ODDS.pack(*curve.probabilities)) for key, made, curve in forecasts)
         with self._db.atomic():
             self._db.conn.executemany(
@@ -45,7 +45,7 @@ class ForecastTable:
                 rows,
             )
 
-    def outcomes(self, since: int, at_most: int) -> list[Outcome]:
+    def outcomes(self, since: int, at_most: int) -> list[ForecastOutcome]:
         """Of the latest jobs; one that was held after its forecast is left out."""
         rows = self._db.execute(
             'SELECT made, odds, slurm_start, start, "end"'
@@ -53,4 +53,7 @@ class ForecastTable:
             " WHERE submit >= ? AND made = eligible ORDER BY submit DESC LIMIT ?",
             [since, at_most],
         )
-        return [Outcome(made, WaitCurve(_ODDS.unpack(odds)), *rest) for made, odds, *rest in rows]
+        return [
+            ForecastOutcome(made, WaitCurve(_ODDS.unpack(odds)), *rest)
+            for made, odds, *rest in rows
+        ]

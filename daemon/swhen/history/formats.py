@@ -8,11 +8,11 @@ from pathlib import Path
 
 from swhen.history.readers import fixed_width, headers, jobcomp, swf
 from swhen.history.readers.delimited import DelimitedLog
+from swhen.history.readers.input_file import InputFile, Line
 from swhen.history.readers.json_stream import JsonStream
 from swhen.history.readers.json_table import JsonTableLog
 from swhen.history.readers.log import Hints, Log, LogError
 from swhen.history.readers.slurm_json import SlurmJsonLog, describe_errors, is_slurms
-from swhen.history.readers.source import Line, Source
 from swhen.history.resizes import join_resized
 from swhen.history.sacct_fields import SACCT_COMMAND
 from swhen.jobs.job import Job, JobKey, Request
@@ -32,7 +32,7 @@ _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:|\b\d{10}\b")
 @contextmanager
 def open_log(path: Path, hints: Hints | None = None) -> Iterator[Log]:
     """The reader for a file, or for standard input if the path is `-`."""
-    with closing(Source(path)) as source:
+    with closing(InputFile(path)) as source:
         yield _choose_reader(source, hints or Hints())
 
 
@@ -49,7 +49,7 @@ def read_log(path: Path, hints: Hints | None = None) -> tuple[list[Job], Site]:
     return join_resized(sorted(jobs.values(), key=lambda job: job.submit)), log.site
 
 
-def _choose_reader(source: Source, hints: Hints) -> Log:
+def _choose_reader(source: InputFile, hints: Hints) -> Log:
     if source.start.startswith(b"PAR1"):
         from swhen.history.readers.parquet import ParquetLog
 
@@ -98,17 +98,17 @@ def _under(titles: list[Line], log: Log) -> Log:
     return log
 
 
-def _swf_reader(source: Source, hints: Hints, titles: list[Line], first: int) -> Log:
+def _swf_reader(source: InputFile, hints: Hints, titles: list[Line], first: int) -> Log:
     first = _first_row(titles, first, lambda title: swf.count_numbers(title) > 3)
     return _under(titles, swf.SwfLog(source.name, hints, _from(source, first)))
 
 
-def _from(source: Source, number: int) -> Iterator[Line]:
+def _from(source: InputFile, number: int) -> Iterator[Line]:
     return islice(source.lines(), number - 1, None)
 
 
 def _table_reader(
-    source: Source, hints: Hints, head: list[str], number: int, header: headers.Header
+    source: InputFile, hints: Hints, head: list[str], number: int, header: headers.Header
 ) -> Log:
     if header.names is not None:
         lines = _from(source, number)
@@ -119,7 +119,7 @@ def _table_reader(
     return DelimitedLog(source.name, hints, lines, header.delimiter, line)
 
 
-def _json_reader(source: Source, hints: Hints, number: int, offset: int) -> Log:
+def _json_reader(source: InputFile, hints: Hints, number: int, offset: int) -> Log:
     chunks = source.chunks()
     stream = JsonStream(source.name, chain([next(chunks)[offset:]], chunks), number)
     records = iter(stream)
@@ -134,7 +134,7 @@ def _json_reader(source: Source, hints: Hints, number: int, offset: int) -> Log:
 
 
 def _reader_that_says_why_not(
-    source: Source, hints: Hints, head: list[str], titles: list[Line], first_comment: int
+    source: InputFile, hints: Hints, head: list[str], titles: list[Line], first_comment: int
 ) -> Log:
     """Nothing could be read, but a file that comes close is best refused by its own reader."""
     found = [(number, headers.find(line, hints.columns)) for number, line in titles]

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from swhen.jobs.associations import JobLimits
 from swhen.jobs.job import Job
-from swhen.jobs.policy import Limits
 from swhen.jobs.site import Partition, Site
 
 
@@ -26,10 +26,10 @@ def infer_site(known: Site, jobs: Sequence[Job]) -> Site:
             Partition(name, name == most_used, default_time=limits[name].most_common(1)[0][0])
             for name in sorted(limits)
         ),
-        largest_request=Limits(
+        largest_request=JobLimits(
             *(
                 max((getattr(each, name) or 0 for each in requests), default=0)
-                for name in Limits._fields
+                for name in JobLimits._fields
             )
         ),
     )

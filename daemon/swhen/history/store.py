@@ -42,23 +42,23 @@ class Store:
         with _write_lock(self._db):
             yield
 
-    def fact(self, name: str) -> Any:
+    def meta(self, name: str) -> Any:
         """A small JSON value, or None if it was never set."""
         row = self._db.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
         return json.loads(row[0]) if row else None
 
-    def set_fact(self, name: str, value: Any) -> None:
+    def set_meta(self, name: str, value: Any) -> None:
         self._db.execute(
             "REPLACE INTO facts (name, value) VALUES (?, ?)", [name, json.dumps(value)]
         )
 
     def site(self) -> Site:
         """The cluster as last described, by the daemon or by a log's header."""
-        fields = self.fact("site")
+        fields = self.meta("site")
         return Site.from_dict(fields) if fields else Site()
 
     def set_site(self, site: Site) -> None:
-        self.set_fact("site", site.to_dict())
+        self.set_meta("site", site.to_dict())
 
     def size(self) -> int:
         """In bytes, without the write-ahead log."""

@@ -64,7 +64,7 @@ class Allocation(NamedTuple):
     gpu_type: str = ""
 
 
-class Waiting(NamedTuple):
+class PendingInfo(NamedTuple):
     """What slurmctld says of a pending job. Accounting has none of it, and it is not stored."""
 
     reason: str = ""
@@ -105,7 +105,7 @@ class Job(NamedTuple):
     priority: int | None = None
     array_id: int | None = None
     array_task: int | None = None
-    waiting: Waiting = Waiting()
+    waiting: PendingInfo = PendingInfo()
 
     @property
     def key(self) -> JobKey:

@@ -1,13 +1,13 @@
 """Requests that a user may not make, and the sentence that says why."""
 
+from swhen.jobs.associations import AccountingLimits, Association, JobLimits
 from swhen.jobs.job import Request
-from swhen.jobs.policy import Association, Limits, Policy
 from swhen.jobs.site import Partition, Site
 from swhen.jobs.units import format_duration
 from swhen.jobs.users import is_in_any
 
 
-def refusal(request: Request, site: Site, policy: Policy) -> str:
+def refusal(request: Request, site: Site, policy: AccountingLimits) -> str:
     """Why this user may not run the request in its partition; empty if they may."""
     user, account, qos = request.user, request.account, request.qos
     rules = site.partition(request.partition) or Partition(request.partition)
@@ -25,12 +25,16 @@ def refusal(request: Request, site: Site, policy: Policy) -> str:
 
 
 def _over_limit(
-    request: Request, rules: Partition, association: Association | None, policy: Policy
+    request: Request, rules: Partition, association: Association | None, policy: AccountingLimits
 ) -> str:
     """Of the partition's QOS, the job's and the association, the first that sets a limit counts."""
-    setters = [(f"QOS {name}", policy.qos.get(name, Limits())) for name in (rules.qos, request.qos)]
-    setters.append((f"account {request.account}", association.limits if association else Limits()))
-    for name, unit in zip(Limits._fields, ("", "nodes", "CPUs", "GPUs"), strict=True):
+    setters = [
+        (f"QOS {name}", policy.qos.get(name, JobLimits())) for name in (rules.qos, request.qos)
+    ]
+    setters.append(
+        (f"account {request.account}", association.limits if association else JobLimits())
+    )
+    for name, unit in zip(JobLimits._fields, ("", "nodes", "CPUs", "GPUs"), strict=True):
         who, most = next(((who, n) for who, set_ in setters if (n := getattr(set_, name))), ("", 0))
         if most and (getattr(request, name) or 0) > most:
             amount = f"{most:,} {unit}" if unit else format_duration(most)

@@ -58,7 +58,7 @@ class Verdict(NamedTuple):
     cannot_grow: str = ""
 
 
-class Outcome(NamedTuple):
+class ResizeOutcome(NamedTuple):
     job_id: int
     nodes: int
     seconds: float

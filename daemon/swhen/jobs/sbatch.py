@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from swhen.jobs.errors import SwhenError
-from swhen.jobs.sbatch_syntax import Option, split_options
+from swhen.jobs.sbatch_syntax import SbatchOption, split_options
 from swhen.jobs.submission import NO_LIMIT, Submission
 from swhen.jobs.units import count_gpus, parse_count, parse_duration, parse_megabytes
 
@@ -48,16 +48,16 @@ def parse_submission(arguments: Sequence[str], environment: Mapping[str, str]) -
             fields |= _interpret(option, place)
     for variable, name in _VARIABLES.items():
         if environment.get(variable):
-            fields |= _interpret(Option(name, environment[variable]), f"{variable}: ")
+            fields |= _interpret(SbatchOption(name, environment[variable]), f"{variable}: ")
     return _with_options(fields, options)
 
 
-def submission_of(options: Sequence[Option]) -> Submission:
+def submission_of(options: Sequence[SbatchOption]) -> Submission:
     """From all of a job's options, wherever they were given."""
     return _with_options({"work_dir": str(Path.cwd())}, options)
 
 
-def _with_options(fields: _Fields, options: Sequence[Option]) -> Submission:
+def _with_options(fields: _Fields, options: Sequence[SbatchOption]) -> Submission:
     for option in options:
         fields |= _interpret(option, "")
     if "name" not in fields and any(option.name == "wrap" for option in options):
@@ -65,7 +65,7 @@ def _with_options(fields: _Fields, options: Sequence[Option]) -> Submission:
     return Submission(**fields)
 
 
-def _script_options(script: Path) -> Iterator[tuple[str, Option]]:
+def _script_options(script: Path) -> Iterator[tuple[str, SbatchOption]]:
     """Directives count up to the first command."""
     try:
         with script.open(encoding="utf-8-sig", errors="backslashreplace") as lines:
@@ -81,19 +81,19 @@ def _script_options(script: Path) -> Iterator[tuple[str, Option]]:
         raise SwhenError(f"cannot read the script {script}: {error.strerror}") from error
 
 
-def _directive(line: str, place: str) -> list[Option]:
+def _directive(line: str, place: str) -> list[SbatchOption]:
     try:
         options, rest = split_options(shlex.split(line.removeprefix("#SBATCH"), comments=True))
     except (ValueError, SwhenError) as error:
         raise SwhenError(f"{place}{error}") from error
     if rest in (["hetjob"], ["packjob"]):
-        return [Option("hetjob", "")]
+        return [SbatchOption("hetjob", "")]
     if rest:
         raise SwhenError(f"{place}a directive must be an option, not {rest[0]!r}")
     return options
 
 
-def _interpret(option: Option, place: str) -> _Fields:
+def _interpret(option: SbatchOption, place: str) -> _Fields:
     try:
         return _MEANINGS[option.name](option.value) if option.name in _MEANINGS else {}
     except ValueError as error:

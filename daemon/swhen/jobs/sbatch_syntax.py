@@ -38,13 +38,13 @@ _SHORT = dict(
 )
 
 
-class Option(NamedTuple):
+class SbatchOption(NamedTuple):
     name: str
     """The long name in full, without dashes in front."""
     value: str
 
 
-def split_options(arguments: Sequence[str]) -> tuple[list[Option], list[str]]:
+def split_options(arguments: Sequence[str]) -> tuple[list[SbatchOption], list[str]]:
     """The options at the front of `arguments`, and whatever follows them."""
     rest, options = deque(arguments), []
     while rest and rest[0].startswith("-") and rest[0] != "-":
@@ -56,7 +56,7 @@ def split_options(arguments: Sequence[str]) -> tuple[list[Option], list[str]]:
                 if not rest:
                     raise SwhenError(f"{word} needs a value")
                 value = rest.popleft()
-            options.append(Option(name, value or ""))
+            options.append(SbatchOption(name, value or ""))
     return options, list(rest)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
-from swhen.jobs.policy import Limits
+from swhen.jobs.associations import JobLimits
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Site:
     """From a log's header, like `cpus_per_node`."""
     cpus_per_node: int | None = None
     """Set only where the history counts processors and not nodes."""
-    largest_request: Limits | None = None
+    largest_request: JobLimits | None = None
     """The most that any job in a log asked for, which is all that some tell of the cluster."""
 
     def partition(self, name: str) -> Partition | None:
@@ -93,7 +93,7 @@ class Site:
             for name, kind in kinds.items()
         }
         if largest := fields["largest_request"]:
-            nested["largest_request"] = Limits(*largest)
+            nested["largest_request"] = JobLimits(*largest)
         return cls(**fields | nested)
 
 

@@ -4,13 +4,13 @@ import numpy as np
 
 from swhen.runtime.estimates import sums
 from swhen.runtime.model import RunTimeModel
-from swhen.runtime.samples import Floats, Samples
+from swhen.runtime.samples import Floats, RunTimeSamples
 
 RISK = 0.04
 """The share of jobs that may outrun their bound. Below the 5% promised, as tomorrow differs."""
 
 
-def needs(samples: Samples) -> Floats:
+def needs(samples: RunTimeSamples) -> Floats:
     """The time that each job needed, in doublings of its reference.
 
     One that timed out needed more than it had, by how much nobody knows. A high quantile asks only
@@ -21,7 +21,7 @@ def needs(samples: Samples) -> Floats:
     return doublings
 
 
-def choose_margin(model: RunTimeModel, unseen: Samples) -> float:
+def choose_margin(model: RunTimeModel, unseen: RunTimeSamples) -> float:
     """The fewest doublings, 0 or more, with which at most RISK of these jobs outrun the bound.
 
     An interrupted job counts if it had outrun the bound already, and otherwise says nothing.

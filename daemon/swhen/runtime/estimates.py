@@ -5,7 +5,7 @@ import numpy as np
 from swhen.forest import FixedForest
 from swhen.jobs.units import MINUTE
 from swhen.runtime.model import Habit, RunTimeModel, with_partition
-from swhen.runtime.samples import Floats, Samples
+from swhen.runtime.samples import Floats, RunTimeSamples
 
 HEADROOM = 1.1
 """An upper bound is at least this multiple of the median, unless the limit is lower."""
@@ -13,31 +13,31 @@ WORTH_SUGGESTING = 0.9
 """A bound above this share of the limit saves too little for its risk, and becomes the limit."""
 
 
-def sums(forest: FixedForest, partitions: tuple[str, ...], samples: Samples) -> Floats:
+def sums(forest: FixedForest, partitions: tuple[str, ...], samples: RunTimeSamples) -> Floats:
     rows = with_partition(samples.features, samples.partition, partitions)
     return forest.predict(rows) / FixedForest.ONE
 
 
-def from_multiples(multiples: Floats, samples: Samples) -> Floats:
+def from_multiples(multiples: Floats, samples: RunTimeSamples) -> Floats:
     return np.rint(multiples * samples.reference).clip(1, samples.limit)
 
 
-def from_trees(model: RunTimeModel, samples: Samples) -> Floats:
+def from_trees(model: RunTimeModel, samples: RunTimeSamples) -> Floats:
     return from_multiples(sums(model.forest, model.partitions, samples), samples)
 
 
-def habits(samples: Samples) -> list[Habit]:
+def habits(samples: RunTimeSamples) -> list[Habit]:
     limits = np.nan_to_num(samples.limit, posinf=0).astype(int).tolist()
     return list(zip(samples.user, limits, strict=True))
 
 
-def medians(model: RunTimeModel, samples: Samples) -> Floats:
+def medians(model: RunTimeModel, samples: RunTimeSamples) -> Floats:
     by_rule = np.array([habit in model.last_two_habits for habit in habits(samples)], bool)
     by_rule &= ~np.isnan(samples.last_two)
     return np.where(by_rule, samples.last_two.clip(1), from_trees(model, samples))
 
 
-def upper_bounds(model: RunTimeModel, samples: Samples) -> Floats:
+def upper_bounds(model: RunTimeModel, samples: RunTimeSamples) -> Floats:
     """In whole minutes, as Slurm takes limits, and never above the job's own limit."""
     doublings = sums(model.bound_forest, model.partitions, samples) + model.margin
     seconds = np.maximum(2**doublings * samples.reference, HEADROOM * medians(model, samples))
@@ -45,5 +45,5 @@ def upper_bounds(model: RunTimeModel, samples: Samples) -> Floats:
     return np.where(bounds > WORTH_SUGGESTING * samples.limit, samples.limit, bounds)
 
 
-def mean_error(predicted: Floats, samples: Samples) -> float:
+def mean_error(predicted: Floats, samples: RunTimeSamples) -> float:
     return float(np.abs(predicted - samples.run_time).mean())

@@ -7,7 +7,7 @@ import numpy as np
 from swhen.jobs.units import MINUTE
 from swhen.runtime.estimates import from_trees, habits
 from swhen.runtime.model import Habit, RunTimeModel
-from swhen.runtime.samples import Samples
+from swhen.runtime.samples import RunTimeSamples
 
 _FEWEST_JOBS = 30
 _CLEARLY = 0.5
@@ -16,7 +16,7 @@ _SLACK = MINUTE
 """Nor is a gain of seconds worth it, when one long run can put the rule out by hours."""
 
 
-def last_two_habits(model: RunTimeModel, lately: Samples) -> tuple[Habit, ...]:
+def last_two_habits(model: RunTimeModel, lately: RunTimeSamples) -> tuple[Habit, ...]:
     """By limit as well as by user: the rule is at its worst when a user turns to other work."""
     lately = lately[~np.isnan(lately.last_two) & ~lately.interrupted]
     of_rule = np.abs(lately.last_two - lately.run_time)

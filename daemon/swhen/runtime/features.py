@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from swhen.jobs.job import Request
 from swhen.jobs.units import DAY, HOUR
-from swhen.runtime.group import DURATIONS, MEMORY, Group, Summary
-from swhen.runtime.levels import level
-from swhen.runtime.memory import GROUPS, Memory, program_of
+from swhen.runtime.group import DURATIONS, HISTORY_SPAN, Group, Summary
+from swhen.runtime.log_scale import level
+from swhen.runtime.user_history import GROUPS, UserHistory, program_of
 
 _OF_REQUEST = (
     *("reference", "limit", "limit_to_reference", "cpus", "gpus", "memory_per_cpu"),
@@ -28,16 +28,16 @@ UNKNOWN = -(2**15)
 _NO_RUNS = [UNKNOWN] * len(_OF_ENDED)
 
 
-class Reading(NamedTuple):
+class FeatureRow(NamedTuple):
     features: list[int]
     reference: int
     last_two: int | None
     """What the last-two rule says; None for a user with no recent run."""
 
 
-def read(memory: Memory, request: Request, now: int) -> Reading | None:
+def read(history: UserHistory, request: Request, now: int) -> FeatureRow | None:
     """None for a request with no limit from a user with no recent run."""
-    groups = memory.groups_of(request)
+    groups = history.groups_of(request)
     summaries = [group.summary(now) for group in groups]
     limit, cpus, megabytes = request.time_limit, request.cpus, request.memory_mb
     if not (reference := _reference(request, groups[-1], summaries, now)):
@@ -56,7 +56,7 @@ def read(memory: Memory, request: Request, now: int) -> Reading | None:
     for group, summary in zip(groups, summaries, strict=True):
         features += _of_ended(summary, base, now) if summary else _NO_RUNS
         features += _of_open(group, base, now)
-    return Reading(features, reference, _last_two(summaries[0], limit))
+    return FeatureRow(features, reference, _last_two(summaries[0], limit))
 
 
 def _reference(request: Request, twins: Group, summaries: list[Summary | None], now: int) -> int:
@@ -86,7 +86,7 @@ def _of_ended(summary: Summary, base: int, now: int) -> list[int]:
 
 
 def _of_open(group: Group, base: int, now: int) -> tuple[int, ...]:
-    quiet = min(MEMORY, now - group.last_queued)
+    quiet = min(HISTORY_SPAN, now - group.last_queued)
     running, first_elapsed, mean_elapsed = group.running(now)
     if not running:
         return 0, UNKNOWN, UNKNOWN, level(group.pending), level(quiet)

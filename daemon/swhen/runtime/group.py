@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from swhen.jobs.job import JobKey
 from swhen.jobs.units import DAY
-from swhen.runtime.levels import level
+from swhen.runtime.log_scale import level
 
-MEMORY = 35 * DAY
+HISTORY_SPAN = 35 * DAY
 """Nothing older is read, so a daemon warmed on this much history sees what training saw."""
 
 DURATIONS = ("last", "before_last", "lower_quartile", "median", "longest", "mean")
@@ -49,7 +49,7 @@ class Group:
 
     def __init__(self) -> None:
         self.pending = 0
-        self.last_queued = -MEMORY
+        self.last_queued = -HISTORY_SPAN
         self._runs: list[Run] = []
         self._summary: Summary | None = None
         self._starts: OrderedDict[JobKey, int] | None = None
@@ -83,8 +83,8 @@ class Group:
 
     def summary(self, now: int) -> Summary | None:
         """None if no run has ended within MEMORY."""
-        if self._runs and self._runs[0].end < now - MEMORY:
-            remembered = [run for run in self._runs if run.end >= now - MEMORY]
+        if self._runs and self._runs[0].end < now - HISTORY_SPAN:
+            remembered = [run for run in self._runs if run.end >= now - HISTORY_SPAN]
             return _summarise(remembered) if remembered else None
         if self._runs and not self._summary:
             self._summary = _summarise(self._runs)
@@ -92,7 +92,7 @@ class Group:
 
     def is_forgotten(self, now: int) -> bool:
         latest = max(self.last_queued, self._runs[-1].end if self._runs else 0)
-        return latest < now - MEMORY and not self.pending and not self._starts
+        return latest < now - HISTORY_SPAN and not self.pending and not self._starts
 
 
 def _summarise(runs: list[Run]) -> Summary:

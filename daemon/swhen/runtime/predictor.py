@@ -10,9 +10,9 @@ from swhen.jobs.forecast import RunTime
 from swhen.jobs.job import Request
 from swhen.jobs.units import MINUTE
 from swhen.runtime.estimates import HEADROOM, WORTH_SUGGESTING
-from swhen.runtime.features import Reading, read
-from swhen.runtime.memory import Memory
+from swhen.runtime.features import FeatureRow, read
 from swhen.runtime.model import RunTimeModel
+from swhen.runtime.user_history import UserHistory
 
 _UNTRAINED_HEADROOM = 10
 """For a job with no limit while there is no model, and so no measure of how run times spread."""
@@ -26,15 +26,15 @@ class RunTimePredictor:
 
     def __init__(self, model: RunTimeModel | None) -> None:
         self.model = model
-        self.memory = Memory()
+        self.history = UserHistory()
 
     def apply(self, event: Event) -> None:
-        self.memory.apply(event)
+        self.history.apply(event)
 
     def predict(self, request: Request, now: int) -> RunTime | None:
         """For a request with one partition. None if there is nothing to go on."""
         model, limit = self.model, request.time_limit
-        if (reading := read(self.memory, request, now)) is None:
+        if (reading := read(self.history, request, now)) is None:
             return None
         if model is None:
             return _by_rule(reading, limit)
@@ -52,7 +52,7 @@ class RunTimePredictor:
         return RunTime(median, limit if limit and bound > WORTH_SUGGESTING * limit else bound)
 
 
-def _by_rule(reading: Reading, limit: int | None) -> RunTime | None:
+def _by_rule(reading: FeatureRow, limit: int | None) -> RunTime | None:
     if reading.last_two is None:
         return None
     median = _within(reading.last_two, limit)

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from swhen.jobs.events import Change, timeline
 from swhen.jobs.job import Job, State
 from swhen.runtime.features import NAMES, read
-from swhen.runtime.memory import INTERRUPTED, Memory
+from swhen.runtime.user_history import INTERRUPTED, UserHistory
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Samples:
+class RunTimeSamples:
     """One row for each job. A time that is not known is NaN."""
 
     features: NDArray[np.int16]
@@ -38,12 +38,12 @@ class Samples:
         """Replay jobs, given in order of submission, through the memory that the daemon keeps."""
         features = np.zeros((len(jobs), len(NAMES)), np.int16)
         reference, last_two = np.full((2, len(jobs)), np.nan)
-        memory = Memory()
+        history = UserHistory()
         for event in timeline(jobs):
             time, change, row, job = event
-            if change <= Change.QUEUED and (reading := read(memory, job.request, time)):
+            if change <= Change.QUEUED and (reading := read(history, job.request, time)):
                 features[row], reference[row], last_two[row] = reading
-            memory.apply(event)
+            history.apply(event)
         limit = np.array([job.request.time_limit or np.inf for job in jobs], float)
         run_time = np.array([job.run_time for job in jobs], float)
         timed_out = np.array([job.state is State.TIMEOUT for job in jobs], bool)

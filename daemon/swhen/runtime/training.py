@@ -2,9 +2,9 @@
 
 from swhen.history.store import Store
 from swhen.jobs.errors import SwhenError
-from swhen.runtime.group import MEMORY
+from swhen.runtime.group import HISTORY_SPAN
 from swhen.runtime.model import RunTimeModel
-from swhen.runtime.samples import Samples
+from swhen.runtime.samples import RunTimeSamples
 
 NAME = "run_time"
 """Of its row among the store's models."""
@@ -14,9 +14,9 @@ _MAX_JOBS = 1_000_000
 
 def train(store: Store, now: int | None = None) -> str:
     """Retrain as of `now` or the history's end. Returns a sentence on the result."""
-    from swhen.runtime.policy import CORE_SPAN, retrain  # XGBoost, which `load` does without.
+    from swhen.runtime.retraining import CORE_SPAN, retrain  # XGBoost, which `load` does without.
 
-    ended = Samples.of(store.jobs.recent(CORE_SPAN + MEMORY, _MAX_JOBS, now)).by_end()
+    ended = RunTimeSamples.of(store.jobs.recent(CORE_SPAN + HISTORY_SPAN, _MAX_JOBS, now)).by_end()
     if now is not None:
         ended = ended.ended(before=now)
     try:

@@ -9,9 +9,9 @@ from swhen.forest import FixedForest
 from swhen.runtime.bound import RISK, needs
 from swhen.runtime.estimates import sums
 from swhen.runtime.features import NAMES
-from swhen.runtime.levels import STEPS_PER_DOUBLING
+from swhen.runtime.log_scale import STEPS_PER_DOUBLING
 from swhen.runtime.model import forest_of, with_partition
-from swhen.runtime.samples import Floats, Samples
+from swhen.runtime.samples import Floats, RunTimeSamples
 
 CORE_TREES = RECENT_TREES = FixedForest.MAX_TREES // 2
 
@@ -40,31 +40,31 @@ _BOUND = {
 }
 
 
-def fit_core(samples: Samples, partitions: tuple[str, ...], trees: int = CORE_TREES) -> str:
+def fit_core(samples: RunTimeSamples, partitions: tuple[str, ...], trees: int = CORE_TREES) -> str:
     """Trees whose sum is the median run time as a multiple of the reference."""
     samples = samples.thinned(_MOST_JOBS)
     return _fit(_CORE, trees, samples, partitions, multiples(samples), weights(samples))
 
 
-def fit_recent(core: str, samples: Samples, partitions: tuple[str, ...]) -> str:
+def fit_recent(core: str, samples: RunTimeSamples, partitions: tuple[str, ...]) -> str:
     """Trees for what the core gets wrong. They always start from the core alone."""
     samples = samples.thinned(_MOST_RECENT_JOBS)
     residuals = multiples(samples) - sums(forest_of(core), partitions, samples)
     return _fit(_RECENT, RECENT_TREES, samples, partitions, residuals, weights(samples))
 
 
-def fit_bound(samples: Samples, partitions: tuple[str, ...]) -> str:
+def fit_bound(samples: RunTimeSamples, partitions: tuple[str, ...]) -> str:
     """Trees whose sum is a high quantile of the time needed, in doublings of the reference."""
     samples = samples.thinned(_MOST_JOBS)
     return _fit(_BOUND, CORE_TREES, samples, partitions, needs(samples), None)
 
 
-def multiples(samples: Samples) -> Floats:
+def multiples(samples: RunTimeSamples) -> Floats:
     """What the trees learn: each run time over its reference."""
     return np.minimum(samples.run_time / samples.reference, _LARGEST_MULTIPLE)
 
 
-def weights(samples: Samples) -> Floats:
+def weights(samples: RunTimeSamples) -> Floats:
     """Long jobs count for more, and the jobs of a burst, which all tell one story, for less.
 
     Weighing by the reference itself would minimise the error in seconds on these very jobs, but a
@@ -78,7 +78,7 @@ def weights(samples: Samples) -> Floats:
 def _fit(
     parameters: dict[str, Any],
     trees: int,
-    samples: Samples,
+    samples: RunTimeSamples,
     partitions: tuple[str, ...],
     labels: Floats,
     weight: Floats | None,

@@ -16,8 +16,8 @@ import psutil
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.site import Site
 from swhen.sandbox.confinement import confine
-from swhen.sandbox.keeper import Keeper
 from swhen.sandbox.layout import CLUSTER, named_nodes, write_slurm_files
+from swhen.sandbox.reaper import Reaper
 from swhen.slurm.compiler import build_plugin
 
 PACKAGES = {
@@ -47,7 +47,7 @@ def missing_packages() -> list[str]:
 class Cluster:
     """Everything lives in `folder`, and every process belongs to `keeper`."""
 
-    def __init__(self, folder: Path, keeper: Keeper, site: Site, settings: Sequence[str]) -> None:
+    def __init__(self, folder: Path, reaper: Reaper, site: Site, settings: Sequence[str]) -> None:
         self.folder = folder
         self.site = site
         self.pids: dict[str, int] = {}
@@ -57,7 +57,7 @@ class Cluster:
             if not name.startswith(_SLURM_VARIABLES)
         } | {"SLURM_CONF": str(folder / "slurm.conf")}
         """With this, Slurm's commands reach the sandbox and no other cluster."""
-        self._keeper = keeper
+        self._reaper = reaper
         for name in ("plugins", "state", "spool", "logs"):
             (folder / name).mkdir()
         (folder / "database").mkdir(0o700)
@@ -91,7 +91,7 @@ class Cluster:
     ) -> None:
         program = find_program(command[0]) or command[0]
         environment = {**self.environment, **(variables or {})}
-        self.pids[name] = self._keeper.start([program, *command[1:]], environment, self.log(name))
+        self.pids[name] = self._reaper.start([program, *command[1:]], environment, self.log(name))
 
     def log(self, name: str) -> Path:
         return self.folder / "logs" / f"{name}.log"

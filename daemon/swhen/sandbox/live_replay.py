@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
+from swhen.evaluation.resize_study.trial import Trial, TrialRecord
 from swhen.jobs.errors import SwhenError
-from swhen.replay.study.trial import Record, Trial
 from swhen.sandbox.sandbox import open_sandbox
 from swhen.sandbox.submitter import Submitter
 from swhen.slurm.scontrol import read_config
@@ -19,7 +19,7 @@ _MOST_SANDBOX_NODES = 512
 _SANDBOX_POLL_SECONDS, _CLUSTER_POLL_SECONDS = 0.25, 5
 
 
-def in_sandbox(trial: Trial, progress: Progress) -> Record:
+def in_sandbox(trial: Trial, progress: Progress) -> TrialRecord:
     """A new one each time, whose daemon has the trial's policy and no history."""
     if trial.nodes > _MOST_SANDBOX_NODES:
         raise SwhenError(f"a sandbox has at most {_MOST_SANDBOX_NODES} nodes, not {trial.nodes}")
@@ -47,7 +47,7 @@ def check_cluster(name: str, sbatch: Mapping[str, str]) -> None:
         raise SwhenError(f"Slurm's commands here reach the cluster {found}, not {name}")
 
 
-def on_cluster(trial: Trial, progress: Progress, sbatch: Mapping[str, str]) -> Record:
+def on_cluster(trial: Trial, progress: Progress, sbatch: Mapping[str, str]) -> TrialRecord:
     """Under whatever policy its daemon has. The nodes must share the current folder."""
     options = [f"--{name}={value}" for name, value in sbatch.items()]
     with tempfile.TemporaryDirectory(prefix="swhen-replay-", dir=Path.cwd()) as folder:

@@ -11,17 +11,17 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from swhen.client import Client, NoDaemonError, Status, Submission
+from swhen.evaluation.synthetic import synthesize
 from swhen.history.importing import import_logs
 from swhen.history.store import open_store
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.users import user_name
-from swhen.replay.synthetic import synthesize
 from swhen.sandbox.cluster import Cluster, missing_packages
-from swhen.sandbox.keeper import Keeper
 from swhen.sandbox.layout import sandbox_site
-from swhen.service.trainer import train_models
-from swhen.wait.catalogue import DEFAULT_MODEL
+from swhen.sandbox.reaper import Reaper
+from swhen.service.workers.trainer import train_models
 from swhen.wait.model import TooLittleHistoryError
+from swhen.wait.registry import DEFAULT_MODEL
 
 _SYNTHETIC_DAYS = 60
 _MAX_PARENT_LENGTH = 64
@@ -101,9 +101,9 @@ def open_sandbox(
     folder = Path(
         tempfile.mkdtemp("", "swhen-", parent if len(parent) < _MAX_PARENT_LENGTH else "/tmp")
     )
-    with closing(Keeper(folder)) as keeper:
+    with closing(Reaper(folder)) as reaper:
         folder.chmod(0o755)
-        cluster = Cluster(folder, keeper, sandbox_site(nodes), slurm_settings)
+        cluster = Cluster(folder, reaper, sandbox_site(nodes), slurm_settings)
         sandbox = Sandbox(cluster, plugin_settings)
         if history:
             import_logs(sandbox.db, [history])
@@ -114,7 +114,7 @@ def open_sandbox(
                 _train(sandbox, model, is_synthetic=synthetic and history is None)
                 starting.result()
             except BaseException:
-                keeper.close()  # So that the start fails now, and the thread with it.
+                reaper.close()  # So that the start fails now, and the thread with it.
                 raise
         sandbox.start_daemon(settings)
         yield sandbox

@@ -14,11 +14,11 @@ from collections.abc import Callable, Sequence
 from heapq import heappop, heappush
 from pathlib import Path
 
+from swhen.evaluation.resize_study.trial import Ran, Trial, TrialRecord
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.job import State
 from swhen.jobs.resizing import OPT_IN
 from swhen.jobs.units import format_duration
-from swhen.replay.study.trial import Ran, Record, Trial
 from swhen.slurm.command import SlurmError, new_terminator, run, split_table
 
 _TIMEOUT = 60
@@ -46,7 +46,7 @@ class Submitter:
         self._open: dict[str, int] = {}
         self._ran: dict[int, Ran] = {}
 
-    def run(self, progress: Callable[[int], object]) -> Record:
+    def run(self, progress: Callable[[int], object]) -> TrialRecord:
         """However it ends, none of its jobs is left behind."""
         try:
             while self._due or self._open:
@@ -62,7 +62,7 @@ class Submitter:
                 with contextlib.suppress(SlurmError):
                     run(["scancel", "--quiet", *self._open], _TIMEOUT)
         ran, count = [self._ran[number] for number in sorted(self._ran)], len(self._trial.rigid)
-        return Record(ran[:count], ran[count:])
+        return TrialRecord(ran[:count], ran[count:])
 
     @property
     def _now(self) -> float:
@@ -84,7 +84,7 @@ class Submitter:
             ]
         # It keeps its nodes by taking all their memory: --exclusive can stop a job from growing.
         sizes = trial.program.sizes
-        script = [sys.executable, "-P", "-m", "swhen.sandbox.stand_in", json.dumps(trial.program)]
+        script = [sys.executable, "-P", "-m", "swhen.sandbox.dummy_job", json.dumps(trial.program)]
         return [
             *("--job-name=swhen-replay", f"--nodes={sizes[0]}-{sizes[-1]}", "--mem=0"),
             *([f"--comment={OPT_IN}"] if trial.resizing else []),

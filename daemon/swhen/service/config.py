@@ -13,8 +13,8 @@ from swhen.dispatch.engine import MAX_DEPTH, MAX_WEIGHT
 from swhen.dispatch.settings import Settings
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.units import HOUR
-from swhen.malleable import settings as malleable
-from swhen.wait.catalogue import DEFAULT_MODEL, MODELS
+from swhen.resize.settings import ResizePolicy, ResizeSettings
+from swhen.wait.registry import DEFAULT_MODEL, MODELS
 
 DEFAULT_PATH = Path("/etc/swhen.toml")
 SAMPLE_PATH = Path(__file__).with_name("swhen.toml")
@@ -177,11 +177,11 @@ class DispatchConfig(_Section):
 
 class ResizeConfig(_Section):
     mode: Literal["off", "shadow", "active"] = "off"
-    policy: malleable.Policy = malleable.Settings.policy
-    shrink_below: float = Field(default=malleable.Settings.shrink_below, ge=0, le=1)
-    grow_above: float = Field(default=malleable.Settings.grow_above, ge=0, le=1)
-    max_cost_seconds: float = Field(default=malleable.Settings.max_cost, ge=0)
-    grant_seconds: float = Field(default=malleable.Settings.grant_seconds, gt=0, le=3600)
+    policy: ResizePolicy = ResizeSettings.policy
+    shrink_below: float = Field(default=ResizeSettings.shrink_below, ge=0, le=1)
+    grow_above: float = Field(default=ResizeSettings.grow_above, ge=0, le=1)
+    max_cost_seconds: float = Field(default=ResizeSettings.max_cost, ge=0)
+    grant_seconds: float = Field(default=ResizeSettings.grant_seconds, gt=0, le=3600)
     slurm_merges_cores: bool = False
 
     @model_validator(mode="after")
@@ -190,8 +190,8 @@ class ResizeConfig(_Section):
             raise ValueError("shrink_below must not be above grow_above")
         return self
 
-    def settings(self) -> malleable.Settings:
-        return malleable.Settings(
+    def settings(self) -> ResizeSettings:
+        return ResizeSettings(
             policy=self.policy,
             shrink_below=self.shrink_below,
             grow_above=self.grow_above,

@@ -17,7 +17,7 @@ from prometheus_client.registry import Collector
 
 from swhen.jobs.errors import SwhenError
 from swhen.service.config import MetricsConfig
-from swhen.service.vitals import Vitals
+from swhen.service.status import StatusTracker
 from swhen.slurm import command
 
 _BUCKETS = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.5, 2, 10)
@@ -71,8 +71,8 @@ def timing(method: str) -> Timer:
 class Exporter(Collector):
     """A scrape reads only what is in memory."""
 
-    def __init__(self, config: MetricsConfig, vitals: Vitals) -> None:
-        self._vitals = vitals
+    def __init__(self, config: MetricsConfig, tracker: StatusTracker) -> None:
+        self._tracker = tracker
         disable_created_metrics()  # type: ignore[no-untyped-call]
         host, _, port = config.listen.rpartition(":")
         try:
@@ -94,7 +94,7 @@ class Exporter(Collector):
         self._server.server_close()
 
     def collect(self) -> Iterator[Metric]:
-        status, accuracy = self._vitals.status(), self._vitals.accuracy
+        status, accuracy = self._tracker.status(), self._tracker.accuracy
         for field, (name, meaning) in _GAUGES.items():
             if (value := getattr(status, field)) is not None:
                 yield GaugeMetricFamily(f"swhen_{name}", meaning, value)

@@ -29,7 +29,7 @@ _INHERITED_VARIABLES = {
 }
 
 
-class Allocation:
+class OwnAllocation:
     def __init__(self, job_id: int, ranks_per_node: int = 1) -> None:
         self.job_id = job_id
         self.ranks_per_node = ranks_per_node

@@ -11,7 +11,7 @@ from swhen.jobs.errors import SwhenError
 from swhen.slurm.installation import Version, headers_version, installed_prefix
 
 PLUGIN_SOURCE = Path(__file__).with_name("job_submit_swhen.c")
-GUARD_SOURCE = Path(__file__).with_name("guard.c")
+LOADER_SOURCE = Path(__file__).with_name("loader.c")
 PLUGIN_NAME = "job_submit_swhen.so"
 """What slurmctld loads: the guard, which in turn loads the build for slurmctld's version."""
 
@@ -34,7 +34,7 @@ def build_plugin(folder: Path, slurm_prefix: Path | None = None) -> Path:
     flags = ["-pthread", f"-I{prefix / 'include'}"]
     build_library(PLUGIN_SOURCE, folder / build_name(version), flags)
     flags = [f"-DBUILT_FOR={version.number:#x}", "-ldl"]
-    return build_library(GUARD_SOURCE, folder / PLUGIN_NAME, flags)
+    return build_library(LOADER_SOURCE, folder / PLUGIN_NAME, flags)
 
 
 def build_library(source: Path, target: Path, flags: Sequence[str] = ()) -> Path:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from swhen.jobs.arrays import parse_tasks, parse_throttle
-from swhen.jobs.job import Allocation, Job, Request, State, Waiting
+from swhen.jobs.job import Allocation, Job, PendingInfo, Request, State
 from swhen.jobs.resizing import expanded_job
 from swhen.jobs.units import count_gpus, parse_count, parse_megabytes, parse_tres
 
@@ -76,7 +76,7 @@ def jobs_of(record: QueueRecord) -> list[Job]:
     if state is State.PENDING:
         said = record.reason, record.dependency, record.reservation, record.eligible, record.start
         marks = record.admin_comment, record.is_heterogeneous, parse_throttle(record.tasks)
-        job = job._replace(waiting=Waiting(*said, *marks))
+        job = job._replace(waiting=PendingInfo(*said, *marks))
     if not record.tasks:
         return [job]
     return [job._replace(array_id=record.array_id, array_task=n) for n in parse_tasks(record.tasks)]

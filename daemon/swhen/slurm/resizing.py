@@ -20,7 +20,7 @@ _IDLE = ("idle", "planned", "idle-")
 """The last two are idle nodes for which backfill has a later job in mind."""
 
 
-class Shape(NamedTuple):
+class TaskLayout(NamedTuple):
     """What decides whether a job can grow."""
 
     has_gres: bool = False
@@ -29,7 +29,7 @@ class Shape(NamedTuple):
     has_all_memory: bool = False
 
 
-class Holding(NamedTuple):
+class JobAllocation(NamedTuple):
     """A job, and what it holds at this moment."""
 
     job_id: int
@@ -40,7 +40,7 @@ class Holding(NamedTuple):
     start: int | None
     nice: int
     admin_comment: str
-    shape: Shape = Shape()
+    shape: TaskLayout = TaskLayout()
     is_array: bool = False
 
     @property
@@ -52,7 +52,7 @@ class Holding(NamedTuple):
         return self.state == "RUNNING"
 
 
-class Rules(NamedTuple):
+class SlurmResizeConfig(NamedTuple):
     """What slurm.conf allows."""
 
     permits_expansion: bool
@@ -67,11 +67,11 @@ class Rules(NamedTuple):
     """A sentence if this process may not cancel and raise others' jobs."""
 
 
-def read_rules(timeout: float) -> Rules:
+def read_resize_config(timeout: float) -> SlurmResizeConfig:
     config = scontrol.read_config(timeout)
     parameters = config.get("SchedulerParameters", "").lower()
     selector, tasks = config["SelectType"], config.get("TaskPlugin", "")
-    return Rules(
+    return SlurmResizeConfig(
         permits_expansion="permit_job_expansion" in parameters,
         permits_shrinking="disable_job_shrink" not in parameters,
         exclusive_means_gres=selector == "select/cons_tres"
@@ -91,10 +91,10 @@ def count_idle_nodes(timeout: float) -> Counter[str]:
     return Counter(partition for partition, _, state in rows if state.strip() in _IDLE)
 
 
-def find_holding(job_id: int, timeout: float) -> Holding | None:
+def find_allocation(job_id: int, timeout: float) -> JobAllocation | None:
     """None unless the job is pending or holds nodes."""
     try:
-        found = read_holdings(timeout, f"--jobs={job_id}")
+        found = read_allocations(timeout, f"--jobs={job_id}")
     except SlurmError as error:
         if "Invalid job id" in str(error):
             return None
@@ -102,12 +102,12 @@ def find_holding(job_id: int, timeout: float) -> Holding | None:
     return next((each for each in found if each.job_id == job_id), None)
 
 
-def read_holdings(timeout: float, *filters: str) -> list[Holding]:
+def read_allocations(timeout: float, *filters: str) -> list[JobAllocation]:
     end = new_terminator()
     fields = ",".join(f"{column}:{end}" for column in _COLUMNS)
     squeue = ["squeue", "--all", "--local", "--noheader", f"--Format={fields}", *filters]
     try:
-        return [_holding(row) for row in split_table(run(squeue, timeout), end, _COLUMNS)]
+        return [_allocation(row) for row in split_table(run(squeue, timeout), end, _COLUMNS)]
     except ValueError as error:
         raise SlurmError(f"squeue's output is not as expected: {error}") from error
 
@@ -120,8 +120,8 @@ def cancel(job_id: int, timeout: float) -> None:
     run(["scancel", str(job_id)], timeout)
 
 
-def _holding(row: Mapping[str, str]) -> Holding:
-    return Holding(
+def _allocation(row: Mapping[str, str]) -> JobAllocation:
+    return JobAllocation(
         job_id=int(row["jobid"]),
         state=row["state"],
         request=Request(
@@ -138,7 +138,7 @@ def _holding(row: Mapping[str, str]) -> Holding:
         start=int(row["starttime"]) if row["starttime"].isdigit() else None,
         nice=int(row["nice"]),
         admin_comment=row["admin_comment"],
-        shape=Shape(
+        shape=TaskLayout(
             has_gres=any("gres" in row[name] or "gpu" in row[name] for name in _GRES_COLUMNS),
             has_reservation=row["reservation"] not in _UNSET,
             is_exclusive=row["oversubscribe"] == "NO",

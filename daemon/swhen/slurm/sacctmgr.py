@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from swhen.jobs.policy import Association, Limits, Policy
+from swhen.jobs.associations import AccountingLimits, Association, JobLimits
 from swhen.jobs.units import count_gpus, parse_count, parse_duration, parse_tres
 from swhen.slurm.command import SlurmError, run
 from swhen.slurm.scontrol import read_config
 
 
-def read_policy(timeout: float) -> Policy:
+def read_limits(timeout: float) -> AccountingLimits:
     config = read_config(timeout)
     cluster, enforced = f"cluster={config['ClusterName']}", config["AccountingStorageEnforce"]
 
@@ -18,7 +18,7 @@ def read_policy(timeout: float) -> Policy:
 
     columns = "User,Account,Partition,DefaultQOS,QOS,MaxWall,MaxTRES"
     try:
-        return Policy(
+        return AccountingLimits(
             default_accounts={row[0]: row[-1] for row in rows("user", "User,DefaultAccount")},
             associations={
                 (user, account, partition): Association(_default(default, qos), _limits(*limits))
@@ -40,7 +40,7 @@ def _default(default: str, allowed: str) -> str:
     return default or (allowed if allowed and "," not in allowed else "normal")
 
 
-def _limits(wall: str, tres: str) -> Limits:
+def _limits(wall: str, tres: str) -> JobLimits:
     nodes, cpus = (parse_count(parse_tres(tres).get(name, "0")) for name in ("node", "cpu"))
     gpus = count_gpus(f"gres/gpu={parse_tres(tres).get('gres/gpu', 0)}")[0]
-    return Limits(parse_duration(wall), nodes or None, cpus or None, gpus or None)
+    return JobLimits(parse_duration(wall), nodes or None, cpus or None, gpus or None)

@@ -14,22 +14,22 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from swhen.cluster.attributes import NOMINAL, PaperAttributes
-from swhen.cluster.gauge import Gauge
+from swhen.features.extractor import FeatureExtractor
+from swhen.features.load import NOMINAL, LoadFeatures
 from swhen.jobs.curve import HORIZONS
-from swhen.wait.archive import pack, unpack
 from swhen.wait.calibration import equal_frequency_bins, rising
 from swhen.wait.discretise import candidate_cuts, choose_cuts
 from swhen.wait.model import MIN_JOBS, require_history
 from swhen.wait.samples import Floats, Mask, Samples
+from swhen.wait.serialization import pack, unpack
 
-_IS_NOMINAL = [name in NOMINAL for name in PaperAttributes.names]
+_IS_NOMINAL = [name in NOMINAL for name in LoadFeatures.names]
 
 
 @dataclass(frozen=True)
 class BayesModel:
     name: ClassVar[str] = "bayes"
-    gauges: ClassVar[tuple[type[Gauge], ...]] = (PaperAttributes,)
+    extractors: ClassVar[tuple[type[FeatureExtractor], ...]] = (LoadFeatures,)
     max_jobs: ClassVar[int] = 1_000_000
     learns_from_waiting: ClassVar[bool] = False
 
@@ -82,11 +82,11 @@ class BayesModel:
         return rising(np.column_stack(odds))
 
     def to_bytes(self) -> bytes:
-        return pack(PaperAttributes.names, vars(self))
+        return pack(LoadFeatures.names, vars(self))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        parts = unpack(data, PaperAttributes.names, ["cuts", "log_odds", "edges", "rates"])
+        parts = unpack(data, LoadFeatures.names, ["cuts", "log_odds", "edges", "rates"])
         return cls(**parts)
 
 

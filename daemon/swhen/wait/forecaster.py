@@ -6,10 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from swhen.cluster.gauge import MEMORY, Entry
-from swhen.cluster.state import QueueState
+from swhen.features.extractor import REPLAY_WINDOW, QueuedJob
+from swhen.features.state import QueueState
 from swhen.history.inferred_site import infer_site
 from swhen.history.store import Store
+from swhen.jobs.associations import AccountingLimits
 from swhen.jobs.curve import WaitCurve
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.events import Change, Event, timeline
@@ -18,7 +19,6 @@ from swhen.jobs.job import Job, JobKey, Request
 from swhen.jobs.obstacles import beyond_the_history, obstacle
 from swhen.jobs.outages import outage, reserved
 from swhen.jobs.permissions import refusal
-from swhen.jobs.policy import Policy
 from swhen.jobs.site import Site
 from swhen.jobs.submission import (
     HETEROGENEOUS,
@@ -29,14 +29,14 @@ from swhen.jobs.submission import (
     with_whole_nodes,
 )
 from swhen.runtime import training as run_time_training
-from swhen.runtime.memory import Memory
 from swhen.runtime.model import RunTimeModel
 from swhen.runtime.predictor import RunTimePredictor
+from swhen.runtime.user_history import UserHistory
 from swhen.wait import training
-from swhen.wait.catalogue import MODELS
 from swhen.wait.model import WaitModel
-from swhen.wait.track_record import TrackRecord
-from swhen.wait.waiting import remaining_wait
+from swhen.wait.registry import MODELS
+from swhen.wait.remaining_wait import remaining_wait
+from swhen.wait.risks import RiskStats
 
 MAX_RECALLED = 150_000
 """The most past jobs that a forecaster starts from, which bounds the daemon's memory."""
@@ -49,22 +49,24 @@ class Models:
     wait: WaitModel | None
     run_time: RunTimeModel | None
     why_no_wait_model: str = ""
-    damage: str = ""
+    load_error: str = ""
     """Why one that is stored could not be loaded."""
 
     @classmethod
     def load(cls, store: Store, name: str) -> Self:
         try:
-            run_time, damage = run_time_training.load(store), ""
+            run_time, load_error = run_time_training.load(store), ""
         except SwhenError as error:
-            run_time, damage = None, str(error)
+            run_time, load_error = None, str(error)
         try:
             wait = training.load(store, name)
         except SwhenError as error:
             return cls(None, run_time, str(error), str(error))
-        return cls(wait, run_time, "" if wait else f"no {name} model has been trained yet", damage)
+        return cls(
+            wait, run_time, "" if wait else f"no {name} model has been trained yet", load_error
+        )
 
-    def or_else(self, old: "Models") -> "Models":
+    def with_fallback(self, old: "Models") -> "Models":
         """With the old ones in place of any that are missing."""
         wait = self.wait or old.wait
         return Models(wait, self.run_time or old.run_time, "" if wait else self.why_no_wait_model)
@@ -74,13 +76,13 @@ class Forecaster:
     """Models, and the state that they read. Not for several threads at once."""
 
     def __init__(self, store: Store, model: str, site: Site) -> None:
-        self.state = QueueState(site, MODELS[model].gauges)
+        self.state = QueueState(site, MODELS[model].extractors)
         self._run_times = RunTimePredictor(None)
         self._latest_requests: dict[str, Request] = {}
-        self.record = TrackRecord()
+        self.record = RiskStats()
         self.first_odds: dict[JobKey, WaitCurve] = {}
         """What each pending job was told as it queued. The daemon fills this in."""
-        self.policy = Policy()
+        self.policy = AccountingLimits()
         self.use(Models.load(store, model))
 
     @classmethod
@@ -91,7 +93,9 @@ class Forecaster:
             raise SwhenError("the history has no jobs; `swhen import LOG` adds some")
         jobs = store.jobs.recent(training.TRAINING_SPAN, MAX_RECALLED)
         forecaster = cls(store, model, infer_site(store.site(), jobs))
-        forecaster.replay((job for job in jobs if (job.end or now) >= now - MEMORY), until=now)
+        forecaster.replay(
+            (job for job in jobs if (job.end or now) >= now - REPLAY_WINDOW), until=now
+        )
         return forecaster, now
 
     def use(self, models: Models) -> None:
@@ -154,7 +158,7 @@ class Forecaster:
             return verdict
         model, request = self.models.wait, verdict[0]
         assert model is not None
-        entry = self.state.pending.get(job.key) or Entry(job.request, now)
+        entry = self.state.pending.get(job.key) or QueuedJob(job.request, now)
         wait = remaining_wait(model, self.state, entry, now, self.first_odds.get(job.key))
         return Forecast(Status.OK, now, "", request, wait, self.run_time(request, now), model.name)
 
@@ -169,8 +173,8 @@ class Forecaster:
         ]
 
     @property
-    def run_time_memory(self) -> Memory:
-        return self._run_times.memory
+    def user_history(self) -> UserHistory:
+        return self._run_times.history
 
     def run_time(self, request: Request, now: int) -> RunTime | None:
         return self._run_times.predict(request._replace(partition=request.partitions[0]), now)

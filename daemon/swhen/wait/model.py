@@ -4,7 +4,7 @@ from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
-from swhen.cluster.gauge import Gauge
+from swhen.features.extractor import FeatureExtractor
 from swhen.jobs.curve import HORIZONS
 from swhen.jobs.errors import SwhenError
 from swhen.wait.samples import Floats, Samples
@@ -18,7 +18,7 @@ class TooLittleHistoryError(SwhenError):
 
 class WaitModel(Protocol):
     name: ClassVar[str]
-    gauges: ClassVar[tuple[type[Gauge], ...]]
+    extractors: ClassVar[tuple[type[FeatureExtractor], ...]]
     """Where its features come from, in order."""
     max_jobs: ClassVar[int]
     """Of a longer history, it is shown a sample."""

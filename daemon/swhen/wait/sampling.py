@@ -19,7 +19,7 @@ _FULL_WEIGHT_JOBS = 4
 _HALF_WEIGHT_AGE = 30 * DAY
 
 
-def novelty(jobs: Sequence[Job]) -> Floats:
+def burst_weight(jobs: Sequence[Job]) -> Floats:
     """A weight for each job, which falls as its user submits more within the hour."""
     submissions: defaultdict[str, deque[int]] = defaultdict(deque)
     weights = np.empty(len(jobs))
@@ -36,7 +36,7 @@ def recency(ages: Floats) -> Floats:
     return np.reciprocal(1 + ages / _HALF_WEIGHT_AGE)
 
 
-def lot_of(job: Job, purpose: str) -> float:
+def stable_random(job: Job, purpose: str) -> float:
     """A number between 0 and 1 that is as good as random, and always the same for one job."""
     digest = blake2b(repr((*job.key, purpose)).encode(), digest_size=6).digest()
     return (int.from_bytes(digest) + 0.5) / 2**48

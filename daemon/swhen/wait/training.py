@@ -11,10 +11,10 @@ from swhen.jobs.errors import SwhenError
 from swhen.jobs.job import Job
 from swhen.jobs.site import Site
 from swhen.jobs.units import DAY
-from swhen.wait.catalogue import MODELS
-from swhen.wait.collecting import collect
+from swhen.wait.dataset import collect
 from swhen.wait.model import WaitModel
-from swhen.wait.succession import retrain
+from swhen.wait.promotion import retrain
+from swhen.wait.registry import MODELS
 
 TRAINING_SPAN = 400 * DAY
 """Older jobs say little about today's queue. A bit over a year keeps every season in."""

@@ -9,10 +9,10 @@ import numpy as np
 
 from swhen.dispatch.calls import Advance, Cancel, Dispatch, Load, Schedules, Submit
 from swhen.dispatch.engine import MAX_SCALE, MAX_TICKS, MAX_TIME, MAX_WEIGHT, ONE
+from swhen.evaluation.synthetic import EXAMPLE_SITE, synthesize
 from swhen.forest import FixedForest
 from swhen.history.formats import read_log
-from swhen.replay.synthetic import EXAMPLE_SITE, synthesize
-from swhen.runtime.samples import Samples
+from swhen.runtime.samples import RunTimeSamples
 from swhen.runtime.trees import fit_core, fit_recent
 
 from .simulated import MACHINES
@@ -38,7 +38,7 @@ def samples():
         jobs, _ = read_log(log)
     else:
         jobs = synthesize(EXAMPLE_SITE, 260, seed=0, end=1_700_000_000)
-    found = Samples.of(jobs[: _FIRST_TRAINING + JOBS + 500])
+    found = RunTimeSamples.of(jobs[: _FIRST_TRAINING + JOBS + 500])
     found = found[found.reference > 0]
     machine = np.random.default_rng(0).integers(MACHINES, size=len(found))
     found.partition[:] = np.array(_NAMES)[machine]

@@ -92,11 +92,11 @@ def test_it_swaps_models_outlasts_its_card_and_takes_it_back_on_a_reload(slurm, 
         submit_more()
         assert (engine(slurm), drivers(slurm)) == ("xrt", [driver])
 
-        for word, trouble in ("hang", "took more than 5 s"), ("shuffle", "was wrong"):
+        for word, failure in ("hang", "took more than 5 s"), ("shuffle", "was wrong"):
             fault.write_text(word)
             submit_more()
             eventually(lambda: engine(slurm) == "cpu")
-            assert trouble in slurm.swhen("status", check=False).stdout
+            assert failure in slurm.swhen("status", check=False).stdout
             assert not drivers(slurm)
             fault.unlink()
             slurm.kill("swhend", signal.SIGHUP)

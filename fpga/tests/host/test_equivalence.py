@@ -11,7 +11,7 @@ from swhen.dispatch.calls import Advance, Cancel, Dispatch, Load, Schedules, Sub
 from swhen.dispatch.cpu import CpuEngine
 from swhen.dispatch.engine import MAX_TIME, ONE, priority
 from swhen.dispatch.reference import ReferenceEngine, cost
-from swhen.dispatch.trial import trial
+from swhen.dispatch.test_vectors import generate_calls
 from swhen.dispatch.xrt.cards import CardError
 from swhen.dispatch.xrt.engine import XrtEngine
 from swhen.forest import FixedForest
@@ -88,7 +88,7 @@ def test_the_swap_in_that_stream_matters():
 @pytest.mark.parametrize("shape", [(1, 1, 0), (3, 10, ONE), (6, 2, 1), (5, 7, ALPHA)])
 def test_a_build_serves_a_smaller_site(cards, shape):
     card, reference = XrtEngine(cards, *shape), ReferenceEngine(*shape)
-    for call in trial(*shape[:2], rounds=2, seed=1):
+    for call in generate_calls(*shape[:2], rounds=2, seed=1):
         assert ask(card, call) == ask(reference, call)
 
 

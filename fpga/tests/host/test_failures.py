@@ -9,15 +9,15 @@ import pytest
 
 from swhen.dispatch.calls import Cancel, Dispatch, ask
 from swhen.dispatch.cpu import CpuEngine
-from swhen.dispatch.trial import trial
+from swhen.dispatch.test_vectors import generate_calls
 from swhen.dispatch.xrt.cards import Cards
+from swhen.dispatch.xrt.failover import FpgaWithFailover
 from swhen.dispatch.xrt.messages import Message, Op
-from swhen.dispatch.xrt.offload import Offload
 
 from .simulated import BUILD, ONE_CARD, PYTHON, TWO_CARDS, open_cards
 
 SHAPE = 4, 10, 40501
-CALLS = list(trial(*SHAPE[:2], rounds=2, seed=2))
+CALLS = list(generate_calls(*SHAPE[:2], rounds=2, seed=2))
 GIVEN_UP = "dispatching on the CPU instead of the FPGA: "
 
 
@@ -28,19 +28,19 @@ def drivers():
 @contextmanager
 def offloading(open_cards):
     others = set(psutil.Process().children()) - set(drivers())
-    with closing(Offload(open_cards)) as offload:
-        yield offload
+    with closing(FpgaWithFailover(open_cards)) as failover:
+        yield failover
     assert set(psutil.Process().children()) <= others
 
 
-def play(offload, at=None, mishap=None):
-    engine, cpu = offload.engine(*SHAPE), CpuEngine(*SHAPE)
+def play(failover, at=None, mishap=None):
+    engine, cpu = failover.engine(*SHAPE), CpuEngine(*SHAPE)
     for index, call in enumerate(CALLS):
         if index == at:
-            assert offload.trouble == ""
+            assert failover.failure == ""
             mishap()
         assert ask(engine, call) == ask(cpu, call)
-    return offload.trouble.removeprefix(GIVEN_UP)
+    return failover.failure.removeprefix(GIVEN_UP)
 
 
 def first(kind, after=60):
@@ -49,7 +49,7 @@ def first(kind, after=60):
 
 @pytest.mark.parametrize("at", [0, first(Dispatch), first(Cancel)], ids=["swap", "job", "cancel"])
 @pytest.mark.parametrize(
-    ("word", "trouble"),
+    ("word", "failure"),
     [
         ("hang", "took more than 0.3 s"),
         ("error", "ended in ERT_CMD_STATE_ERROR"),
@@ -58,7 +58,7 @@ def first(kind, after=60):
         ("flip", "were damaged on the way"),
     ],
 )
-def test_a_card_that_fails_in_mid_run_costs_no_job(fault, caplog, word, trouble, at):
+def test_a_card_that_fails_in_mid_run_costs_no_job(fault, caplog, word, failure, at):
     cards = open_cards()
 
     def fail():
@@ -66,28 +66,28 @@ def test_a_card_that_fails_in_mid_run_costs_no_job(fault, caplog, word, trouble,
         if word == "hang":
             cards.infer.timeout = cards.schedule.timeout = 0.3
 
-    with offloading(lambda: cards) as offload:
-        assert trouble in play(offload, at, fail)
-    assert [record.message for record in caplog.records] == [offload.trouble]
+    with offloading(lambda: cards) as failover:
+        assert failure in play(failover, at, fail)
+    assert [record.message for record in caplog.records] == [failover.failure]
 
 
 @pytest.mark.parametrize(
-    ("word", "trouble"),
+    ("word", "failure"),
     [("shuffle", "the card's answer to dispatch was wrong: Placement("), ("stale", "swhen_infer")],
 )
-def test_a_wrong_answer_is_never_used(fault, word, trouble):
-    with offloading(open_cards) as offload:
-        assert trouble in play(offload, first(Dispatch), lambda: fault.write_text(word))
+def test_a_wrong_answer_is_never_used(fault, word, failure):
+    with offloading(open_cards) as failover:
+        assert failure in play(failover, first(Dispatch), lambda: fault.write_text(word))
 
 
 def test_a_job_that_the_card_has_lost_is_not_lost():
     cards = open_cards()
-    with offloading(lambda: cards) as offload:
-        engine = offload.engine(*SHAPE)
+    with offloading(lambda: cards) as failover:
+        engine = failover.engine(*SHAPE)
         engine.submit(7, 1, [5] * 4, 1)
         cards.schedule.launch([Message(Op.CANCEL, value=7)], 1)
         assert [release.job for release in engine.advance(9)] == [7]
-        assert "answer to advance was wrong: [], not [Release(" in offload.trouble
+        assert "answer to advance was wrong: [], not [Release(" in failover.failure
         assert engine.advance(9) == []
 
 
@@ -99,19 +99,19 @@ def test_a_frozen_driver_is_killed():
         (driver,) = drivers()
         driver.send_signal(signal.SIGSTOP)
 
-    with offloading(lambda: cards) as offload:
-        assert "took more than 0.3 s" in play(offload, 60, freeze)
+    with offloading(lambda: cards) as failover:
+        assert "took more than 0.3 s" in play(failover, 60, freeze)
 
 
 def test_the_check_at_the_start_finds_a_card_that_computes_wrongly(fault):
     fault.write_text("shuffle")
-    with offloading(open_cards) as offload:
-        assert "was wrong" in offload.trouble
-        play(offload)
+    with offloading(open_cards) as failover:
+        assert "was wrong" in failover.failure
+        play(failover)
 
 
 @pytest.mark.parametrize(
-    ("xclbins", "python", "trouble"),
+    ("xclbins", "python", "failure"),
     [
         ({"2": ONE_CARD["0"]}, PYTHON, "cannot open card 2: "),
         ({"0": BUILD / "absent"}, PYTHON, "absent: No such file or directory"),
@@ -121,14 +121,14 @@ def test_the_check_at_the_start_finds_a_card_that_computes_wrongly(fault):
         (ONE_CARD, "/bin/false", "pyxrt's process exited with 1 during programming"),
     ],
 )
-def test_a_card_that_cannot_be_used_leaves_the_work_to_the_cpu(xclbins, python, trouble):
-    with offloading(lambda: Cards(xclbins, python, 60)) as offload:
-        assert trouble in play(offload)
+def test_a_card_that_cannot_be_used_leaves_the_work_to_the_cpu(xclbins, python, failure):
+    with offloading(lambda: Cards(xclbins, python, 60)) as failover:
+        assert failure in play(failover)
 
 
 def test_the_cards_serve_the_latest_site_and_give_way_to_one_that_is_too_large():
-    with offloading(open_cards) as offload:
-        earlier = offload.engine(2, 2, 0)
-        assert play(offload, 60, lambda: earlier.submit(1, 1, [1, 1], 1)) == ""
-        assert offload.engine(7, 2, 0).submit(1, 1, [1] * 7, 64).machine == 6
-        assert offload.trouble == GIVEN_UP + "the kernels were built for 6 partitions, not 7"
+    with offloading(open_cards) as failover:
+        earlier = failover.engine(2, 2, 0)
+        assert play(failover, 60, lambda: earlier.submit(1, 1, [1, 1], 1)) == ""
+        assert failover.engine(7, 2, 0).submit(1, 1, [1] * 7, 64).machine == 6
+        assert failover.failure == GIVEN_UP + "the kernels were built for 6 partitions, not 7"

@@ -9,8 +9,8 @@ from time import perf_counter
 import numpy as np
 from mpi4py import MPI
 
+from swhen.client.malleable.control_socket import GONE, ControlSocket
 from swhen.client.malleable.handover import Array, Handover
-from swhen.client.malleable.line import GONE, Line
 from swhen.client.malleable.stopwatch import IN_MPI, timed
 from swhen.jobs.errors import SwhenError
 
@@ -40,7 +40,7 @@ class Malleable:
         """MPI_COMM_WORLD. Time in it, and in its communicators and requests, is communication."""
         self._iterations = iterations
         self._own = MPI.COMM_WORLD.Dup()
-        self._line: Line | None = None
+        self._line: ControlSocket | None = None
         self._has_begun = False
         self._restart(0)
 
@@ -58,7 +58,7 @@ class Malleable:
         self._has_begun = True
         self._restart(0)
         if address := os.environ.get("SWHEN_RUN"):
-            self._line = line = Line(self._own, address)
+            self._line = line = ControlSocket(self._own, address)
             line.say("hello", self._own.size)
             if self._obey(line, state) != "run":
                 raise SwhenError(f"`swhen run` is not reachable at {address}")
@@ -92,7 +92,7 @@ class Malleable:
         self._started_at = perf_counter()
         IN_MPI.seconds = 0
 
-    def _measure(self, line: Line, efficiency: float | None) -> str:
+    def _measure(self, line: ControlSocket, efficiency: float | None) -> str:
         """Returns the order that follows, if it comes in time."""
         elapsed, count = perf_counter() - self._started_at, self._done - self._done_at_start
         times = np.zeros((self._own.size if self._own.rank == line.leader else 1, 2))
@@ -106,7 +106,7 @@ class Malleable:
             order = line.poll(each * _PATIENCE if each > _LONG_ITERATION else 0)
         return self._measure(line, efficiency) if order == "measure" else order
 
-    def _obey(self, line: Line, state: Sequence[State]) -> str:
+    def _obey(self, line: ControlSocket, state: Sequence[State]) -> str:
         """Follows orders until one ends the pause, and returns that one."""
         while True:
             order, _, detail = line.wait().partition(" ")
@@ -124,7 +124,7 @@ class Malleable:
             else:
                 line.say("done")
 
-    def _meet(self, line: Line, port: str, state: Sequence[State]) -> None:
+    def _meet(self, line: ControlSocket, port: str, state: Sequence[State]) -> None:
         """The old world is given a port, and the new one opens it."""
         if is_leaving := bool(port):
             peers = self._own.Connect(port, root=line.leader)

@@ -29,7 +29,7 @@ _ORPHANED_SECONDS = 90
 """Longer than any owner waits. The alarm ends a stuck driver whose owner has been killed."""
 
 
-class Kernel:
+class XrtKernel:
     def __init__(self, pyxrt: Any, holder: Any, kernel: Any, name: str) -> None:
         """`holder` is the context or device that its buffers belong to."""
         self.name, self._pyxrt, self._holder, self._kernel = name, pyxrt, holder, kernel
@@ -57,7 +57,7 @@ class Kernel:
         return self._buffers[argument]
 
 
-def _program(card: str, path: str) -> list[Kernel]:
+def _program(card: str, path: str) -> list[XrtKernel]:
     try:
         pyxrt = importlib.import_module("pyxrt")
     except ImportError as error:
@@ -72,14 +72,16 @@ def _program(card: str, path: str) -> list[Kernel]:
         raise RuntimeError(f"cannot run {path} on card {card}: {error}") from error
 
 
-def _take_kernels(pyxrt: Any, device: Any, xclbin: Any) -> list[Kernel]:
+def _take_kernels(pyxrt: Any, device: Any, xclbin: Any) -> list[XrtKernel]:
     """For this process alone, as they keep state. Older XRTs have only the second way to say so."""
     names = [kernel.get_name() for kernel in xclbin.get_kernels()]
     if modes := getattr(getattr(pyxrt, "hw_context", None), "access_mode", None):
         context = pyxrt.hw_context(device, device.register_xclbin(xclbin), modes.exclusive)
-        return [Kernel(pyxrt, context, pyxrt.kernel(context, name), name) for name in names]
+        return [XrtKernel(pyxrt, context, pyxrt.kernel(context, name), name) for name in names]
     uuid, alone = device.load_xclbin(xclbin), pyxrt.kernel.cu_access_mode.exclusive
-    return [Kernel(pyxrt, device, pyxrt.kernel(device, uuid, name, alone), name) for name in names]
+    return [
+        XrtKernel(pyxrt, device, pyxrt.kernel(device, uuid, name, alone), name) for name in names
+    ]
 
 
 def _serve(owner: socket.socket, cards: list[str]) -> None:

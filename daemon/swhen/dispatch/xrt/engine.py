@@ -21,7 +21,7 @@ from swhen.dispatch.engine import (
     MAX_SCALE,
     MAX_TICKS,
     MAX_TIME,
-    Placement,
+    Assignment,
     Release,
     Slot,
     check_count,
@@ -60,11 +60,11 @@ class XrtEngine:
 
     def dispatch(
         self, job: int, weight: int, features: NDArray[np.int32], scales: Sequence[int], mask: int
-    ) -> Placement:
-        return cast(Placement, self.batch([Dispatch(job, weight, features, scales, mask)])[0])
+    ) -> Assignment:
+        return cast(Assignment, self.batch([Dispatch(job, weight, features, scales, mask)])[0])
 
-    def submit(self, job: int, weight: int, times: Sequence[int], mask: int) -> Placement:
-        return cast(Placement, self.batch([Submit(job, weight, times, mask)])[0])
+    def submit(self, job: int, weight: int, times: Sequence[int], mask: int) -> Assignment:
+        return cast(Assignment, self.batch([Submit(job, weight, times, mask)])[0])
 
     def advance(self, ticks: int) -> list[Release]:
         return cast(list[Release], self.batch([Advance(ticks)])[0])
@@ -146,7 +146,7 @@ class XrtEngine:
             case Op.SUBMIT:
                 machine, cost = divmod(int.from_bytes(reply.body, "little"), 2**56)
                 times = tuple(word & MAX_TIME for word in command.words())
-                return Placement(machine if reply.small else None, cost, times)
+                return Assignment(machine if reply.small else None, cost, times)
             case Op.ADVANCE:
                 return [Release(job.words()[0], job.small, job.value) for job in jobs]
             case Op.CANCEL:

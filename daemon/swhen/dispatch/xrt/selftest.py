@@ -4,7 +4,7 @@ from swhen.dispatch.calls import Answer, Call, Dispatch, Load, Submit, ask, meth
 from swhen.dispatch.cpu import CpuEngine
 from swhen.dispatch.engine import ONE
 from swhen.dispatch.settings import Settings
-from swhen.dispatch.trial import trial
+from swhen.dispatch.test_vectors import generate_calls
 from swhen.dispatch.xrt.cards import CardError, Cards
 from swhen.dispatch.xrt.engine import XrtEngine, most_depth, most_machines
 from swhen.dispatch.xrt.timing import BATCH, Timing, measure
@@ -16,7 +16,7 @@ def check(cards: Cards, rounds: int) -> int:
     """Returns how many jobs were placed alike, or raises CardError. Two rounds use both banks."""
     machines, depth, alpha = most_machines(cards), most_depth(cards), round(Settings.alpha * ONE)
     card, cpu = XrtEngine(cards, machines, depth, alpha), CpuEngine(machines, depth, alpha)
-    calls = list(trial(machines, depth, rounds, seed=0))
+    calls = list(generate_calls(machines, depth, rounds, seed=0))
     for start in range(0, len(calls), BATCH):
         batch = calls[start : start + BATCH]
         confirm(card, batch, [ask(cpu, call) for call in batch])
@@ -25,7 +25,7 @@ def check(cards: Cards, rounds: int) -> int:
 
 def time_trial(cards: Cards) -> list[Timing]:
     """On invented trees, which are deeper than trained ones."""
-    model, *calls = trial(most_machines(cards), most_depth(cards), rounds=1, seed=0)
+    model, *calls = generate_calls(most_machines(cards), most_depth(cards), rounds=1, seed=0)
     assert isinstance(model, Load)
     return measure(cards, model, [call for call in calls if isinstance(call, Dispatch)])
 

@@ -10,9 +10,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
-from swhen.history.readers import unescaped
+from swhen.history.readers import sacct_resplit
+from swhen.history.readers.input_file import MAX_LINE_LENGTH, Line
 from swhen.history.readers.log import Hints
-from swhen.history.readers.source import MAX_LINE_LENGTH, Line
 from swhen.history.readers.table import Record, TableLog
 from swhen.jobs.job import Job
 
@@ -81,7 +81,7 @@ class DelimitedLog(TableLog):
             r"\d[\w.+]*{0}|.*{0}(?:\d{{4}}-\d\d-\d\dT|\d{{10}})".format(re.escape(delimiter))
         )
         has_text = self.format == "sacct" and delimiter != SPACES
-        self._free_text = unescaped.free_text(self.columns.names) if has_text else []
+        self._free_text = sacct_resplit.free_text(self.columns.names) if has_text else []
         self._users: set[str] = set()
 
     def _records(self) -> Iterator[Record]:
@@ -89,7 +89,7 @@ class DelimitedLog(TableLog):
         is_unnamed = self._closing > 0 and self.format == "CSV"
         for place, values in islice(records, 1):
             closing = values[self._last + 1 :]
-            if not any(closing) and unescaped.has_shapes(self.columns.names, values):
+            if not any(closing) and sacct_resplit.has_shapes(self.columns.names, values):
                 self._closing = max(self._closing, len(closing))
             records = chain([(place, values)], records)
         for place, values in records:
@@ -182,7 +182,9 @@ class DelimitedLog(TableLog):
     def _fit(self, values: Sequence[str]) -> Job | None:
         """The one job that the values can be, but for where its name and folder begin and end."""
         jobs: dict[Job, Job] = {}
-        for fit in islice(unescaped.fits(self.columns.names, values, self._delimiter), _MAX_FITS):
+        for fit in islice(
+            sacct_resplit.fits(self.columns.names, values, self._delimiter), _MAX_FITS
+        ):
             try:
                 job = super()._parse(fit)
             except ValueError:

@@ -6,8 +6,8 @@ A value that is too long is cut, and ends in `+`.
 import re
 from collections.abc import Iterator, Sequence
 
+from swhen.history.readers.input_file import Line
 from swhen.history.readers.log import Hints
-from swhen.history.readers.source import Line
 from swhen.history.readers.table import Record, TableLog
 from swhen.jobs.job import Job
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from swhen.history.readers import unescaped
+from swhen.history.readers import sacct_resplit
 from swhen.history.readers.columns import Columns, plain_name
 from swhen.history.readers.delimited import SPACES, likely_delimiters, split_line
 
@@ -40,7 +40,7 @@ def find(line: str, hinted: Sequence[str]) -> Header | None:
     best = None
     for delimiter, values in splits.items():
         for order in _XDMOD_ORDERS:
-            if len(values) >= len(order) and unescaped.has_shapes(order[:-1], values):
+            if len(values) >= len(order) and sacct_resplit.has_shapes(order[:-1], values):
                 return Header(delimiter, len(order), True, order)
         columns = Columns([renames.get(plain_name(name), name) for name in values])
         known = len(columns.position)

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from swhen.history.readers.input_file import MAX_LINE_LENGTH, Line
 from swhen.history.readers.log import Hints, Log
-from swhen.history.readers.source import MAX_LINE_LENGTH, Line
 from swhen.history.readers.times import describe_zone, is_local
 from swhen.history.sacct_fields import SACCT_COMMAND, parse_job
 from swhen.jobs.job import Job, JobKey, State

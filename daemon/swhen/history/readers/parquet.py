@@ -9,8 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from swhen.history.readers.input_file import (
+    FREE_EXPANSION,
+    MAX_EXPANSION,
+    MAX_LINE_LENGTH,
+    InputFile,
+)
 from swhen.history.readers.log import Hints, LogError
-from swhen.history.readers.source import FREE_EXPANSION, MAX_EXPANSION, MAX_LINE_LENGTH, Source
 from swhen.history.readers.table import Record, TableLog
 
 _BATCH = 4096
@@ -23,7 +28,7 @@ class ParquetLog(TableLog):
     format = "Parquet"
     unit = "row"
 
-    def __init__(self, source: Source, hints: Hints) -> None:
+    def __init__(self, source: InputFile, hints: Hints) -> None:
         file = source.seekable()
         with _reading(source.name):
             metadata = pq.read_metadata(file)

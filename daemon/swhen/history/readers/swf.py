@@ -12,8 +12,8 @@ from itertools import takewhile
 from operator import attrgetter
 from typing import NamedTuple
 
+from swhen.history.readers.input_file import Line
 from swhen.history.readers.log import MAX_NUMBER, Hints, Log
-from swhen.history.readers.source import Line
 from swhen.history.readers.times import MAX_TIME
 from swhen.jobs.job import Allocation, Job, Request, State
 from swhen.jobs.site import Site

@@ -7,18 +7,18 @@ from swhen.history.store import open_store
 from swhen.jobs.dispatching import original_partitions
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.job import Job, State
-from swhen.service.dispatching.steering import STEERED
+from swhen.service.dispatching.job_updater import STEERED
 from swhen.slurm.command import SlurmError
 from swhen.slurm.control import Control
-from swhen.slurm.source import Source
+from swhen.slurm.reader import ClusterReader
 
 _ROUNDS = 3
 
 
-def undo(db: Path, source: Source, control: Control) -> str:
+def undo(db: Path, source: ClusterReader, control: Control) -> str:
     """Each round reads the jobs again, and so checks the one before. Returns a sentence."""
     with open_store(db) as store:
-        steered = set(store.fact(STEERED) or ())
+        steered = set(store.meta(STEERED) or ())
     widened: set[int] = set()
     reset: set[int] = set()
     for attempt in range(_ROUNDS + 1):
@@ -39,7 +39,7 @@ def undo(db: Path, source: Source, control: Control) -> str:
                 control.set_site_factor(job_id, 0)
                 reset.add(job_id)
     with open_store(db) as store:
-        store.set_fact(STEERED, [])
+        store.set_meta(STEERED, [])
     return (
         f"gave {len(widened):,} jobs their partitions back, and reset {len(reset):,} site factors"
     )

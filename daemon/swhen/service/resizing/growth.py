@@ -7,10 +7,10 @@ there.
 """
 
 from swhen.jobs.submission import Submission
-from swhen.slurm.resizing import Rules, Shape
+from swhen.slurm.resizing import SlurmResizeConfig, TaskLayout
 
 
-def why_it_cannot_grow(job: Shape, rules: Rules, merges_cores: bool) -> str:
+def why_it_cannot_grow(job: TaskLayout, rules: SlurmResizeConfig, merges_cores: bool) -> str:
     """Empty if it can. `merges_cores` is the site's word that its Slurm lacks the second fault."""
     if job.has_gres:
         return "Slurm cannot grow a job that has GPUs or other generic resources"
@@ -36,8 +36,8 @@ def why_it_cannot_grow(job: Shape, rules: Rules, merges_cores: bool) -> str:
     return f"{harm}, unless it asks for --mem=0" if rules.counts_memory else harm
 
 
-def shape_of(submission: Submission) -> Shape:
-    return Shape(
+def shape_of(submission: Submission) -> TaskLayout:
+    return TaskLayout(
         has_gres=bool(submission.gpus or submission.gpus_per_node or submission.gpus_per_task),
         has_reservation=bool(submission.reservation),
         is_exclusive=submission.is_exclusive,

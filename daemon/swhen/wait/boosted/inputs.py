@@ -7,26 +7,26 @@ are also given as fractions of the horizon, and one split then serves every inte
 import numpy as np
 from numpy.typing import NDArray
 
-from swhen.cluster.attributes import PaperAttributes
-from swhen.cluster.backlog import Backlog
-from swhen.cluster.clock import Clock
-from swhen.cluster.details import Details
-from swhen.cluster.fair_share import FairShare
-from swhen.cluster.gauge import Gauge
-from swhen.cluster.headroom import Headroom
-from swhen.cluster.priority import Priority
-from swhen.cluster.recent_waits import RecentWaits
-from swhen.cluster.reservations import Reservations
-from swhen.cluster.shadow import Shadow
+from swhen.features.backfill_estimate import BackfillEstimate
+from swhen.features.backlog import Backlog
+from swhen.features.clock import Clock
+from swhen.features.extractor import FeatureExtractor
+from swhen.features.fair_share import FairShare
+from swhen.features.headroom import Headroom
+from swhen.features.load import LoadFeatures
+from swhen.features.priority import Priority
+from swhen.features.recent_waits import RecentWaits
+from swhen.features.request import RequestFeatures
+from swhen.features.reservations import Reservations
 from swhen.jobs.curve import HORIZONS
 from swhen.jobs.units import HOUR
 from swhen.wait.samples import Floats, Indexes
 
-GAUGES: tuple[type[Gauge], ...] = (
-    *(PaperAttributes, Details, Clock, RecentWaits, Backlog, Headroom, Shadow),
+EXTRACTORS: tuple[type[FeatureExtractor], ...] = (
+    *(LoadFeatures, RequestFeatures, Clock, RecentWaits, Backlog, Headroom, BackfillEstimate),
     *(FairShare, Priority, Reservations),
 )
-FEATURES = tuple(name for gauge in GAUGES for name in gauge.names)
+FEATURES = tuple(name for extractor in EXTRACTORS for name in extractor.names)
 
 _PLAIN = tuple(name for name in FEATURES if name not in ("site", "when_submitted"))
 _TIMES_FROM_NOW = (

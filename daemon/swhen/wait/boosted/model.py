@@ -5,16 +5,16 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from swhen.cluster.gauge import Gauge
+from swhen.features.extractor import FeatureExtractor
 from swhen.forest import Forest
 from swhen.jobs.curve import HORIZONS
 from swhen.jobs.units import DAY
-from swhen.wait.archive import pack, unpack
 from swhen.wait.boosted.hazards import curves_of, trials_of
-from swhen.wait.boosted.inputs import GAUGES, INPUTS, inputs_of
+from swhen.wait.boosted.inputs import EXTRACTORS, INPUTS, inputs_of
 from swhen.wait.boosted.scaling import Scaling
 from swhen.wait.model import require_history
 from swhen.wait.samples import Floats, Indexes, Samples
+from swhen.wait.serialization import pack, unpack
 
 _HELD_OUT_TIME = 2 * DAY
 _HELD_OUT_SHARE = 0.2
@@ -34,7 +34,7 @@ class _Trees:
 @dataclass(frozen=True)
 class BoostedModel:
     name: ClassVar[str] = "boosted"
-    gauges: ClassVar[tuple[type[Gauge], ...]] = GAUGES
+    extractors: ClassVar[tuple[type[FeatureExtractor], ...]] = EXTRACTORS
     max_jobs: ClassVar[int] = 80_000
     learns_from_waiting: ClassVar[bool] = True
 

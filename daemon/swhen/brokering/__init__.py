@@ -1,0 +1,1 @@
+"""Choosing among queues and plans, from forecasts alone. It needs no model."""

@@ -1,0 +1,113 @@
+"""What the commands that ask for odds share: sbatch's options, and whom to ask."""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+import click
+
+from swhen import client
+from swhen.api.limits import DEFAULT_SOCKET
+from swhen.cli.common import FILE, default_db
+from swhen.client import Client, Forecast, NoDaemonError, Submission, parse_submission
+from swhen.jobs.errors import SwhenError
+from swhen.jobs.to_json import to_json
+from swhen.jobs.units import parse_duration
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+TAKES_SBATCH_OPTIONS = {"ignore_unknown_options": True}
+sbatch_argument = click.argument(
+    "sbatch", nargs=-1, type=click.UNPROCESSED, metavar="[SBATCH OPTIONS] [SCRIPT]"
+)
+address_option = click.option(
+    "--address", help="The daemon's socket, or HOST:PORT.  [default: $SWHEN_ADDRESS, or local]"
+)
+user_option = click.option("--user", default="", help="Whose job it is.  [default: yours]")
+
+
+class ForecastBackend(Protocol):
+    def forecast(self, submission: Submission) -> Forecast: ...
+
+    def advise(self, submission: Submission) -> "client.Advice": ...
+
+
+class _Time(click.ParamType[int]):
+    name = "time"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        try:
+            seconds = parse_duration(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+        return (
+            self.fail(f"it must be a time, not {value!r}", param, ctx)
+            if seconds is None
+            else seconds
+        )
+
+
+class _Odds(click.ParamType[float]):
+    name = "odds"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        try:
+            odds = float(value.removesuffix("%")) / (100 if "%" in value else 1)
+        except ValueError:
+            odds = 0
+        return (
+            odds
+            if 0 < odds <= 1
+            else self.fail(f"it must be like 0.95 or 95%, not {value!r}", param, ctx)
+        )
+
+
+TIME, ODDS = _Time(), _Odds()
+
+
+def backend_options(command: _Command) -> _Command:
+    options = [
+        sbatch_argument,
+        user_option,
+        address_option,
+        click.option(
+            "--db", type=FILE, help="Ask no daemon: answer as of a store's last submission."
+        ),
+        click.option("--model", metavar="NAME", help="With --db: which of its wait models to use."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def submission_from(sbatch: Sequence[str], user: str) -> Submission:
+    return parse_submission(sbatch, os.environ)._replace(user=user)
+
+
+@contextmanager
+def open_backend(
+    address: str | None, db: Path | None, model: str | None
+) -> Iterator[ForecastBackend]:
+    """The daemon, or a store: the one that is named, or the user's own where no daemon is."""
+    has_daemon = address or os.environ.get("SWHEN_ADDRESS") or Path(DEFAULT_SOCKET).exists()
+    if db or (not has_daemon and default_db().exists()):
+        from swhen.cli.offline import OfflineBackend
+
+        yield OfflineBackend(db or default_db(), model)
+        return
+    if model:
+        raise SwhenError("--model goes with --db: the daemon serves the one it is configured for")
+    try:
+        with Client(address) as daemon:
+            yield daemon
+    except NoDaemonError as error:
+        raise SwhenError(f"{error}; --db answers from a stored history instead") from error
+
+
+def echo_json(answer: object) -> None:
+    click.echo(json.dumps(to_json(answer), allow_nan=False))

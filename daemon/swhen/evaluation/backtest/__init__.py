@@ -1,0 +1,1 @@
+"""Scoring the models on a log, forward in time."""

@@ -1,0 +1,105 @@
+"""Running a wait model, the run-time model and their rivals over a log."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from swhen.evaluation.backtest.base_rate import predict_base_rate
+from swhen.evaluation.backtest.predictions import Predictions
+from swhen.evaluation.backtest.run_time_backtest import predict_run_times
+from swhen.evaluation.backtest.wait_backtest import (
+    Progress,
+    default_retrain_period,
+    predict_forward,
+    predict_shuffled,
+)
+from swhen.jobs.errors import SwhenError
+from swhen.jobs.job import Job
+from swhen.jobs.site import Site
+from swhen.jobs.units import DAY
+from swhen.runtime.last_two import predict_each
+from swhen.runtime.retraining import RETRAIN_PERIOD
+from swhen.wait.bayes import BayesModel
+from swhen.wait.model import MIN_JOBS, WaitModel
+from swhen.wait.samples import Floats
+
+Stage = Callable[[str, int], Progress]
+"""Is told of each stage of the work, by its name and its number of jobs."""
+
+_RIVAL_BUDGET = 1_200_000
+"""Jobs times fits, for the paper's model when it is only there for comparison."""
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """Of `jobs[first:]`."""
+
+    jobs: Sequence[Job]
+    site: Site
+    first: int
+    kind: type[WaitModel]
+    shuffled: bool = False
+    retrain_every: int | None = None
+    """None leaves each model its own schedule."""
+
+    def run(self, stage: Stage = lambda name, jobs: lambda done: None) -> Predictions:
+        self._require_history()
+        jobs = self.jobs[self.first :]
+        periods = {self.kind: self.retrain_every or default_retrain_period(self.kind)}
+        periods.setdefault(BayesModel, self._rival_period())
+        curves = {kind.name: self._curves(kind, every, stage) for kind, every in periods.items()}
+        curves["base_rate"] = predict_base_rate(self.jobs, self.first)
+        schedule = {} if self.shuffled else {kind.name: every for kind, every in periods.items()}
+
+        last_two = np.array(predict_each(self.jobs)[self.first :], float)
+        limits = np.array([job.request.time_limit for job in jobs], float)
+        run_times = {"last_two": last_two, "limit": limits}
+        suggested = np.full(len(jobs), np.nan)
+        if self.kind.name != BayesModel.name:
+            every = schedule["the run-time trees"] = self.retrain_every or RETRAIN_PERIOD
+            progress = stage("run times", len(jobs))
+            medians, suggested = predict_run_times(self.jobs, self.first, every, progress)
+            run_times = {"trees": np.where(np.isnan(medians), last_two, medians)} | run_times
+        return Predictions(jobs, curves, run_times, suggested, self.shuffled, self._notes(schedule))
+
+    def _require_history(self) -> None:
+        began = math.inf if self.shuffled else self.jobs[self.first].submit
+        started = sum(job.start is not None and job.start < began for job in self.jobs)
+        if started < MIN_JOBS:
+            when = "" if self.shuffled else f" before job {self.jobs[self.first].job_id}"
+            raise SwhenError(
+                f"too little history: a backtest needs {MIN_JOBS} jobs that started{when}, "
+                f"not {started}"
+            )
+
+    def _curves(self, kind: type[WaitModel], every: int, stage: Stage) -> Floats:
+        name = f"waits, {kind.name}"
+        if self.shuffled:
+            progress = stage(name, len(self.jobs))
+            return predict_shuffled(kind, self.jobs, self.site, progress)[self.first :]
+        progress = stage(name, len(self.jobs) - self.first)
+        return predict_forward(kind, self.jobs, self.site, self.first, every, progress)
+
+    def _rival_period(self) -> int:
+        fits = max(1, _RIVAL_BUDGET // len(self.jobs))
+        span = self.jobs[-1].submit - self.jobs[self.first].submit
+        affordable = math.ceil(span / fits / DAY) * DAY
+        return max(affordable, self.retrain_every or default_retrain_period(BayesModel))
+
+    def _notes(self, schedule: dict[str, int]) -> tuple[str, ...]:
+        notes = []
+        if self.shuffled:
+            notes.append(
+                "Waits are from 10 shuffled folds, as in the paper. This flatters: each model has "
+                "seen the jobs just before and after the one that it is asked about."
+            )
+        if schedule:
+            days = ", ".join(f"{every / DAY:g} for {name}" for name, every in schedule.items())
+            notes.append(f"Days between fits: {days}.")
+        if schedule.get(BayesModel.name, 0) > schedule.get(self.kind.name, math.inf):
+            notes.append(
+                "As a comparison, bayes is fitted less often; --model bayes tests it in full."
+            )
+        return tuple(notes)

@@ -1,0 +1,79 @@
+"""One way to run the cluster: what a replay puts to the test."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from itertools import product
+
+from swhen.dispatch.settings import Settings
+from swhen.jobs.units import DAY
+
+
+class RunTimeSource(StrEnum):
+    LIMITS = "limits"
+    LAST_TWO = "last-two"
+    PREDICTED = "predicted"
+    EXACT = "exact"
+
+
+class PlacementPolicy(StrEnum):
+    """How a job that may use several partitions gets one."""
+
+    FIRST = "first-to-start"
+    ROUND_ROBIN = "round-robin"
+    WSPT = "wspt"
+
+
+class OrderingPolicy(StrEnum):
+    FCFS = "fcfs"
+    EASY = "easy"
+    WSPT = "wspt"
+
+    @property
+    def usual_run_times(self) -> RunTimeSource:
+        return RunTimeSource.PREDICTED if self is OrderingPolicy.WSPT else RunTimeSource.LIMITS
+
+    @property
+    def usual_placement(self) -> PlacementPolicy:
+        return PlacementPolicy.WSPT if self is OrderingPolicy.WSPT else PlacementPolicy.FIRST
+
+
+@dataclass(frozen=True)
+class Scenario:
+    policy: OrderingPolicy
+    run_times: RunTimeSource
+    """What EASY's backfilling plans with, or what WSPT places and orders by.
+
+    Under WSPT, backfilling plans with limits: it is Slurm's, and dispatch cannot change it.
+    """
+    placement: PlacementPolicy
+    settings: Settings = field(default_factory=Settings)
+    retrain_every: int = 7 * DAY
+
+    @property
+    def uses_dispatcher(self) -> bool:
+        return self.policy is OrderingPolicy.WSPT or self.placement is PlacementPolicy.WSPT
+
+
+def combinations(
+    policies: Sequence[OrderingPolicy],
+    sources: Sequence[RunTimeSource],
+    placements: Sequence[PlacementPolicy],
+    tunings: Sequence[Settings],
+    retrain_every: int,
+) -> list[Scenario]:
+    """Each one that differs from the others. An empty sequence stands for the usual choice."""
+    found = []
+    for policy in policies or (OrderingPolicy.EASY, OrderingPolicy.WSPT):
+        for source, placement, settings in product(
+            sources or [policy.usual_run_times],
+            placements or [policy.usual_placement],
+            tunings,
+        ):
+            scenario = Scenario(policy, source, placement, settings, retrain_every)
+            if not scenario.uses_dispatcher:
+                used = source if policy is OrderingPolicy.EASY else RunTimeSource.LIMITS
+                scenario = replace(scenario, run_times=used, settings=tunings[0])
+            if scenario not in found:
+                found.append(scenario)
+    return found

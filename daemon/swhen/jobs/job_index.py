@@ -1,0 +1,55 @@
+"""The jobs that Slurm held at one poll, indexed when first asked."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+
+from swhen.jobs.job import Job, JobKey, State
+
+
+class JobIndex:
+    def __init__(self, jobs: Iterable[Job] = ()) -> None:
+        self.jobs = list(jobs)
+
+    def find(self, job_id: int, task: int | None = None) -> list[Job]:
+        """A job, or all the tasks of an array. A task is also found by its own raw id."""
+        jobs = self._by_id.get(job_id, [])
+        return jobs if task is None else [job for job in jobs if job.array_task == task]
+
+    def pending_ids(self, user: str) -> list[int]:
+        """Oldest first, with one for a whole array."""
+        jobs = sorted(job.key for job in self.of_user(user) if job.state is State.PENDING)
+        return list(dict.fromkeys(key.base_id for key in jobs))
+
+    def of_user(self, user: str) -> list[Job]:
+        return self._by_user.get(user, [])
+
+    def ahead_of(self, job: Job) -> int:
+        """How many jobs have competed for its partition for longer."""
+        queue = self._queues.get(job.request.partitions[0], [])
+        return bisect_left(queue, (job.queued_at or 0, job.key))
+
+    @cached_property
+    def _by_id(self) -> dict[int, list[Job]]:
+        index = defaultdict(list)
+        for job in self.jobs:
+            for job_id in {job.job_id, job.key.base_id}:
+                index[job_id].append(job)
+        return index
+
+    @cached_property
+    def _by_user(self) -> dict[str, list[Job]]:
+        index = defaultdict(list)
+        for job in self.jobs:
+            index[job.request.user].append(job)
+        return index
+
+    @cached_property
+    def _queues(self) -> dict[str, list[tuple[int, JobKey]]]:
+        index = defaultdict(list)
+        for job in self.jobs:
+            if job.state is State.PENDING and job.queued_at:
+                for name in job.request.partitions:
+                    index[name].append((job.queued_at, job.key))
+        return {name: sorted(queue) for name, queue in index.items()}

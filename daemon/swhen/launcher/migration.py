@@ -1,0 +1,137 @@
+"""The two ways to move a paused program's state into a world on other nodes.
+
+Each leaves `world` computing again: at the new size, or else at the old one, with an error raised.
+"""
+
+import shutil
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+
+from swhen.jobs.errors import SwhenError
+from swhen.launcher.mpi_launch import LaunchError, MpiLaunch, MpiProgram, SilenceError
+
+_ITERATION_FILE = "swhen-iteration"
+_LAST_WORDS_SECONDS = 60
+"""How long old ranks get to notice that the new ones have died."""
+
+
+class StrandedError(SwhenError):
+    """No world is left that could carry on."""
+
+
+class MigrationMethod(ABC):
+    world: MpiLaunch
+
+    def __init__(self, program: MpiProgram, timeout: float) -> None:
+        self._program = program
+        self._timeout = timeout
+        """For a world to start, and to end."""
+
+    def start(self, hosts: Sequence[str]) -> None:
+        self.world = MpiLaunch(self._program, hosts)
+        try:
+            self.world.greet()
+        except LaunchError:
+            return  # It has ended, and its status says how.
+        except BaseException:
+            self.world.end()
+            raise
+        self.world.tell("run", 0)
+
+    def resume(self, hosts: Sequence[str], checkpoint: Path) -> None:
+        iteration = (checkpoint / _ITERATION_FILE).read_text()
+        world = MpiLaunch(self._program, hosts)
+        try:
+            world.greet(self._timeout)
+            world.tell("load", checkpoint.absolute())
+            world.expect("done")
+        except BaseException:
+            world.end()
+            raise
+        world.tell("run", iteration)
+        self.world = world
+
+    @abstractmethod
+    def move(self, hosts: Sequence[str], iteration: str) -> None: ...
+
+    def _dismiss(self, world: MpiLaunch) -> None:
+        world.tell("leave")
+        world.has_ended(self._timeout)
+        world.end()
+
+
+class Spawn(MigrationMethod):
+    """The new world starts beside the old, and takes the state over an intercommunicator.
+
+    They meet by MPI_Comm_connect, and only once the new one is up. MPI_Comm_spawn would tie their
+    fates: it never returns if a child fails to start.
+    """
+
+    def move(self, hosts: Sequence[str], iteration: str) -> None:
+        old, new = self.world, None
+        try:
+            new = MpiLaunch(self._program, hosts)
+            new.greet(self._timeout)
+            new.tell("accept")
+            old.tell("connect", new.expect("port", self._timeout))
+            self._await_hand_over(old, new)
+        except BaseException:
+            if new:
+                new.end()
+            old.tell("run", iteration)
+            raise
+        new.tell("run", iteration)
+        self.world = new
+        self._dismiss(old)
+
+    def _await_hand_over(self, old: MpiLaunch, new: MpiLaunch) -> None:
+        try:
+            old.expect("done", _LAST_WORDS_SECONDS, peer=new)
+        except SilenceError:
+            raise StrandedError("the new ranks died while they took the state over") from None
+        new.expect("done", self._timeout)
+
+
+class Relaunch(MigrationMethod):
+    """The old world writes a checkpoint and ends, and the new one starts from that."""
+
+    def __init__(self, program: MpiProgram, timeout: float, folder: Path) -> None:
+        super().__init__(program, timeout)
+        self._folder = folder.absolute()
+
+    def move(self, hosts: Sequence[str], iteration: str) -> None:
+        old = self.world
+        checkpoint = self._save(iteration)
+        self._dismiss(old)
+        try:
+            self.resume(hosts, checkpoint)
+        except SwhenError:
+            self._fall_back(old.hosts, checkpoint)
+            shutil.rmtree(checkpoint, ignore_errors=True)
+            raise
+        shutil.rmtree(checkpoint, ignore_errors=True)
+
+    def _save(self, iteration: str) -> Path:
+        checkpoint = None
+        try:
+            checkpoint = Path(tempfile.mkdtemp("", "swhen-checkpoint-", self._folder))
+            self.world.tell("save", checkpoint)
+            self.world.expect("done")
+            (checkpoint / _ITERATION_FILE).write_text(iteration)
+        except (OSError, LaunchError) as error:
+            if checkpoint:
+                shutil.rmtree(checkpoint, ignore_errors=True)
+            self.world.tell("run", iteration)
+            raise LaunchError(f"cannot write a checkpoint in {self._folder}: {error}") from error
+        return checkpoint
+
+    def _fall_back(self, hosts: Sequence[str], checkpoint: Path) -> None:
+        try:
+            self.resume(hosts, checkpoint)
+        except SwhenError as error:
+            raise StrandedError(
+                f"the program starts at neither size: {error}."
+                f" Continue it with `swhen run --resume {checkpoint}`"
+            ) from error

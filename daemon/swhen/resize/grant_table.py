@@ -1,0 +1,89 @@
+"""The book of grants, which keeps decisions for different jobs from counting on the same nodes.
+
+Grants count nodes and do not name them, so each is taken off the idle nodes of every partition.
+"""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from swhen.jobs.resizing import Action, ResizeOutcome, SyncPoint
+from swhen.resize.candidate import Candidate
+from swhen.resize.decide import decide
+from swhen.resize.profile import Profile
+from swhen.resize.settings import ResizeSettings
+from swhen.resize.types import PartitionLoad, ResizeDecision, SizeLimits
+
+
+class Grant(NamedTuple):
+    job_id: int
+    before: int
+    decision: ResizeDecision
+    expires: float
+    idle_nodes: int
+    """Those that it counts on: to grow onto, or for the job that it makes room for."""
+
+
+class GrantTable:
+    """Not safe to share between threads without a lock. Times are on the partitions' clock."""
+
+    def __init__(self, settings: ResizeSettings) -> None:
+        self.settings = settings
+        self._profiles: defaultdict[int, Profile] = defaultdict(Profile)
+        self._open: dict[int, Grant] = {}
+        self._closed: list[tuple[float, Grant]] = []
+        """A view from before one of these closed may still show its nodes as idle."""
+
+    def check(
+        self, point: SyncPoint, terms: SizeLimits, partition: PartitionLoad, now: float
+    ) -> ResizeDecision:
+        """Anything but a stay opens a grant, which replaces any that the job left open."""
+        self._close(point.job_id, now)
+        profile = self._profiles[point.job_id]
+        profile.observe(point)
+        partition = self._unclaimed(partition)
+        decision = decide(Candidate(point, terms, profile), partition, self.settings)
+        if decision.action is not Action.STAY:
+            helped = (w.nodes for w in partition.waiting if w.job_id == decision.makes_room_for)
+            idle_nodes = max(0, decision.nodes - point.nodes + next(helped, 0))
+            expires = now + self.settings.grant_seconds + profile.cost(point.nodes, decision.nodes)
+            self._open[point.job_id] = Grant(
+                point.job_id, point.nodes, decision, expires, idle_nodes
+            )
+        return decision
+
+    def grant(self, job_id: int, now: float) -> Grant | None:
+        """The job's open grant, unless its time is up."""
+        grant = self._open.get(job_id)
+        return grant if grant and now <= grant.expires else None
+
+    def settle(self, outcome: ResizeOutcome, now: float) -> Grant | None:
+        """Close the job's grant, used or not, and learn what the resize cost, even if late."""
+        self._profiles[outcome.job_id].resized(outcome.nodes, outcome.seconds)
+        return self._close(outcome.job_id, now)
+
+    def expire(self, now: float) -> list[Grant]:
+        """Close the grants whose time is up. Until this is called their nodes stay set aside."""
+        late = [grant for grant in self._open.values() if now > grant.expires]
+        for grant in late:
+            self._close(grant.job_id, now)
+        return late
+
+    def forget(self, job_id: int, now: float) -> None:
+        """The job has ended."""
+        self._close(job_id, now)
+        self._profiles.pop(job_id, None)
+
+    def _close(self, job_id: int, now: float) -> Grant | None:
+        if grant := self._open.pop(job_id, None):
+            self._closed.append((now, grant))
+        return grant
+
+    def _unclaimed(self, partition: PartitionLoad) -> PartitionLoad:
+        self._closed = [(when, grant) for when, grant in self._closed if when >= partition.as_of]
+        if not (grants := [*self._open.values(), *(grant for _, grant in self._closed)]):
+            return partition
+        helped = {grant.decision.makes_room_for for grant in grants}
+        return partition._replace(
+            idle=max(0, partition.idle - sum(grant.idle_nodes for grant in grants)),
+            waiting=[other for other in partition.waiting if other.job_id not in helped],
+        )

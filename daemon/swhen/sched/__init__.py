@@ -1,0 +1,1 @@
+"""A simulated scheduler: the event loop and EASY backfill."""

@@ -1,0 +1,1 @@
+"""The gRPC API: who calls, what they may ask, and the answers."""

@@ -1,0 +1,187 @@
+"""The daemon's answers to a caller, whatever way the question came."""
+
+import contextlib
+import math
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+import grpc
+
+from swhen.advice import options
+from swhen.advice.accuracy import live_accuracy
+from swhen.advice.job_report import JobExplainer
+from swhen.api.limits import MAX_BATCH, MAX_TEXT
+from swhen.brokering.plans import rank_plans
+from swhen.brokering.selection import select_queue
+from swhen.history.store import open_store
+from swhen.jobs.advice import Accuracy, Advice, Outlook, Outlooks
+from swhen.jobs.brokering import Criteria, Placement, Plan, PlanRanking, Queue, Selection
+from swhen.jobs.dispatching import DispatchReport
+from swhen.jobs.errors import SwhenError
+from swhen.jobs.forecast import Forecast, Status
+from swhen.jobs.job import Job
+from swhen.jobs.status import DaemonStatus
+from swhen.jobs.submission import Submission, one_for_each_partition
+from swhen.service.api.auth import Caller, CallRefusedError, RateLimiter
+from swhen.service.dispatching.service import DispatchService
+from swhen.service.queue.cache import QueueCache, QueueUnavailableError
+from swhen.service.status import StatusTracker
+
+_PATIENCE = 3.0
+"""How long a question about a job just submitted waits for the poll that shows it."""
+_ADVICE_COST, _ACCURACY_COST = 25, 500
+"""In forecasts, against the caller's rate."""
+_MAX_PARTITIONS = 32
+
+
+class RequestHandlers:
+    def __init__(
+        self,
+        queue: QueueCache,
+        dispatch: DispatchService | None,
+        tracker: StatusTracker,
+        db: Path,
+        forecasts_a_second: float,
+    ) -> None:
+        self.queue = queue
+        self.rate_limiter = RateLimiter(forecasts_a_second)
+        self.retraining_wanted = threading.Event()
+        self._dispatch, self._tracker, self._db = dispatch, tracker, db
+
+    def forecast(self, caller: Caller, submission: Submission) -> Forecast:
+        self.rate_limiter.charge(caller)
+        return self.queue.forecast(_checked(caller, submission))
+
+    def forecasts(self, caller: Caller, submissions: Sequence[Submission]) -> list[Forecast]:
+        if len(submissions) > MAX_BATCH:
+            raise SwhenError(f"a call may ask for {MAX_BATCH} forecasts, not {len(submissions):,}")
+        self.rate_limiter.charge(caller, len(submissions))
+        checked = [_checked(caller, submission) for submission in submissions]
+        return [self.queue.forecast(submission) for submission in checked]
+
+    def advise(self, caller: Caller, submission: Submission) -> Advice:
+        self.rate_limiter.charge(caller, _ADVICE_COST)
+        submission = _checked(caller, submission)
+        try:
+            return options.advise(submission, self.queue.snapshot().forecaster, self.queue.forecast)
+        except QueueUnavailableError as error:
+            return Advice((), error.forecast)
+
+    def pending_jobs(self, caller: Caller, user: str) -> Outlooks:
+        user = caller.subject(user)
+        is_current = self._catch_up(caller, self.queue.last_submission_of(user))
+        snapshot = self.queue.snapshot()
+        ids = snapshot.job_index.pending_ids(user)
+        self.rate_limiter.charge(caller, min(len(ids), MAX_BATCH) + 1)
+        outlooks = tuple(
+            self._outlook(caller, snapshot.job_index.find(each)) for each in ids[:MAX_BATCH]
+        )
+        note = "" if is_current else "jobs submitted in the last moments are not shown yet"
+        return Outlooks(outlooks, len(ids) - len(outlooks), note, snapshot.age)
+
+    def job(self, caller: Caller, job_id: int, task: int | None) -> Outlooks:
+        """A job that the caller may not see is answered exactly as one that does not exist."""
+        self.rate_limiter.charge(caller, _ADVICE_COST)
+
+        def find() -> list[Job]:
+            tasks = self.queue.snapshot().job_index.find(job_id, task)
+            return [job for job in tasks if self._may_see(caller, job.request.user)]
+
+        if not find():
+            self._catch_up(caller, time.time())
+        if not (tasks := find()):
+            name = job_id if task is None else f"{job_id}_{task}"
+            reason = f"no job {name} is known: it is long over, just submitted, or not yours to see"
+            raise CallRefusedError(grpc.StatusCode.NOT_FOUND, reason)
+        outlook = self._outlook(caller, tasks, with_tip=caller.acts_for(tasks[0].request.user))
+        return Outlooks((outlook,), snapshot_age=outlook.forecast.snapshot_age)
+
+    def select_queue(
+        self,
+        caller: Caller,
+        submissions: Sequence[Submission],
+        deadline: float | None,
+        probability: float | None,
+    ) -> Selection:
+        each = [one for submission in submissions for one in one_for_each_partition(submission)]
+        site = self._site_name()
+        queues = [Queue(site, forecast) for forecast in self.forecasts(caller, each)]
+        return select_queue(queues, deadline, probability)
+
+    def select_plan(self, caller: Caller, plans: Sequence[Plan], criteria: Criteria) -> PlanRanking:
+        parts = [part for plan in plans for part in plan.placements]
+        answers = self.forecasts(caller, [part.submission for part in parts])
+        forecasts, site = dict(zip(parts, answers, strict=True)), self._site_name()
+
+        def forecast(part: Placement) -> Forecast:
+            if site and part.site not in ("", site):
+                return Forecast(Status.CANNOT_RUN, 0, f"this daemon answers for {site} alone")
+            return forecasts[part]
+
+        return rank_plans(plans, criteria, forecast)
+
+    def accuracy(self, caller: Caller, days: float) -> Accuracy:
+        if not 0 < days < math.inf:
+            raise SwhenError(f"days must be above 0, not {days}")
+        self.rate_limiter.charge(caller, _ACCURACY_COST)
+        with open_store(self._db) as store:
+            return live_accuracy(store, days)
+
+    def dispatch(self, caller: Caller) -> DispatchReport:
+        self.rate_limiter.charge(caller, _ADVICE_COST)
+        if self._dispatch is None:
+            return DispatchReport("off")
+        return self._dispatch.report(cache(partial(self._may_see, caller)))
+
+    def status(self, caller: Caller) -> DaemonStatus:
+        self.rate_limiter.charge(caller)
+        return self._tracker.status()
+
+    def retrain(self, caller: Caller) -> None:
+        if not caller.is_operator:
+            reason = f"only root and operators may have the daemon retrain, not {caller.name}"
+            raise CallRefusedError(grpc.StatusCode.PERMISSION_DENIED, reason)
+        self.retraining_wanted.set()
+
+    def _outlook(self, caller: Caller, tasks: Sequence[Job], with_tip: bool = False) -> Outlook:
+        with self.queue.locked() as (forecaster, job_index, now, age):
+            explainer = JobExplainer(
+                forecaster, job_index, now, lambda user: self._may_see(caller, user)
+            )
+            outlook = explainer.outlook(tasks, with_tip)
+        return replace(outlook, forecast=replace(outlook.forecast, snapshot_age=age))
+
+    def _may_see(self, caller: Caller, user: str) -> bool:
+        """Users see what squeue would show them. Brokers see only their own users' jobs."""
+        is_private = self.queue.snapshot().forecaster.state.site.has_private_jobs
+        return caller.acts_for(user) or not (is_private or caller.is_broker)
+
+    def _catch_up(self, caller: Caller, moment: float) -> bool:
+        if self.queue.polled <= moment:
+            with contextlib.suppress(CallRefusedError), self.rate_limiter.slow_call(caller):
+                self.queue.wait_for_poll(moment, _PATIENCE)
+        return self.queue.polled > moment
+
+    def _site_name(self) -> str:
+        try:
+            return self.queue.snapshot().forecaster.state.site.name
+        except QueueUnavailableError:
+            return ""
+
+
+def _checked(caller: Caller, submission: Submission) -> Submission:
+    for name, value in zip(Submission._fields, submission, strict=True):
+        if not value:
+            if value == 0 and name in ("nodes", "tasks", "tasks_per_node", "cpus_per_task"):
+                raise SwhenError(f"{name} must be at least 1, not 0")
+        elif isinstance(value, str) and len(value) > MAX_TEXT:
+            raise SwhenError(f"{name} may have {MAX_TEXT:,} characters, not {len(value):,}")
+        elif isinstance(value, int) and value >= 2**31:
+            raise SwhenError(f"{name} must be below {2**31:,}, not {value:,}")
+    if submission.partition.count(",") >= _MAX_PARTITIONS:
+        raise SwhenError(f"a submission may list at most {_MAX_PARTITIONS} partitions")
+    return submission._replace(user=caller.subject(submission.user))

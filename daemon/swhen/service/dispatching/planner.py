@@ -1,0 +1,206 @@
+"""The dispatch policy applied to the live queue. It decides, and changes nothing itself.
+
+A job that lists several partitions is placed when the plugin tells of it, since narrowing it later
+would race with Slurm's scheduler. Every other job is placed when a poll first shows it queued.
+"""
+
+import logging
+from collections import defaultdict, deque
+from dataclasses import dataclass
+from itertools import chain
+
+from swhen.advice.reasons import is_waiting_its_turn
+from swhen.dispatch.decision import Decision
+from swhen.dispatch.dispatcher import Dispatcher
+from swhen.dispatch.engine import EngineType
+from swhen.dispatch.estimates import estimate
+from swhen.dispatch.machines import machines_of
+from swhen.jobs.dispatching import original_partitions
+from swhen.jobs.job import Job, JobKey, Request, State
+from swhen.jobs.site import Site
+from swhen.jobs.submission import Submission
+from swhen.runtime.model import RunTimeModel
+from swhen.service.config import DispatchConfig
+from swhen.service.dispatching.capacity import FreeCapacity, surely_fits
+from swhen.service.dispatching.job_updater import DesiredState
+from swhen.service.queue.cache import QueueSnapshot
+from swhen.service.queue.polled import PolledQueue
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class TrackedJob:
+    """A decision, and its job once a poll has shown that."""
+
+    request: Request
+    sent: float
+    decision: Decision | None = None
+    job: Job | None = None
+
+
+_TrackedByName = dict[tuple[str, str], deque[TrackedJob]]
+
+
+class DispatchPlanner:
+    """All of its state is guarded by the view's lock."""
+
+    def __init__(self, config: DispatchConfig, queue: PolledQueue, engine: EngineType) -> None:
+        self.config, self._queue, self._engine = config, queue, engine
+        self.dispatcher: Dispatcher[TrackedJob] | None = None
+        self.tracked_jobs: dict[JobKey, TrackedJob] = {}
+        self._unmatched: deque[TrackedJob] = deque(maxlen=50_000)
+        self._capacity = FreeCapacity(Site(), ())
+        self._model: RunTimeModel | None = None
+
+    def choose(self, submission: Submission, sent: float) -> str:
+        """The one partition that a job being submitted should go to; empty to leave it be."""
+        with self._queue.locked() as snapshot:
+            if self.dispatcher is None or not (usable := _usable(submission, snapshot)):
+                return ""
+            tracked = TrackedJob(usable[0]._replace(partition=submission.partition), sent)
+            capacity = self._capacity.after(self._queue.unconfirmed())
+            idle = [each.partition for each in usable if capacity.holds(each)]
+            decision = self._place(tracked, [each.partition for each in usable], idle, snapshot)
+            self._unmatched.append(tracked)
+        return decision.partitions[0] if len(decision.partitions) == 1 else ""
+
+    def follow(self, polled: int) -> dict[int, DesiredState]:
+        """Catch up with the latest poll. Returns what each pending job should have, by its id."""
+        snapshot = self._queue.snapshot()
+        capacity = FreeCapacity(snapshot.forecaster.state.site, snapshot.job_index.jobs)
+        with self._queue.locked():
+            self._configure(snapshot)
+            due = self._take_due(polled)
+            self._capacity = capacity
+        kept = {}
+        for key, job in _competing(snapshot).items():
+            tracked = self.tracked_jobs.get(key) or _match(due, job)
+            if tracked or self._is_ours(job):
+                kept[key] = self._update(tracked or TrackedJob(job.request, job.submit), job)
+        with self._queue.locked():
+            gone = (self.tracked_jobs[key] for key in self.tracked_jobs.keys() - kept.keys())
+            for tracked in chain(gone, *due.values()):
+                assert self.dispatcher is not None
+                self.dispatcher.withdraw(tracked)
+            self.tracked_jobs = kept
+        return self._desired_states(snapshot)
+
+    def _is_ours(self, job: Job) -> bool:
+        names = job.request.partitions
+        return (
+            len(names) > 1 or names[0] in self.config.partitions or bool(original_partitions(job))
+        )
+
+    def _configure(self, snapshot: QueueSnapshot) -> None:
+        machines, model = (
+            machines_of(snapshot.forecaster.state.site),
+            snapshot.forecaster.models.run_time,
+        )
+        if self.dispatcher is None or list(self.dispatcher.machines) != machines:
+            self.dispatcher = Dispatcher(machines, self.config.settings(), self._engine)
+            self._model = None
+            for name in set(self.config.partitions) - {machine.name for machine in machines}:
+                _log.warning("dispatch.partitions names %r, but there is no such partition", name)
+            self.tracked_jobs.clear()
+            self._unmatched.clear()
+        if model and model is not self._model:
+            self.dispatcher.load(model)
+            self._model = model
+
+    def _take_due(self, polled: int) -> _TrackedByName:
+        """The tickets whose jobs this poll must show, unless Slurm refused them."""
+        due: _TrackedByName = defaultdict(deque)
+        while self._unmatched and self._unmatched[0].sent < polled:
+            tracked = self._unmatched.popleft()
+            due[tracked.request.user, tracked.request.name].append(tracked)
+        return due
+
+    def _update(self, tracked: TrackedJob, job: Job) -> TrackedJob:
+        """A job is placed when it is new to us, and again if it is edited or goes elsewhere."""
+        old, names = tracked.job, job.request.partitions
+        if old and (old.request, old.queued_at) == (job.request, job.queued_at):
+            tracked.job = job
+            return tracked
+        with self._queue.locked_yielding():
+            snapshot = self._queue.snapshot()
+            decision, tracked.job, tracked.request = tracked.decision, job, job.request
+            if old or decision is None or not set(decision.partitions) <= set(names):
+                self._place(tracked, names, [], snapshot)
+        if old is None and (first := decision or tracked.decision) and len(first.allowed) > 1:
+            _log.info(
+                "%s: job %d: %s", self.config.mode, job.key.base_id, first.reason(snapshot.now)
+            )
+        return tracked
+
+    def _place(
+        self, tracked: TrackedJob, allowed: list[str], idle: list[str], snapshot: QueueSnapshot
+    ) -> Decision:
+        assert self.dispatcher is not None
+        request, now = tracked.request._replace(partition=allowed[0]), snapshot.now
+        guess = estimate(snapshot.forecaster.user_history, self._model, request, now)
+        queued_at = tracked.job.queued_at if tracked.job else None
+        tracked.decision = self.dispatcher.place(
+            tracked, request, guess, now, allowed=allowed, idle=idle, queued_at=queued_at
+        )
+        return tracked.decision
+
+    def _desired_states(self, snapshot: QueueSnapshot) -> dict[int, DesiredState]:
+        """A narrowed job gets its list back if it is overdue, or waits for more than its turn."""
+        cap, overdue_if_before = (
+            self.config.site_factor_cap,
+            snapshot.now - self.config.settings().guard,
+        )
+        desired_states = {
+            tracked.job.job_id: DesiredState(tracked.decision.site_factor(snapshot.now, cap))
+            for tracked in self.tracked_jobs.values()
+            if tracked.job and tracked.decision and tracked.job.state is State.PENDING
+        }
+        for job in snapshot.job_index.jobs:
+            original = original_partitions(job)
+            if original and (
+                not is_waiting_its_turn(job) or (job.queued_at or 0) <= overdue_if_before
+            ):
+                desired_states[job.job_id] = desired_states.get(
+                    job.job_id, DesiredState(0)
+                )._replace(partitions=original)
+        return desired_states
+
+
+def _competing(snapshot: QueueSnapshot) -> dict[JobKey, Job]:
+    """Queued and running jobs, oldest first. An array's waiting tasks go as one job."""
+    known = {machine.name for machine in machines_of(snapshot.forecaster.state.site)}
+    jobs: dict[JobKey, Job] = {}
+    for job in sorted(snapshot.job_index.jobs, key=lambda each: each.key):
+        is_competing = not job.state.is_over and (job.start or job.queued_at)
+        if is_competing and known.issuperset(job.request.partitions):
+            jobs.setdefault(job.key if job.start else job.key._replace(task=-1), job)
+    return jobs
+
+
+def _usable(submission: Submission, snapshot: QueueSnapshot) -> list[Request]:
+    """The job in each partition that it lists and can really run in. None without a limit of its
+    own, since the partition would then decide that too; none before accounting has been read."""
+    forecaster = snapshot.forecaster
+    if submission.deferral or submission.time_limit is None or not forecaster.policy.is_known:
+        return []
+    site = forecaster.state.site
+    return [
+        request
+        for request in forecaster.runnable(submission, snapshot.now)
+        if surely_fits(request, submission, site)
+    ]
+
+
+def _match(due: _TrackedByName, job: Job) -> TrackedJob | None:
+    """Tickets have no ids, so they are paired with jobs by user and name, in order of arrival."""
+    waiting = due.get((job.request.user, job.request.name), deque())
+    for tracked in waiting:
+        if tracked.sent >= job.submit + 1:
+            break
+        is_alike = (tracked.request.time_limit, job.array_task) == (job.request.time_limit, None)
+        is_listed = set(job.request.partitions) <= set(tracked.request.partitions)
+        if tracked.sent >= job.submit - 1 and is_alike and is_listed:
+            waiting.remove(tracked)
+            return tracked
+    return None

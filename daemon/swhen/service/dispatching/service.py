@@ -1,0 +1,128 @@
+"""Dispatch as the daemon runs it: the director's decisions, steered into Slurm if it is active."""
+
+import logging
+from collections.abc import Callable
+
+from swhen.api.limits import MAX_BATCH
+from swhen.dispatch.cpu import CpuEngine
+from swhen.dispatch.listing import Listed
+from swhen.dispatch.xrt.cards import Cards
+from swhen.dispatch.xrt.failover import FpgaWithFailover
+from swhen.jobs.dispatching import DispatchReport, JobDecision, ListedJob, Schedule
+from swhen.jobs.errors import SwhenError
+from swhen.jobs.job import State
+from swhen.jobs.submission import Submission
+from swhen.service.config import Config, DispatchConfig
+from swhen.service.dispatching.job_updater import JobUpdater
+from swhen.service.dispatching.planner import DispatchPlanner, TrackedJob
+from swhen.service.queue.cache import QueueUnavailableError
+from swhen.service.queue.polled import PolledQueue
+from swhen.slurm.control import Control
+
+_log = logging.getLogger(__name__)
+
+
+class DispatchService:
+    def __init__(self, config: Config, queue: PolledQueue) -> None:
+        """Raises SwhenError if it is to be active where Slurm would not follow it."""
+        self._queue, self._config = queue, config.dispatch
+        self._updater: JobUpdater | None = None
+        self.is_active = config.dispatch.mode == "active"
+        if self.is_active:
+            control = Control(config.slurm.timeout_seconds)
+            if reason := control.why_unfit():
+                raise SwhenError(f"dispatch cannot be active: {reason}")
+            self._updater = JobUpdater(config.db, control, config.dispatch.calls_a_minute)
+            self._updater.start()
+        self._failover = fpga_engine_for(config.dispatch)
+        engine = self._failover.engine if self._failover else CpuEngine
+        self._planner = DispatchPlanner(config.dispatch, queue, engine)
+
+    @property
+    def engine(self) -> str:
+        """The name of the one in use."""
+        return "cpu" if self.failure else self._config.engine
+
+    @property
+    def failure(self) -> str:
+        """Why that is not the one in the settings; empty if it is."""
+        return self._failover.failure if self._failover else ""
+
+    def choose(self, submission: Submission, sent: float) -> str:
+        try:
+            return self._planner.choose(submission, sent)
+        except QueueUnavailableError:
+            return ""
+
+    def follow(self) -> None:
+        try:
+            goals = self._planner.follow(self._queue.polled)
+            jobs = self._queue.snapshot().job_index.jobs
+        except SwhenError as error:
+            _log.warning("not dispatching: %s", error)
+            return
+        if self._updater:
+            self._updater.aim(goals, frozenset(j.job_id for j in jobs if j.state is State.PENDING))
+
+    def report(self, may_see: Callable[[str], bool]) -> DispatchReport:
+        planner = self._planner
+        with self._queue.locked() as snapshot:
+            schedules = planner.dispatcher.schedules(snapshot.now) if planner.dispatcher else {}
+            tracked_jobs = list(planner.tracked_jobs.values())
+
+        ranked = sorted(
+            (tracked.decision.rank(snapshot.now), position)
+            for position, tracked in enumerate(tracked_jobs)
+            if tracked.decision and tracked.job and tracked.job.state is State.PENDING
+            if may_see(tracked.request.user)
+        )
+        shown = (
+            Schedule(name, tuple(_listed(job) for job in jobs if may_see(job.key.request.user)))
+            for name, jobs in schedules.items()
+        )
+        decisions = (self._describe(tracked_jobs[at], snapshot.now) for _, at in ranked[:MAX_BATCH])
+        omitted = max(0, len(ranked) - MAX_BATCH)
+        return DispatchReport(
+            self._config.mode, tuple(shown), tuple(decisions), omitted, snapshot.age
+        )
+
+    def close(self) -> None:
+        if self._updater:
+            self._updater.close()
+        if self._failover:
+            self._failover.close()
+
+    def _describe(self, tracked: TrackedJob, now: int) -> JobDecision:
+        job, decision = tracked.job, tracked.decision
+        assert job is not None
+        assert decision is not None
+        factor, reason = (
+            decision.site_factor(now, self._config.site_factor_cap),
+            decision.reason(now),
+        )
+        if self.is_active and len(job.request.partitions) > len(decision.partitions):
+            reason += "; it keeps all its partitions, as it could not safely be confined to one"
+        return JobDecision(
+            job.key.base_id,
+            job.request.user,
+            ",".join(decision.partitions),
+            factor,
+            self._updater is not None and self._updater.is_applied(job.job_id, factor),
+            reason,
+        )
+
+
+def fpga_engine_for(config: DispatchConfig) -> FpgaWithFailover | None:
+    """Programs and checks the cards, if they are to be used."""
+    if config.engine != "xrt":
+        return None
+    return FpgaWithFailover(
+        lambda: Cards(config.xrt.cards, config.xrt.python, config.xrt.timeout_seconds)
+    )
+
+
+def _listed(listed: Listed[TrackedJob]) -> ListedJob:
+    job = listed.key.job
+    return ListedJob(
+        job.key.base_id if job else 0, listed.weight, listed.processing_time, listed.work
+    )

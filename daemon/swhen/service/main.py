@@ -1,0 +1,44 @@
+"""swhend from start to stop. A signal only sets a flag; the loop acts on it and tells systemd."""
+
+import logging
+import signal
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+from swhen.history.store import open_store
+from swhen.service.config import Config
+from swhen.service.daemon import Daemon
+from swhen.service.lockfile import lock_store
+from swhen.service.systemd import Notifier
+
+_SWITCH_INTERVAL = 0.0005
+"""Python's default of 5 ms between threads would use up much of the plugin's deadline."""
+
+_log = logging.getLogger(__name__)
+
+
+def serve(config: Config, path: Path | None) -> None:
+    """Run until SIGTERM or SIGINT. SIGHUP has the settings read from `path` again."""
+    signals: set[int] = set()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda received, _: signals.add(received))
+    sys.setswitchinterval(_SWITCH_INTERVAL)
+    systemd = Notifier()
+    with (
+        open_store(config.db, create=True) as store,
+        lock_store(config.db, f"another swhend is using {config.db}"),
+        closing(Daemon(config, store)) as daemon,
+    ):
+        _log.info("answering on %s", config.api.socket)
+        systemd.tell(READY=1)
+        while not (stops := signals - {signal.SIGHUP}):
+            if signal.SIGHUP in signals:
+                signals.remove(signal.SIGHUP)
+                systemd.tell(RELOADING=1, MONOTONIC_USEC=time.monotonic_ns() // 1000)
+                daemon.reload(path)
+                systemd.tell(READY=1)
+            systemd.tell(WATCHDOG=1, STATUS=daemon.tick())
+        _log.info("stopping on %s", signal.Signals(stops.pop()).name)
+        systemd.tell(STOPPING=1)

@@ -1,0 +1,1 @@
+"""The daemon's cached copy of Slurm's queue."""

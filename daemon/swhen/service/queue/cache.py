@@ -1,0 +1,94 @@
+"""What the daemon knows of the cluster: changed by one thread, and looked at by many."""
+
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+from swhen.history.store import Store
+from swhen.jobs.errors import SwhenError
+from swhen.jobs.forecast import Forecast
+from swhen.jobs.job_index import JobIndex
+from swhen.jobs.submission import Submission
+from swhen.wait.forecaster import Forecaster, Models
+
+_TURN_SECONDS = 0.002
+
+
+class QueueSnapshot(NamedTuple):
+    forecaster: Forecaster
+    job_index: JobIndex
+    now: int
+    age: float
+    """Seconds since the queue was read."""
+
+    def forecast(self, submission: Submission) -> Forecast:
+        return replace(self.forecaster.forecast(submission, self.now), snapshot_age=self.age)
+
+
+class QueueUnavailableError(SwhenError):
+    """The queue is not known well enough to answer from."""
+
+    def __init__(self, forecast: Forecast) -> None:
+        super().__init__(forecast.reason)
+        self.forecast = forecast
+
+
+class QueueCache(ABC):
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._news = threading.Condition()
+        self._last_pause = 0.0
+        self.polled = 0
+        """Every job submitted before this second is in the roster, unless it is long over."""
+
+    @contextmanager
+    def locked(self) -> Iterator[QueueSnapshot]:
+        """Nothing changes inside, and the plugin waits: stay no longer than a few forecasts."""
+        with self._lock:
+            yield self.snapshot()
+
+    @contextmanager
+    def locked_yielding(self) -> Iterator[None]:
+        """The lock, for one step of a long piece of work by the main thread. Python's locks are
+        not fair, so now and then this steps aside to let answers in."""
+        if time.monotonic() - self._last_pause > _TURN_SECONDS:
+            time.sleep(_TURN_SECONDS / 4)
+            self._last_pause = time.monotonic()
+        with self._lock:
+            yield
+
+    def forecast(self, submission: Submission) -> Forecast:
+        try:
+            with self._lock:
+                return self.snapshot().forecast(submission)
+        except QueueUnavailableError as error:
+            return error.forecast
+
+    def wait_for_poll(self, after: float, timeout: float) -> bool:
+        with self._news:
+            return self._news.wait_for(lambda: self.polled > after, timeout)
+
+    def last_submission_of(self, user: str) -> float:
+        """When the plugin last told of one; zero if it has not lately."""
+        return 0
+
+    @abstractmethod
+    def snapshot(self) -> QueueSnapshot:
+        """Raises BlindError. Only its roster and its site may be used without `look`."""
+
+    @abstractmethod
+    def age(self) -> float | None:
+        """Seconds since the queue was read, if it has been."""
+
+    @abstractmethod
+    def adopt_models(self, models: Models, store: Store) -> None:
+        """Swap them in between two answers. An old one stays if it has no successor."""
+
+    def _announce(self, polled: int) -> None:
+        with self._news:
+            self.polled = polled
+            self._news.notify_all()

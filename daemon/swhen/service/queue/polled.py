@@ -1,0 +1,201 @@
+"""The daemon's view of a live cluster, kept up by polls and by the plugin's notices."""
+
+import math
+import time
+from array import array
+from collections import Counter
+
+import numpy as np
+
+from swhen.features.extractor import REPLAY_WINDOW
+from swhen.history.forecast_table import StoredForecast
+from swhen.history.snapshot_table import Snapshot
+from swhen.history.store import Store
+from swhen.jobs.associations import AccountingLimits
+from swhen.jobs.curve import WaitCurve
+from swhen.jobs.events import Change, Event
+from swhen.jobs.forecast import Forecast, Status
+from swhen.jobs.job import Job, JobKey, Request, State
+from swhen.jobs.job_index import JobIndex
+from swhen.jobs.site import Site
+from swhen.jobs.submission import Submission
+from swhen.jobs.wording import span
+from swhen.service.queue.cache import QueueCache, QueueSnapshot, QueueUnavailableError
+from swhen.service.queue.job_diff import events_between, merge, presume_over
+from swhen.service.queue.unconfirmed import UnconfirmedSubmissions
+from swhen.service.store_writer import WriteBatch
+from swhen.service.workers.poller import Poll, PollFailure
+from swhen.wait.forecaster import MAX_RECALLED, Forecaster, Models
+
+_MAX_TASKS_NOTED = 100
+
+
+class PolledQueue(QueueCache):
+    def __init__(self, model: str, stale_after: float) -> None:
+        super().__init__()
+        self._model = model
+        self.stale_after = stale_after
+        self._forecaster: Forecaster | None = None
+        self._unconfirmed = UnconfirmedSubmissions()
+        self._jobs: dict[JobKey, Job] = {}
+        self._site = Site()
+        self._job_index = JobIndex()
+        self._policy = AccountingLimits()
+        self._submitted: dict[str, float] = {}
+        self._fresh_at = -math.inf
+        self._failure: PollFailure | None = None
+
+    def snapshot(self) -> QueueSnapshot:
+        now, age, failure = int(time.time()), time.monotonic() - self._fresh_at, self._failure
+        if failure and failure.status is Status.PARTIAL_VIEW:
+            raise QueueUnavailableError(Forecast(failure.status, now, failure.reason))
+        cause = f": {failure.reason}" if failure else ""
+        if self._forecaster is None or not self.polled:
+            raise QueueUnavailableError(
+                Forecast(Status.STALE, now, f"swhend has not read the queue yet{cause}")
+            )
+        if age > self.stale_after:
+            reason = f"swhend last read the queue {span(age)} ago{cause}"
+            raise QueueUnavailableError(Forecast(Status.STALE, now, reason, snapshot_age=age))
+        return QueueSnapshot(self._forecaster, self._job_index, now, age)
+
+    def age(self) -> float | None:
+        return time.monotonic() - self._fresh_at if self.polled else None
+
+    def counts(self) -> tuple[int, int]:
+        """The jobs that are pending, and those that run."""
+        states = Counter(job.state for job in self._job_index.jobs)
+        return states[State.PENDING], states[State.RUNNING]
+
+    def last_submission_of(self, user: str) -> float:
+        return self._submitted.get(user, 0)
+
+    def unconfirmed(self) -> list[Request]:
+        """The submissions since the last poll."""
+        return self._unconfirmed.requests()
+
+    def adopt(self, policy: AccountingLimits) -> None:
+        self._policy = policy
+        if self._forecaster:
+            self._forecaster.policy = policy
+
+    def notice(self, submission: Submission, tasks: int, sent: float) -> None:
+        """Count a submission as queued until a poll decides."""
+        self._submitted[submission.user] = sent
+        with self._lock:
+            if self._forecaster and not submission.deferral:
+                requests = self._forecaster.requests(submission)
+                partitions = ",".join(request.partition for request in requests)
+                for _ in range(min(tasks, _MAX_TASKS_NOTED)):
+                    self._unconfirmed.add(requests[0]._replace(partition=partitions), sent)
+
+    def fail(self, failure: PollFailure) -> None:
+        self._failure = failure
+
+    def update(self, poll: Poll, store: Store) -> WriteBatch:
+        """Take in a poll. Returns the changed jobs, and what the new ones met and were told."""
+        fresh_at = time.monotonic() - max(0.0, time.time() - poll.moment)
+        if poll.is_first or self._forecaster is None:
+            self._jobs, self._site = {job.key: job for job in poll.changed}, poll.site
+            self._rebuild(store, poll.moment)
+            record = WriteBatch(poll.changed, polled=poll.moment, site=poll.site)
+        else:
+            changed, events = self._absorb(poll)
+            snapshots = self._advance(self._forecaster, poll, events)
+            forecasts = _forecasts(self._forecaster, snapshots)
+            waiting = self._forecaster.state.pending
+            self._forecaster.first_odds |= {
+                key: odds for key, _, odds in forecasts if key in waiting
+            }
+            record = WriteBatch(changed, snapshots, forecasts, poll.moment, poll.site)
+        self._job_index, self._fresh_at = JobIndex(self._jobs.values()), fresh_at
+        self._announce(poll.moment)
+        self._failure = None
+        return record
+
+    def rebuild(self, store: Store) -> None:
+        """Start over from the store's models and recent history. The old answers until then."""
+        if self.polled:
+            self._rebuild(store, self.polled)
+
+    def _rebuild(self, store: Store, polled: int) -> None:
+        recent = store.jobs.recent(REPLAY_WINDOW, MAX_RECALLED, polled)
+        jobs = {job.key: job for job in recent if job.state.is_over} | self._jobs
+        forecaster = Forecaster(store, self._model, self._site)
+        forecaster.policy = self._policy
+        forecaster.replay(sorted(jobs.values(), key=lambda job: job.key), until=math.inf)
+        if self._forecaster:
+            forecaster.use(forecaster.models.with_fallback(self._forecaster.models))
+            told = self._forecaster.first_odds.items()
+            forecaster.first_odds = {k: odds for k, odds in told if k in forecaster.state.pending}
+        with self._lock:
+            self._forecaster = forecaster
+            self._unconfirmed.settle(polled)
+            self._unconfirmed.join(forecaster.state)
+
+    def adopt_models(self, models: Models, store: Store) -> None:
+        with self._lock:
+            if self._forecaster:
+                self._forecaster.use(models.with_fallback(self._forecaster.models))
+
+    def left_unseen(self, store: Store) -> list[Job]:
+        """Stored jobs that are said to wait or run, though Slurm no longer has them."""
+        ids = {job.job_id for job in self._jobs.values()}
+        last_seen = store.meta("last_poll") or 0
+        return [
+            presume_over(job, min(last_seen, (job.start or last_seen) + _limit(job)))
+            for job in store.jobs.unfinished()
+            if job.submit < self.polled and job.key not in self._jobs and job.job_id not in ids
+        ]
+
+    def _absorb(self, poll: Poll) -> tuple[list[Job], list[tuple[Event, bool]]]:
+        """The changed jobs, and their events, each with whether it is the job's turn to queue."""
+        sightings: list[tuple[Job | None, Job]] = [
+            (old, merge(old, job)) for job in poll.changed if (old := self._jobs.get(job.key))
+        ]
+        new_jobs = (job for job in poll.changed if job.key not in self._jobs)
+        sightings += [(None, job) for job in self._unconfirmed.confirm(new_jobs)]
+        self._jobs.update((job.key, job) for _, job in sightings)
+        for key in poll.gone:
+            if (old := self._jobs.pop(key, None)) and not old.state.is_over:
+                sightings.append((old, presume_over(old, poll.moment)))
+        events = [
+            (event, event.change is Change.QUEUED and (not old or old.queued_at != event.time))
+            for old, new in sightings
+            for event in events_between(old, new)
+        ]
+        events.sort(key=lambda pair: (pair[0].time, pair[0].change, pair[0].job.key))
+        return [new for _, new in sightings], events
+
+    def _advance(
+        self, forecaster: Forecaster, poll: Poll, events: list[tuple[Event, bool]]
+    ) -> list[Snapshot]:
+        state, snapshots = forecaster.state, []
+        with self._lock:
+            self._unconfirmed.leave()
+            if poll.site != self._site:
+                state.describe(poll.site)
+        for event, joins in events:
+            with self.locked_yielding():
+                if joins:
+                    state.withdraw(event.job.key)
+                    features = array("d", state.features(event.job.request, event.time))
+                    snapshots.append(Snapshot(event.job.key, event.time, state.names, features))
+                forecaster.apply(event)
+        with self._lock:
+            self._unconfirmed.settle(poll.moment)
+            self._unconfirmed.join(state)
+        self._site = poll.site
+        return snapshots
+
+
+def _forecasts(forecaster: Forecaster, snapshots: list[Snapshot]) -> list[StoredForecast]:
+    if not snapshots or forecaster.models.wait is None:
+        return []
+    curves = forecaster.models.wait.predict(np.array([each.values for each in snapshots])).tolist()
+    pairs = zip(snapshots, curves, strict=True)
+    return [(each.key, each.taken, WaitCurve(tuple(curve))) for each, curve in pairs]
+
+
+def _limit(job: Job) -> int:
+    return job.request.time_limit or REPLAY_WINDOW

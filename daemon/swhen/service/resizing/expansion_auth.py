@@ -1,0 +1,125 @@
+"""The referee's grants, with whose they are and which expander may use each.
+
+The plugin waits for this lock, so nothing here calls Slurm or touches the disk.
+"""
+
+import threading
+import time
+from dataclasses import dataclass
+
+from swhen.jobs.resizing import Action, ResizeOutcome, SyncPoint, expanded_job
+from swhen.resize.candidate import count_nodes
+from swhen.resize.grant_table import Grant, GrantTable
+from swhen.resize.settings import ResizeSettings
+from swhen.resize.types import PartitionLoad, ResizeDecision, SizeLimits
+from swhen.slurm.resizing import JobAllocation
+
+
+@dataclass
+class OwnedGrant:
+    grant: Grant
+    owner: str
+    held: int
+    """The nodes that Slurm had given the job, which may be more than it computes on."""
+    efficiency: float
+    issued: float
+    is_spent: bool = False
+    """Whether its one expander has been submitted."""
+    expander_id: int | None = None
+    """The one that has been claimed."""
+
+    @property
+    def more(self) -> int:
+        return self.grant.decision.nodes - self.grant.before
+
+
+class ExpansionAuthorizer:
+    def __init__(self, settings: ResizeSettings) -> None:
+        self._grant_table = GrantTable(settings)
+        self._permits: dict[int, OwnedGrant] = {}
+        self._lock = threading.Lock()
+
+    def decide(
+        self, point: SyncPoint, job: JobAllocation, terms: SizeLimits, partition: PartitionLoad
+    ) -> tuple[ResizeDecision, OwnedGrant | None]:
+        with self._lock:
+            now = time.time()
+            self._permits.pop(point.job_id, None)
+            decision = self._grant_table.check(point, terms, partition, now)
+            if grant := self._grant_table.grant(point.job_id, now):
+                owner = job.request.user
+                self._permits[job.job_id] = OwnedGrant(
+                    grant, owner, job.nodes, point.efficiency, now
+                )
+            return decision, self._permits.get(point.job_id)
+
+    def settle(self, outcome: ResizeOutcome) -> OwnedGrant | None:
+        with self._lock:
+            self._grant_table.settle(outcome, time.time())
+            return self._permits.pop(outcome.job_id, None)
+
+    def withdraw(self, job_id: int) -> OwnedGrant | None:
+        """Close the job's grant with nothing learnt from it."""
+        permit = self._permits.get(job_id)
+        return permit and self.settle(ResizeOutcome(job_id, permit.grant.before, 0))
+
+    def expire(self) -> list[OwnedGrant]:
+        with self._lock:
+            return [
+                self._permits.pop(late.job_id) for late in self._grant_table.expire(time.time())
+            ]
+
+    def forget(self, job_id: int) -> OwnedGrant | None:
+        with self._lock:
+            self._grant_table.forget(job_id, time.time())
+            return self._permits.pop(job_id, None)
+
+    def admit(self, job_id: int, user: str, nodes: int, spends: bool) -> str:
+        """Let `user` submit an expander for the job. Returns the objection, if there is one."""
+        with self._lock:
+            if objection := self._objection(job_id, user, nodes):
+                return objection
+            if self._permits[job_id].is_spent:
+                return f"job {job_id} has had the one expander that its grant allows"
+            self._permits[job_id].is_spent = spends
+            return ""
+
+    def claim(self, job_id: int, expander: JobAllocation) -> str:
+        """Let this expander, and no other, be merged. Returns the objection, if there is one."""
+        if expanded_job(expander.admin_comment) != job_id or expander.is_array:
+            return f"job {expander.job_id} was not submitted as an expander of job {job_id}"
+        with self._lock:
+            user = expander.request.user
+            if objection := self._objection(job_id, user, expander.nodes, expander.job_id):
+                return objection
+            self._permits[job_id].expander_id = expander.job_id
+            return ""
+
+    def job_claiming(self, expander_id: int | None) -> int | None:
+        """The job that may merge the expander now."""
+        with self._lock:
+            for job_id, permit in self._permits.items():
+                if expander_id and permit.expander_id == expander_id and self._expansion(job_id):
+                    return job_id
+            return None
+
+    def may_use(self, expander: JobAllocation) -> bool:
+        """Whether some grant may yet be carried out with it."""
+        job_id, user = expanded_job(expander.admin_comment) or 0, expander.request.user
+        with self._lock:
+            return not self._objection(job_id, user, expander.nodes, expander.job_id)
+
+    def _expansion(self, job_id: int) -> OwnedGrant | None:
+        grant = self._grant_table.grant(job_id, time.time())
+        return self._permits[job_id] if grant and grant.decision.action is Action.EXPAND else None
+
+    def _objection(self, job_id: int, user: str, nodes: int, expander_id: int | None = None) -> str:
+        """Another's grant is spoken of as none, since the site may keep jobs private."""
+        permit = self._expansion(job_id)
+        if permit is None or permit.owner != user:
+            return f"{user} holds no grant to expand job {job_id}: none was given, or it is over"
+        if permit.expander_id not in (None, expander_id):
+            return f"the grant of job {job_id} has gone to the expander {permit.expander_id}"
+        if nodes > permit.more:
+            return f"job {job_id} was granted {count_nodes(permit.more)} more, not {nodes}"
+        return ""

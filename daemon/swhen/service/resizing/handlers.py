@@ -1,0 +1,228 @@
+"""The daemon's answers to a malleable job. They may call Slurm, unlike those to the plugin."""
+
+import logging
+import math
+import threading
+import time
+
+import grpc
+
+from swhen.jobs.errors import SwhenError
+from swhen.jobs.resizing import Action, ResizeOutcome, Size, SyncPoint, Verdict, registered_range
+from swhen.jobs.units import HOUR, MINUTE
+from swhen.jobs.wording import printable
+from swhen.resize.candidate import count_nodes
+from swhen.resize.types import ResizeDecision
+from swhen.service.api.auth import Caller, CallRefusedError, RateLimiter
+from swhen.service.config import Config
+from swhen.service.queue.cache import QueueUnavailableError
+from swhen.service.queue.polled import PolledQueue
+from swhen.service.resizing.expansion_auth import ExpansionAuthorizer, OwnedGrant
+from swhen.service.resizing.growth import why_it_cannot_grow
+from swhen.service.resizing.jobs import MalleableJob, MalleableJobs
+from swhen.service.resizing.limits import limits_of
+from swhen.service.resizing.partition_state import PartitionStateCache
+from swhen.service.resizing.priority_boost import PriorityBoost
+from swhen.service.resizing.size_history import SizeRecorder
+from swhen.slurm.command import SlurmError
+from swhen.slurm.resizing import JobAllocation, SlurmResizeConfig, TaskLayout, find_allocation
+
+OFF = "resizing is turned off at this site"
+HOW_TO_OPT_IN = (
+    "it needs --comment=swhen:malleable and -N MIN-MAX, or --comment=swhen:malleable=MIN-MAX,"
+    " and may be neither an array nor heterogeneous"
+)
+_LOOK_COST = 25
+"""Of a call to Slurm, in forecasts, against the caller's rate."""
+_MAX_SIZES, _MAX_FAILURE = 1000, 200
+
+_log = logging.getLogger(__name__)
+
+
+class ResizeHandlers:
+    def __init__(self, config: Config, queue: PolledQueue) -> None:
+        self._config, self._queue, self._timeout = config, queue, config.slurm.timeout_seconds
+        self._rate_limiter = RateLimiter(config.api.forecasts_a_second)
+        self._deciding = threading.Lock()
+        """The referee must be shown the counts in the order in which they were made."""
+        self.grants = ExpansionAuthorizer(config.resize.settings())
+        self.partition_state = PartitionStateCache(config.slurm, queue)
+        self.sizes = SizeRecorder(config.db)
+        self.malleables = MalleableJobs(config.slurm, self.sizes)
+        self.boost = PriorityBoost(self._timeout)
+
+    def check(self, caller: Caller, point: SyncPoint) -> Verdict:
+        """Whatever is wrong with the daemon or with Slurm, the job is told to stay."""
+        self._rate_limiter.charge(caller)
+        _validate(point)
+        if self._config.resize.mode == "off":
+            return Verdict(Action.STAY, point.nodes, OFF, 5 * MINUTE)
+        try:
+            return self._check(caller, point)
+        except (QueueUnavailableError, SlurmError) as error:
+            return Verdict(Action.STAY, point.nodes, str(error), self._config.slurm.poll_seconds)
+
+    def claim(self, caller: Caller, job_id: int, expander_id: int) -> None:
+        self._rate_limiter.charge(caller, _LOOK_COST)
+        self._owned(caller, job_id)
+        expander = find_allocation(expander_id, self._timeout)
+        if expander is None or not expander.is_running or expander.request.user != caller.name:
+            objection = f"job {expander_id} is not a running job of {caller.name}"
+        elif harm := self.why_it_cannot_grow(expander.shape, self.partition_state.rules()):
+            objection = f"job {expander_id} cannot be merged: {harm}"
+        else:
+            objection = self.grants.claim(job_id, expander)
+        if objection:
+            raise CallRefusedError(grpc.StatusCode.PERMISSION_DENIED, objection)
+
+    def settle(self, caller: Caller, outcome: ResizeOutcome) -> None:
+        self._rate_limiter.charge(caller, _LOOK_COST)
+        if not outcome.nodes or not 0 <= outcome.seconds < math.inf:
+            raise SwhenError("an outcome must have at least 1 node, and 0 seconds or more")
+        self._owned(caller, outcome.job_id)
+        permit = self.grants.settle(outcome)
+        self.partition_state.outdate()
+        malleable = self.malleables.refresh(outcome.job_id)
+        if permit and malleable:
+            self._conclude(permit, outcome, malleable)
+
+    def sizes_of(self, caller: Caller, job_id: int) -> tuple[Size, ...]:
+        """A job that the caller may not see is answered as one that was never resized."""
+        self._rate_limiter.charge(caller, _LOOK_COST)
+        history = self.sizes.of(job_id)
+        is_shown = history and len(history.sizes) > 1 and self._may_see(caller, history.user)
+        return history.sizes if history and is_shown else ()
+
+    def why_it_cannot_grow(self, job: TaskLayout, rules: SlurmResizeConfig) -> str:
+        return why_it_cannot_grow(job, rules, self._config.resize.slurm_merges_cores)
+
+    def abandon(self, permit: OwnedGrant, why: str) -> None:
+        job_id, decision = permit.grant.job_id, permit.grant.decision
+        _log.info("job %d did not reach %s: %s", job_id, count_nodes(decision.nodes), why)
+        self.boost.give_up(decision.makes_room_for)
+        self.malleables.note_outcome(job_id, True, self._config.resize.grant_seconds)
+
+    def _check(self, caller: Caller, point: SyncPoint) -> Verdict:
+        malleable = self._owned(caller, point.job_id, at_least=point.nodes)
+        job = malleable.job
+        if point.nodes > job.nodes:
+            raise SwhenError(f"job {job.job_id} has {count_nodes(job.nodes)}, not {point.nodes}")
+        if not (node_range := registered_range(job.admin_comment)):
+            reason = f"it was not submitted as malleable: {HOW_TO_OPT_IN}"
+            return Verdict(Action.STAY, point.nodes, reason, HOUR)
+        rules = self.partition_state.rules()
+        cannot_grow = self.why_it_cannot_grow(job.shape, rules)
+
+        def stay(reason: str, quiet_seconds: float = 0) -> Verdict:
+            quiet_seconds = quiet_seconds or self._until_next_poll()
+            return Verdict(Action.STAY, point.nodes, reason, quiet_seconds, 0, cannot_grow)
+
+        is_active = self._config.resize.mode == "active"
+        if is_active and rules.missing_right:
+            return stay(rules.missing_right)
+        if (unsettled := self.grants.withdraw(job.job_id)) and unsettled.held == job.nodes:
+            self.abandon(unsettled, "it asked again instead")
+        if (rest := malleable.rests_until - time.time()) > 0:
+            return stay("its last resize failed, so the next must wait", rest)
+        decision, permit = self._decide(point, job, node_range, rules)
+        if permit is None:
+            return stay(decision.reason, decision.quiet_seconds)
+        order = f"{decision.action.name.lower()} from {point.nodes} to {decision.nodes} nodes"
+        _log.info(
+            "%s: job %d: %s: %s", self._config.resize.mode, job.job_id, order, decision.reason
+        )
+        obstacle = self._prepare(permit) if is_active else f"in shadow mode; it would {order}"
+        if obstacle:
+            self.grants.withdraw(job.job_id)
+            return stay(obstacle)
+        valid_seconds = permit.grant.expires - time.time()
+        return Verdict(*decision[:3], valid_seconds=valid_seconds, cannot_grow=cannot_grow)
+
+    def _decide(
+        self,
+        point: SyncPoint,
+        job: JobAllocation,
+        node_range: tuple[int, int],
+        rules: SlurmResizeConfig,
+    ) -> tuple[ResizeDecision, OwnedGrant | None]:
+        """A stay may rest on the last poll. A resize is decided again, on a new count of nodes."""
+        forecaster, _, now, _ = self._queue.snapshot()
+        terms = limits_of(
+            job, node_range, point.nodes, forecaster.state.site, forecaster.policy, now
+        )._replace(can_grow=not self.why_it_cannot_grow(job.shape, rules))
+        if not rules.permits_shrinking:
+            terms = terms._replace(min_nodes=max(terms.min_nodes, point.nodes))
+        name = job.request.partition
+        with self._deciding:
+            decision, permit = self.grants.decide(
+                point, job, terms, self.partition_state.partition(name)
+            )
+            if permit is None:
+                return decision, None
+            self.grants.withdraw(job.job_id)
+            self.partition_state.outdate()
+            return self.grants.decide(point, job, terms, self.partition_state.partition(name))
+
+    def _prepare(self, permit: OwnedGrant) -> str:
+        """Raise the job that a shrink is for. Returns why the shrink is off after all, if it is."""
+        if (other_id := permit.grant.decision.makes_room_for) is None:
+            return ""
+        try:
+            other = find_allocation(other_id, self._timeout)
+            if other is None or other.state != "PENDING":
+                return "the job that it would make room for no longer waits"
+            if self.partition_state.rules().can_raise:
+                self.boost.lift(other, permit.grant.expires + self._config.resize.grant_seconds)
+        except SlurmError as error:
+            self.boost.give_up(other_id)
+            return f"the job that it would make room for could not be raised: {error}"
+        return ""
+
+    def _conclude(
+        self, permit: OwnedGrant, outcome: ResizeOutcome, malleable: MalleableJob
+    ) -> None:
+        grant, failure = permit.grant, printable(outcome.failure[:_MAX_FAILURE])
+        if outcome.nodes == grant.before or malleable.job.nodes == permit.held:
+            self.abandon(permit, failure or "it gave no reason")
+            reason = f"the resize was undone: {failure}" if failure else "the resize was undone"
+        else:
+            _log.info("job %d now has %s", grant.job_id, count_nodes(malleable.job.nodes))
+            self.malleables.note_outcome(grant.job_id, False, 0)
+            reason = grant.decision.reason
+        self.sizes.annotate(grant.job_id, permit.issued, permit.efficiency, outcome.seconds, reason)
+
+    def _owned(self, caller: Caller, job_id: int, at_least: int = 0) -> MalleableJob:
+        malleable = self.malleables.recent(job_id)
+        if malleable is None or malleable.job.nodes < at_least:
+            self._rate_limiter.charge(caller, _LOOK_COST)
+            malleable = self.malleables.refresh(job_id) if 0 < job_id < 2**32 else None
+        if malleable and malleable.job.request.user == caller.name:
+            return malleable
+        if malleable and self._may_see(caller, malleable.job.request.user):
+            reason = f"only the owner of job {job_id} may resize it, not {caller.name}"
+            raise CallRefusedError(grpc.StatusCode.PERMISSION_DENIED, reason)
+        reason = f"job {job_id} is not running, or not yours to see"
+        raise CallRefusedError(grpc.StatusCode.NOT_FOUND, reason)
+
+    def _may_see(self, caller: Caller, user: str) -> bool:
+        return caller.acts_for(user) or not (
+            caller.is_broker or self._queue.snapshot().forecaster.state.site.has_private_jobs
+        )
+
+    def _until_next_poll(self) -> float:
+        """Never much less than a period: polls may be slower than they are set to be."""
+        period = self._config.slurm.poll_seconds
+        return max(period / 2, min(period, self._queue.polled + period - time.time()))
+
+
+def _validate(point: SyncPoint) -> None:
+    if not point.nodes:
+        raise SwhenError("nodes must be at least 1, not 0")
+    if not 0 <= point.efficiency <= 1:
+        raise SwhenError(f"efficiency must be from 0 to 1, not {point.efficiency}")
+    if not 0 <= point.seconds < math.inf:
+        raise SwhenError(f"seconds must be 0 or more, not {point.seconds}")
+    if len(point.sizes) > _MAX_SIZES:
+        raise SwhenError(f"there may be {_MAX_SIZES:,} sizes, not {len(point.sizes):,}")
+    if point.min_nodes and point.max_nodes and point.min_nodes > point.max_nodes:
+        raise SwhenError(f"min_nodes must be at most {point.max_nodes}, not {point.min_nodes}")

@@ -1,0 +1,137 @@
+"""The thread that looks after resizing between calls: it notes sizes, ends grants that are late,
+cancels the expanders that they leave behind, and lowers raised jobs again."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from swhen.jobs.errors import SwhenError
+from swhen.jobs.resizing import EXPANDER_NAME, GRANTED_MARK, expanded_job, registered_range
+from swhen.service.config import Config
+from swhen.service.queue.cache import QueueUnavailableError
+from swhen.service.queue.polled import PolledQueue
+from swhen.service.resizing.handlers import ResizeHandlers
+from swhen.slurm.resizing import JobAllocation, cancel, read_allocations
+
+_MAX_LOOKS = 20
+"""In one round. The rest are found by later polls."""
+_SWEEP_MARGIN = 10
+"""The plugin tells of an expander before Slurm has it, so sweeps go on for this long after."""
+
+_log = logging.getLogger(__name__)
+
+
+class ResizeReconciler:
+    def __init__(self, config: Config, queue: PolledQueue, handlers: ResizeHandlers) -> None:
+        self._config, self._queue, self._handlers = config, queue, handlers
+        self._timeout = config.slurm.timeout_seconds
+        self._polled = 0
+        self._reported: set[int] = set()
+        self._has_adopted = False
+        self._expander_seen = math.inf
+        self._swept = -math.inf
+        self.failure = ""
+        self._news, self._stopping = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._run, name="resizing", daemon=True)
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._news.set()
+
+    def look_at(self, job_id: int) -> None:
+        if self._handlers.sizes.is_running(job_id):
+            self._reported.add(job_id)
+            self.wake()
+
+    def expect_expander(self) -> None:
+        self._expander_seen = time.monotonic()
+
+    def close(self) -> None:
+        self._stopping.set()
+        self.wake()
+        self._thread.join(10)
+
+    def _run(self) -> None:
+        handlers = self._handlers
+        chores = [self._follow_poll, self._locked, self._expire]
+        if self._config.resize.mode == "active":
+            chores += [self._adopt, self._sweep, handlers.boost.lower]
+        if self._config.resize.mode != "off":
+            chores += [self._prepare]
+        while not self._stopping.is_set():
+            self._news.clear()
+            self._do(*chores, handlers.sizes.save)
+            self._news.wait(self._config.slurm.poll_seconds)
+        self._do(handlers.sizes.save, partial(handlers.boost.lower, everything=True))
+
+    def _do(self, *chores: Callable[[], None]) -> None:
+        """One that fails holds up no other, and is done again in the next round."""
+        failure = ""
+        for chore in chores:
+            try:
+                with suppress(QueueUnavailableError):
+                    chore()
+            except SwhenError as error:
+                failure = failure or str(error)
+            except Exception:
+                _log.exception("a chore of resizing failed")
+        if failure and failure != self.failure:
+            _log.warning("cannot look after resizing for now: %s", failure)
+        self.failure = failure
+
+    def _follow_poll(self) -> None:
+        if (polled := self._queue.polled) == self._polled:
+            return
+        handlers, jobs = self._handlers, self._queue.snapshot().job_index.jobs
+        running = {job.job_id for job in jobs if job.start and not job.state.is_over}
+        for job_id in handlers.malleables.drop_all_but(running, polled):
+            if permit := handlers.grants.forget(job_id):
+                handlers.abandon(permit, "it has ended")
+        malleables = {malleable.job.job_id for malleable in handlers.malleables.all()}
+        self._reported.update(handlers.sizes.follow(jobs, also=malleables))
+        self._polled = polled
+
+    def _locked(self) -> None:
+        for _ in range(min(len(self._reported), _MAX_LOOKS)):
+            self._handlers.malleables.refresh(self._reported.pop())
+
+    def _expire(self) -> None:
+        for permit in self._handlers.grants.expire():
+            self._handlers.abandon(permit, "its grant has expired")
+
+    def _adopt(self) -> None:
+        if not self._has_adopted:
+            self._handlers.boost.adopt(read_allocations(self._timeout))
+            self._has_adopted = True
+
+    def _sweep(self) -> None:
+        """Slurm is asked only at the start, and then while there may be expanders."""
+        began = time.monotonic()
+        if self._swept > self._expander_seen + _SWEEP_MARGIN:
+            return
+        self._expander_seen = min(self._expander_seen, began)
+        for job in read_allocations(self._timeout):
+            if _is_our_expander(job):
+                self.expect_expander()
+                if not self._handlers.grants.may_use(job):
+                    cancel(job.job_id, self._timeout)
+                    _log.info("cancelled the expander %d, which has no grant", job.job_id)
+        self._swept = began
+
+    def _prepare(self) -> None:
+        """Ask Slurm now, so that a job's next check need not wait for it."""
+        partition_state = self._handlers.partition_state
+        partition_state.rules()
+        for malleable in self._handlers.malleables.all():
+            if registered_range(malleable.job.admin_comment):
+                partition_state.partition(malleable.job.request.partition)
+
+
+def _is_our_expander(job: JobAllocation) -> bool:
+    """One that a user has made by hand, with no grant and under another name, is theirs to keep."""
+    is_ours = job.request.name == EXPANDER_NAME or GRANTED_MARK in job.admin_comment
+    return is_ours and expanded_job(job.admin_comment) is not None and job.state != "COMPLETING"

@@ -1,0 +1,1 @@
+"""The child processes that do whatever is slow or may hang."""

@@ -1,0 +1,122 @@
+"""The worker that reads the cluster, at a bounded rate, and reports only what has changed."""
+
+import logging
+import math
+import time
+from dataclasses import dataclass
+
+from swhen.jobs.forecast import Status
+from swhen.jobs.job import Job, JobKey
+from swhen.jobs.site import Site
+from swhen.service.config import Config, SlurmConfig
+from swhen.service.workers.process import Report
+from swhen.slurm.command import SlurmError
+from swhen.slurm.command_reader import CommandReader
+from swhen.slurm.pyslurm_reader import PyslurmReader
+from swhen.slurm.reader import ClusterReader
+from swhen.slurm.scontrol import why_view_is_partial
+
+_PERIOD_PER_SECOND_OF_WORK = 5
+_CLOCK_SLACK = 30
+"""Seconds by which clocks may differ or be corrected. More is a jump."""
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Poll:
+    """The cluster as it stood just before a whole second, so that no second is seen in halves."""
+
+    moment: int
+    changed: list[Job]
+    gone: list[JobKey]
+    site: Site
+    is_first: bool = False
+    """If so, `changed` is the whole queue, and nothing is known of what went before."""
+    source: str = ""
+
+
+@dataclass(frozen=True)
+class PollFailure:
+    status: Status
+    reason: str
+
+
+class Poller:
+    def __init__(self, config: SlurmConfig) -> None:
+        self._config = config
+        self._source: ClusterReader | None = None
+        self._site = Site()
+        self._described = -math.inf
+        self._hidden = ""
+        self._known: dict[JobKey, Job] | None = None
+        self._boot = time.time() - time.monotonic()
+
+    def poll(self) -> Poll | PollFailure:
+        try:
+            source = self._source = self._source or open_source(self._config)
+            if time.monotonic() - self._described >= self._config.describe_seconds:
+                self._hidden = why_view_is_partial(self._config.timeout_seconds)
+                self._site = self._site if self._hidden else source.site()
+                self._described = time.monotonic()
+            if self._hidden:
+                self._known = None
+                return PollFailure(Status.PARTIAL_VIEW, self._hidden)
+            moment, jobs = int(time.time()), source.jobs()
+        except SlurmError as error:
+            self._described = -math.inf  # slurmctld may come back configured otherwise.
+            return PollFailure(Status.STALE, str(error))
+        if self._clock_has_jumped():
+            self._known, moment = None, int(time.time())
+        future = time.time() + _CLOCK_SLACK
+        seen = [_as_of(job, moment, future) for job in jobs if not moment <= job.submit < future]
+        return self._compare(moment, seen, source.name)
+
+    def _clock_has_jumped(self) -> bool:
+        before, self._boot = self._boot, time.time() - time.monotonic()
+        if has_jumped := abs(jump := self._boot - before) > _CLOCK_SLACK:
+            _log.warning("the clock has jumped by %+.0f s, so the queue is read afresh", jump)
+        return has_jumped
+
+    def _compare(self, moment: int, jobs: list[Job], source: str) -> Poll:
+        is_first, before = self._known is None, self._known or {}
+        known = self._known = {job.key: _without_drift(job) for job in jobs}
+        changed = [job for job in jobs if before.get(key := job.key) != known[key]]
+        gone = list(before.keys() - known.keys())
+        return Poll(moment, changed, gone, self._site, is_first, source)
+
+
+def _as_of(job: Job, moment: int, future: float) -> Job:
+    """What happened during the poll is held back, but not what a clock that ran ahead has dated."""
+    is_ahead = max(job.submit, job.start or 0, job.end or 0) >= future
+    return job if is_ahead else job.before(moment)
+
+
+def _without_drift(job: Job) -> Job:
+    """Priorities and estimates change all the time, which is no news. A first estimate is."""
+    waiting = job.waiting._replace(estimate=job.waiting.estimate and 1)
+    return job._replace(priority=None, waiting=waiting)
+
+
+def open_source(config: SlurmConfig) -> ClusterReader:
+    if config.source != "commands":
+        try:
+            source = PyslurmReader(config.timeout_seconds)
+        except SlurmError as error:
+            if config.source == "pyslurm":
+                raise
+            _log.info("reading the cluster through Slurm's commands, since %s", error)
+        else:
+            _log.info("reading the cluster through pyslurm")
+            return source
+    return CommandReader(config.timeout_seconds)
+
+
+def poll_loop(config: Config, report: Report) -> None:
+    poller = Poller(config.slurm)
+    while True:
+        began = time.monotonic()
+        report(poller.poll())
+        work = time.monotonic() - began
+        period = min(work * _PERIOD_PER_SECOND_OF_WORK, config.slurm.stale_seconds / 2)
+        time.sleep(max(0.0, max(config.slurm.poll_seconds, period) - work - 0.5))
+        time.sleep(-time.time() % 1)  # On the second, a poll has nothing to hold back.

@@ -1,1 +1,0 @@
-../../../slurm_plugin/guard.c

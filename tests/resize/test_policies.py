@@ -1,0 +1,163 @@
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from swhen.jobs.errors import SwhenError
+from swhen.jobs.resizing import Action, ResizeOutcome, SyncPoint
+from swhen.resize.grant_table import GrantTable
+from swhen.resize.profile import Profile
+from swhen.resize.settings import ResizePolicy, ResizeSettings
+from swhen.resize.types import PartitionLoad, PendingJob, RunningJob, SizeLimits
+
+TERMS = SizeLimits(1, 64, math.inf)
+STAY, EXPAND, SHRINK = Action.STAY, Action.EXPAND, Action.SHRINK
+
+
+def point(nodes, efficiency, job_id=1, **more):
+    """An iteration takes a second."""
+    return SyncPoint(job_id, nodes, efficiency, **{"iterations": 100, "seconds": 100} | more)
+
+
+def queue(*sizes):
+    return [PendingJob(job_id, nodes, 3600, 600) for job_id, nodes in enumerate(sizes, 100)]
+
+
+def ask(policy, point, idle=0, waiting=(), terms=TERMS, running=()):
+    partition = PartitionLoad(0, idle, waiting, running)
+    return GrantTable(ResizeSettings(policy)).check(point, terms, partition, 0)
+
+
+@pytest.mark.parametrize(
+    ("efficiency", "idle", "waiting", "expected"),
+    [
+        (0.9, 5, [], (EXPAND, 13, None)),
+        (0.85, 5, [], (STAY, 8, None)),
+        (0.9, 0, [], (STAY, 8, None)),
+        (0.9, 5, [40], (EXPAND, 13, None)),
+        (0.9, 5, [7], (STAY, 8, None)),
+        (0.9, 5, [3], (STAY, 8, None)),
+        (0.5, 1, [40, 4, 2], (SHRINK, 5, 101)),
+        (0.75, 1, [4], (STAY, 8, None)),
+        (0.5, 0, [8], (STAY, 8, None)),
+        (0.5, 0, [], (STAY, 8, None)),
+    ],
+)
+def test_par_efficiency(efficiency, idle, waiting, expected):
+    found = ask(ResizePolicy.PAR_EFFICIENCY, point(8, efficiency), idle, queue(*waiting))
+    assert (found.action, found.nodes, found.makes_room_for) == expected
+
+
+def test_always_grow_heeds_neither_efficiency_nor_the_queue():
+    assert ask(ResizePolicy.ALWAYS_GROW, point(8, 0.1), 5, queue(6))[:2] == (EXPAND, 13)
+    assert ask(ResizePolicy.ALWAYS_GROW, point(8, 0.1), 0, queue(1))[:2] == (STAY, 8)
+
+
+@pytest.mark.parametrize("policy", ResizePolicy)
+def test_no_resize_for_as_many_iterations_as_it_has_nodes(policy):
+    early = ask(policy, point(8, 1, iterations=5, seconds=10), idle=8)
+    assert (early.action, early.quiet_seconds) == (STAY, 6)
+    assert ask(policy, point(8, 1, iterations=8, seconds=16), idle=8).action is EXPAND
+
+
+@pytest.mark.parametrize(("cost", "size"), [(300, 4), (301, 3)])
+def test_a_costly_resize_is_not_ordered_again_though_its_grant_had_expired(cost, size):
+    grant_table = GrantTable(ResizeSettings(ResizePolicy.PAR_EFFICIENCY))
+    assert grant_table.check(point(2, 1), TERMS, PartitionLoad(0, 2), 0).nodes == 4
+    assert grant_table.expire(cost)
+    grant_table.settle(ResizeOutcome(1, 4, cost), cost)
+    assert grant_table.check(point(2, 1), TERMS, PartitionLoad(1000, 2), 1000).nodes == size
+
+
+def test_a_shrink_leaves_time_to_finish():
+    # At 50% on 8 nodes, 1,000 iterations take 1,000 s, and by Amdahl's law 1,429 s on 4 nodes.
+    def size(limit_left):
+        job, terms = point(8, 0.5, iterations_left=1000), SizeLimits(1, 8, limit_left)
+        return ask(ResizePolicy.PAR_EFFICIENCY, job, 0, queue(4), terms).nodes
+
+    assert (size(1580), size(1560)) == (4, 8)
+
+
+def test_the_pace_at_a_new_size_follows_amdahl_from_the_nearest_measured():
+    profile = Profile()
+    profile.observe(point(2, 1, seconds=800))
+    profile.observe(point(16, 0.4, seconds=250))
+    assert [profile.pace(n) for n in (1, 4, 16, 32)] == pytest.approx([16, 4, 2.5, 2.05], abs=0.001)
+
+
+def test_nodes_are_granted_once_until_a_newer_view_shows_what_became_of_them():
+    grant_table, view = GrantTable(ResizeSettings(ResizePolicy.ALWAYS_GROW)), PartitionLoad(0, 6)
+    assert grant_table.check(point(2, 1, max_nodes=6), TERMS, view, 1).nodes == 6
+    grant_table.settle(ResizeOutcome(1, 6, 1), 2)
+    assert grant_table.check(point(2, 1, job_id=2), TERMS, view, 3).nodes == 4
+    assert grant_table.check(point(2, 1, job_id=3), TERMS, view, 3).action is STAY
+
+
+def test_an_unused_grant_expires():
+    grant_table = GrantTable(ResizeSettings(ResizePolicy.ALWAYS_GROW, grant_seconds=10))
+    grant_table.check(point(2, 1), TERMS, PartitionLoad(0, 6), 0)
+    assert grant_table.grant(1, 10).decision.nodes == 8
+    assert grant_table.expire(10) == []
+    assert grant_table.grant(1, 11) is None
+    assert [grant.job_id for grant in grant_table.expire(11)] == [1]
+    assert grant_table.check(point(2, 1, job_id=2), TERMS, PartitionLoad(12, 6), 12).nodes == 8
+
+
+def test_room_is_made_once_and_the_idle_nodes_are_kept_for_that_job():
+    grant_table, view = (
+        GrantTable(ResizeSettings(ResizePolicy.PAR_EFFICIENCY)),
+        PartitionLoad(0, 2, queue(5)),
+    )
+    assert grant_table.check(point(8, 0.5), TERMS, view, 0).nodes == 5
+    assert grant_table.check(point(8, 0.5, job_id=2), TERMS, view, 0).action is STAY
+    assert grant_table.check(point(1, 1, job_id=3), TERMS, view, 0).action is STAY
+
+
+sizes = st.integers(1, 16)
+times = st.sampled_from([1, 100, 10_000, math.inf])
+jobs = st.tuples(
+    st.builds(
+        point,
+        sizes,
+        st.floats(0, 1),
+        iterations_left=st.none() | st.integers(0, 10_000),
+        min_nodes=st.none() | sizes,
+        max_nodes=st.none() | sizes,
+        sizes=st.lists(sizes, max_size=6).map(tuple),
+    ),
+    st.builds(SizeLimits, st.integers(1, 4), st.integers(4, 16), times, st.booleans()),
+)
+
+
+@pytest.mark.parametrize("policy", ResizePolicy)
+@given(
+    jobs=st.lists(jobs, min_size=1, max_size=4),
+    idle=st.integers(0, 16),
+    waiting=st.lists(st.builds(PendingJob, st.integers(100, 110), sizes, times, times), max_size=4),
+    running=st.lists(st.builds(RunningJob, st.just(200), sizes, times, times), max_size=4),
+)
+def test_every_policy_keeps_to_the_terms_and_the_idle_nodes(policy, jobs, idle, waiting, running):
+    grant_table, granted = GrantTable(ResizeSettings(policy)), 0
+    for job_id, (asked, terms) in enumerate(jobs):
+        asked = asked._replace(job_id=job_id)
+        action, nodes, reason, *_ = grant_table.check(
+            asked, terms, PartitionLoad(0, idle, waiting, running), 0
+        )
+        assert reason
+        assert action is [STAY, EXPAND, SHRINK][(nodes > asked.nodes) - (nodes < asked.nodes)]
+        if action is not STAY:
+            assert max(terms.min_nodes, asked.min_nodes or 1) <= nodes
+            assert nodes <= min(terms.max_nodes, asked.max_nodes or 16)
+            assert nodes in (asked.sizes or [nodes])
+        if action is EXPAND:
+            assert terms.can_grow
+            granted += nodes - asked.nodes
+        if action is SHRINK and asked.iterations_left:
+            assert asked.iterations_left <= terms.limit_left
+    assert granted <= idle
+
+
+def test_thresholds_in_the_wrong_order_are_refused():
+    with pytest.raises(SwhenError, match=r"shrink_below <= grow_above <= 1, not 0.9 and 0.85"):
+        ResizeSettings(shrink_below=0.9)
