@@ -80,7 +80,7 @@ def test_groups_and_accounts_open_partitions(forecaster, ask):
 
 
 def test_associations_and_their_limits_close_partitions(forecaster, ask):
-    forecaster.policy = AccountingLimits(
+    forecaster.limits = AccountingLimits(
         default_accounts={"ada": "physics"},
         associations={
             ("ada", "physics", "main"): Association(),

@@ -3,8 +3,8 @@
 from itertools import count
 from random import Random
 
-from swhen.features.snapshots import advance
 from swhen.features.state import QueueState
+from swhen.jobs.events import timeline_until
 from swhen.jobs.job import Allocation, Job, Request, State
 from swhen.jobs.site import NodeGroup, Site
 from swhen.jobs.units import DAY, HOUR
@@ -82,3 +82,8 @@ def _random_job(random, number, submit):
     given = Allocation(random.choice([None, 8]), random.choice([None, 2]))
     times = eligible, left, left + span()
     return Job(number, submit, request, State.COMPLETED, *times, given, random.randrange(1000))
+
+
+def advance(state, jobs, until):
+    for event in timeline_until(jobs, until):
+        state.apply(event)

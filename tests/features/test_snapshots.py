@@ -3,11 +3,11 @@ from random import Random
 import numpy as np
 import pytest
 
-from features.queues import LOG, NOW, SHARED, job, random_history
+from features.queues import LOG, NOW, SHARED, advance, job, random_history
 from swhen.features.backlog import Backlog
 from swhen.features.request import RequestFeatures
 from swhen.features.reservations import Reservations
-from swhen.features.snapshots import advance, overlay_snapshots, rebuild_snapshots, revisit
+from swhen.features.snapshots import overlay_snapshots, rebuild_snapshots, revisit
 from swhen.features.state import QueueState
 from swhen.history.snapshot_table import Snapshot
 from swhen.jobs.job import State

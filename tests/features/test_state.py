@@ -5,9 +5,8 @@ from random import Random
 import numpy as np
 import pytest
 
-from features.queues import LOG, NOW, SHARED, ask, job, random_history, random_request
+from features.queues import LOG, NOW, SHARED, advance, ask, job, random_history, random_request
 from swhen.features.extractor import REPLAY_WINDOW
-from swhen.features.snapshots import advance
 from swhen.features.state import QueueState
 from swhen.jobs.events import Change, Event, timeline
 from swhen.jobs.job import Request, State

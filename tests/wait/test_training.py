@@ -6,9 +6,8 @@ import sys
 import numpy as np
 import pytest
 
-from features.queues import NOW, job
+from features.queues import NOW, advance, job
 from swhen.evaluation.synthetic import synthesize
-from swhen.features.snapshots import advance
 from swhen.features.state import QueueState
 from swhen.history.store import open_store
 from swhen.jobs.curve import HORIZONS, WaitCurve

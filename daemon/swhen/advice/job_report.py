@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from swhen.advice import options
 from swhen.advice.reasons import Explanation, ReasonContext, explain_reason
 from swhen.jobs.advice import Outlook
-from swhen.jobs.forecast import Forecast, Status
+from swhen.jobs.forecast import Forecast, Status, expected_run_time
 from swhen.jobs.job import Job, State
 from swhen.jobs.job_index import JobIndex
 from swhen.jobs.outages import maintenance_in_the_way, room_before
+from swhen.jobs.site import Site
 from swhen.jobs.submission import Submission
 from swhen.jobs.wording import benefit
 from swhen.wait.forecaster import Forecaster
@@ -24,6 +25,7 @@ class JobExplainer:
     """Looks at the jobs of one poll for one asker."""
 
     forecaster: Forecaster
+    site: Site
     job_index: JobIndex
     now: int
     may_see: Callable[[str], bool]
@@ -80,7 +82,7 @@ class JobExplainer:
         )
 
     def _pending(self, job: Job, with_tip: bool) -> Outlook:
-        site, now = self.forecaster.state.site, self.now
+        site, now = self.site, self.now
         forecast = self.forecaster.forecast_pending(job, now)
         circumstances = ReasonContext(site, now, self._finish_of, lambda: self._next_finish(job))
         verdict = self._settle(job, forecast, explain_reason(job, circumstances), with_tip)
@@ -116,7 +118,7 @@ class JobExplainer:
             )
         is_about_nodes = slurms is None or job.waiting.reason.startswith("ReqNodeNotAvail")
         if ours.status is Status.BLOCKED and is_about_nodes and not job.waiting.reservation:
-            works = maintenance_in_the_way(job.request, self.forecaster.state.site, self.now)
+            works = maintenance_in_the_way(job.request, self.site, self.now)
             room = room_before(works, self.now) if works else 0
             fix = f"a limit that ends before then: {update} timelimit={room}"
             return Explanation(ours.status, ours.reason, fix if room > 0 else "")
@@ -138,7 +140,7 @@ class JobExplainer:
             if job.waiting.reason == "Priority"
             else "it waits its turn"
         )
-        ahead = 0 if self.forecaster.state.site.has_private_jobs else self.job_index.ahead_of(job)
+        ahead = 0 if self.site.has_private_jobs else self.job_index.ahead_of(job)
         return f"{why}; {ahead:,} in its partition queued before it" if ahead else why
 
     def _tip(self, job: Job, forecast: Forecast, update: str) -> str:
@@ -164,15 +166,13 @@ class JobExplainer:
         return f"{update} {_SETTINGS[best.flags[0]]}={best.flags[1]} {benefit(best)}"
 
     def _finish(self, job: Job) -> int | None:
-        """Of a job that has started. One that has outrun the median is given as long again."""
+        """Of a job that has started."""
         if job.start is None or job.state.is_over:
             return job.end
         run_time = self.forecaster.run_time(job.request, self.now)
-        limit, elapsed = job.request.time_limit, self.now - job.start
-        if run_time is None:
-            return limit and job.start + limit
-        runs = run_time.median if run_time.median > elapsed else 2 * elapsed
-        return max(self.now, job.start + min(runs, limit or runs))
+        limit = job.request.time_limit or math.inf
+        runs = expected_run_time(run_time or (), self.now - job.start, limit)
+        return job.start + int(runs) if runs < math.inf else None
 
     def _finish_of(self, job_id: int) -> int | None:
         tasks = self.job_index.find(job_id)
@@ -200,7 +200,7 @@ class JobExplainer:
         runs = forecast.run_time.median if forecast.run_time else request.time_limit
         is_throttled = pending[0].waiting.reason == "JobArrayTaskLimit"
         begins = self._finish(latest) if latest and (is_throttled or first.start) else first.start
-        groups = self.forecaster.state.site.nodes_of(request.partitions[0])
+        groups = self.site.nodes_of(request.partitions[0])
         room = sum(group.count * group.cpus for group in groups) // (request.cpus or 1)
         at_once = min(
             len(running) or room or math.inf, pending[0].waiting.tasks_at_once or math.inf

@@ -25,7 +25,7 @@ Ask = Callable[[Submission], Forecast]
 def advise(submission: Submission, forecaster: Forecaster, ask: Ask) -> Advice:
     """A job that is held or waits on another is advised as if it did not."""
     submission = submission._replace(is_held=False, has_dependency=False, begins_later=False)
-    as_put, site = ask(submission), forecaster.state.site
+    as_put, site = ask(submission), forecaster.site
     if as_put.request is None:
         return Advice((), as_put)
     run_time = as_put.run_time
@@ -51,7 +51,7 @@ def best_change(
     wait = _likely_wait(as_put)
     if as_put.request is None or as_put.status is not Status.OK or wait < _WORTH_A_TIP:
         return None
-    site = forecaster.state.site
+    site = forecaster.site
     choices = alternatives(submission, as_put.request, as_put.run_time, site)
     singles = (
         [change]

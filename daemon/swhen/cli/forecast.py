@@ -52,7 +52,7 @@ def command(
     curve = forecast.wait
     if as_json:
         forecast_options.echo_json(
-            vars(forecast) | (_points(curve, within, certainty) if curve else {})
+            vars(forecast) | (curve.points(within, certainty or (0.5, 0.9)) if curve else {})
         )
     if curve is None or forecast.request is None:
         raise SwhenError(wording.sentences(forecast)[0])
@@ -60,13 +60,6 @@ def command(
         display.say([*wording.sentences(forecast), *_sentences(curve, within, certainty)])
         display.say([f"for {display.describe(forecast.request)}", *display.dateline(forecast)])
         display.draw(curve)
-
-
-def _points(curve: WaitCurve, within: Sequence[int], odds: Sequence[float]) -> dict[str, object]:
-    return {
-        "within": [{"seconds": s, "probability": curve.probability_within(s)} for s in within],
-        "bounds": [{"certainty": c, "seconds": curve.wait_at(c)} for c in odds or (0.5, 0.9)],
-    }
 
 
 def _sentences(curve: WaitCurve, within: Sequence[int], odds: Sequence[float]) -> Iterator[str]:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from swhen.features.extractor import LOOKBACK, QueuedJob, code_of
 from swhen.features.recent_values import RecentValues
+from swhen.runtime.last_two import last_two
 
 
 class Guess(NamedTuple):
@@ -23,7 +24,7 @@ class LastTwoByLimit:
         habit = user_limit_key(entry)
         self._runs.note(habit, end, end - entry.start)
         if runs := self._runs.recall(habit, end)[1]:
-            self._means.note(habit, end, max(1, sum(runs) // len(runs)))
+            self._means.note(habit, end, max(1, int(last_two(runs))))
 
     def guess(self, entry: QueuedJob, now: int) -> Guess:
         times, means = self._means.recall(user_limit_key(entry), now)

@@ -78,11 +78,3 @@ def overlay_snapshots(
         rows[position, target] = np.take(snapshot.values, source)
         replaced.add(position)
     return replaced
-
-
-def advance(state: QueueState, jobs: Iterable[Job], until: int) -> None:
-    """Bring `state` to the moment `until`, when that second's submissions have just been made."""
-    for event in timeline(jobs):
-        if (event.time, event.change) > (until, Change.QUEUED):
-            break
-        state.apply(event)

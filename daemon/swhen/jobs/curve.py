@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -47,3 +48,10 @@ class WaitCurve:
             return None
         low, high = self.probabilities[after - 1 : after + 1]
         return HORIZONS[after - 1] * math.pow(2, (certainty - low) / (high - low))
+
+    def points(self, within: Iterable[float], certainties: Iterable[float]) -> dict[str, object]:
+        """The odds at these waits and the waits at these odds, as JSON and gRPC give them."""
+        return {
+            "within": [{"seconds": s, "probability": self.probability_within(s)} for s in within],
+            "bounds": [{"certainty": c, "seconds": self.wait_at(c)} for c in certainties],
+        }

@@ -7,6 +7,7 @@ holds no start or end of that same second, which a forecast made then could not 
 import heapq
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
+from itertools import takewhile
 from typing import NamedTuple
 
 from swhen.jobs.job import Job
@@ -56,3 +57,8 @@ def timeline(jobs: Iterable[Job]) -> Iterator[Event]:
             heapq.heappush(upcoming, event)
     while upcoming:
         yield heapq.heappop(upcoming)
+
+
+def timeline_until(jobs: Iterable[Job], moment: float) -> Iterator[Event]:
+    """Their events up to the point at which that second's submissions have just been made."""
+    return takewhile(lambda event: event[:2] <= (moment, Change.QUEUED), timeline(jobs))

@@ -1,5 +1,7 @@
 """The answer to "when will this job start and finish?"."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
@@ -31,6 +33,15 @@ class RunTime(NamedTuple):
     median: int
     upper_bound: int
     """A time limit that the job is unlikely to reach."""
+
+
+def expected_run_time(predictions: Sequence[float], elapsed: float, limit: float) -> float:
+    """Of a running job: the first prediction that it has not outrun, and then its limit.
+
+    With an infinite limit, a job that has outrun them all is given as long again.
+    """
+    last_resort = 2 * elapsed if predictions and limit == math.inf else limit
+    return max(elapsed, min(limit, next((t for t in predictions if t > elapsed), last_resort)))
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,12 @@
-"""What a backfilling scheduler would do with some free nodes."""
+"""What EASY backfill would do with a partition's free nodes, in a resize policy's types."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from swhen.resize.types import PendingJob, RunningJob
+from swhen.sched.pending_queue import QueueEntry
+from swhen.sched.pool import Pool
 
 _DEPTH = 100
 """How far down the queue to look."""
@@ -18,28 +20,29 @@ class BackfillResult(NamedTuple):
 
 
 def backfill(
-    free: int, waiting: Sequence[PendingJob], running: Iterable[RunningJob]
+    free: int, waiting: Sequence[PendingJob], running: Sequence[RunningJob]
 ) -> BackfillResult:
-    """By limits and not by predictions, as Slurm goes. Only the first blocked job is protected."""
-    ends = [(job.limit_left, job.nodes) for job in running]
-    starting, blocked, window, spare = [], None, math.inf, 0
-    for job in waiting[:_DEPTH]:
-        if job.nodes > free:
-            if blocked is None:
-                blocked, (window, spare) = job, earliest(job.nodes, free, ends)
-        elif job.limit <= window or job.nodes <= spare:
-            spare -= job.nodes if job.limit > window else 0
-            free -= job.nodes
-            starting.append(job)
-            ends.append((job.limit, job.nodes))
-    return BackfillResult(starting, blocked, free)
+    """By limits and not by predictions, as Slurm goes."""
+    waiting, ends = waiting[:_DEPTH], [(job.limit_left, job.nodes) for job in running]
+    pool = _pool(free, ends, widest=max((job.nodes for job in waiting), default=0))
+    for place, job in enumerate(waiting):
+        pool.waiting.add(QueueEntry((0, 0), place, job.nodes, job.limit))
+    starting = [waiting[place] for place in pool.start_jobs(0)]
+    blocked = next((waiting[entry.job] for entry in pool.waiting.firsts), None)
+    return BackfillResult(starting, blocked, free - sum(job.nodes for job in starting))
 
 
-def earliest(nodes: int, free: int, ends: Iterable[tuple[float, int]]) -> tuple[float, int]:
+def earliest(nodes: int, free: int, ends: Sequence[tuple[float, int]]) -> tuple[float, int]:
     """In how long so many nodes are free, and how many more there are then."""
-    when = 0.0
-    for end, freed in sorted(ends):
-        if free >= nodes and end > when:
-            break
-        when, free = end, free + freed
-    return (when, free - nodes) if free >= nodes else (math.inf, 0)
+    pool = _pool(free, ends, widest=nodes)
+    when, spare = pool.earliest(nodes)
+    return when, spare - pool.packing.borrow_bits
+
+
+def _pool(free: int, ends: Sequence[tuple[float, int]], widest: int) -> Pool:
+    """Nodes that the widest job needs, and that no job is known to hold, never come free."""
+    known = free + sum(nodes for _, nodes in ends)
+    pool = Pool({"nodes": max(known, widest)})
+    for number, (end, nodes) in enumerate([*ends, (math.inf, max(0, widest - known))]):
+        pool.hold(~number, nodes, end)
+    return pool

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from swhen.jobs.job import JobKey
 from swhen.jobs.units import DAY
+from swhen.runtime.last_two import last_two
 from swhen.runtime.log_scale import level
 
 HISTORY_SPAN = 35 * DAY
@@ -106,7 +107,7 @@ def _summarise(runs: list[Run]) -> Summary:
     return Summary(
         count,
         mean,
-        (seconds[-1] + seconds[before_last]) // 2,
+        int(last_two(seconds)),
         [levels[-1], levels[before_last], *spread, level(mean)],
         sorted(percentages)[count // 2],
         failures,

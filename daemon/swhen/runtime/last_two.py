@@ -10,8 +10,14 @@ from swhen.jobs.units import HOUR
 _WITH_NOTHING_TO_GO_ON = HOUR
 
 
+def last_two(run_times: Sequence[int], limit: int | None = None) -> float:
+    """The mean of the last two run times, or the only one, capped at the limit."""
+    mean = (run_times[-1] + run_times[max(0, len(run_times) - 2)]) / 2
+    return min(mean, limit or mean)
+
+
 class LastTwo:
-    """The mean run time of the user's two most recently ended jobs, capped at the limit."""
+    """Applies the rule to each user's most recently ended jobs."""
 
     def __init__(self) -> None:
         self._runs: defaultdict[str, deque[int]] = defaultdict(lambda: deque(maxlen=2))
@@ -20,11 +26,9 @@ class LastTwo:
         self._runs[user].append(run_time)
 
     def predict(self, request: Request) -> float:
-        runs = self._runs.get(request.user)
-        if not runs:
-            return request.time_limit or _WITH_NOTHING_TO_GO_ON
-        mean = sum(runs) / len(runs)
-        return min(mean, request.time_limit or mean)
+        if runs := self._runs.get(request.user):
+            return last_two(runs, request.time_limit)
+        return request.time_limit or _WITH_NOTHING_TO_GO_ON
 
 
 def predict_each(jobs: Sequence[Job]) -> list[float]:

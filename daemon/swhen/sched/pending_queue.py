@@ -12,7 +12,7 @@ class QueueEntry(NamedTuple):
     job: int
     demand: int
     """Packed."""
-    plan: int
+    plan: float
     """How long the scheduler expects it to run."""
     larger: tuple[int, ...] = ()
     """What a moldable job would rather have, largest first."""
@@ -27,7 +27,7 @@ class PendingQueue:
     def __init__(self) -> None:
         self.firsts: list[QueueEntry] = []
         """The first of each line, in order."""
-        self._lines: dict[tuple[int, int], list[QueueEntry]] = {}
+        self._lines: dict[tuple[int, float], list[QueueEntry]] = {}
         self._entries: dict[int, QueueEntry] = {}
 
     def __len__(self) -> int:

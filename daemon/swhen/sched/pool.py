@@ -16,8 +16,8 @@ class Pool:
         self.waiting = PendingQueue()
         self._backfill = backfill
         self._free = self.packing.all_free
-        self._running: dict[int, tuple[int, int, int]] = {}
-        self._by_end: list[tuple[int, int, int]] = []
+        self._running: dict[int, tuple[float, int, int]] = {}
+        self._by_end: list[tuple[float, int, int]] = []
         """The planned end, number and demand of each running job, in order."""
 
     def has_room(self, demand: int) -> bool:
@@ -35,7 +35,7 @@ class Pool:
             started += self._fill_holes(now)
         return started
 
-    def hold(self, job: int, demand: int, until: int) -> None:
+    def hold(self, job: int, demand: int, until: float) -> None:
         self._free -= demand
         self._running[job] = until, job, demand
         insort(self._by_end, self._running[job])
@@ -60,7 +60,7 @@ class Pool:
                 if (free - (demand := entry.demand)) & borrow_bits != borrow_bits:
                     continue
                 if window is None:
-                    promised, spare = self._promise(firsts[0].demand)
+                    promised, spare = self.earliest(firsts[0].demand)
                     window = promised - now
                 if entry.plan <= window:
                     demand = self._mold(entry, free)
@@ -76,9 +76,9 @@ class Pool:
             started.append(self._start(entry, now, demand))
         return started
 
-    def _promise(self, demand: int) -> tuple[int, int]:
+    def earliest(self, demand: int) -> tuple[float, int]:
         """When `demand` is sure to fit, and what will be free beside it then."""
-        spare, borrow_bits, promised = self._free - demand, self.packing.borrow_bits, 0
+        spare, borrow_bits, promised = self._free - demand, self.packing.borrow_bits, 0.0
         for end, _, held in self._by_end:
             if end > promised and spare & borrow_bits == borrow_bits:
                 break

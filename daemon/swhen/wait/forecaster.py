@@ -13,7 +13,7 @@ from swhen.history.store import Store
 from swhen.jobs.associations import AccountingLimits
 from swhen.jobs.curve import WaitCurve
 from swhen.jobs.errors import SwhenError
-from swhen.jobs.events import Change, Event, timeline
+from swhen.jobs.events import Change, Event, timeline_until
 from swhen.jobs.forecast import Forecast, RunTime, Status
 from swhen.jobs.job import Job, JobKey, Request
 from swhen.jobs.obstacles import beyond_the_history, obstacle
@@ -82,7 +82,7 @@ class Forecaster:
         self.record = RiskStats()
         self.first_odds: dict[JobKey, WaitCurve] = {}
         """What each pending job was told as it queued. The daemon fills this in."""
-        self.policy = AccountingLimits()
+        self.limits = AccountingLimits()
         self.use(Models.load(store, model))
 
     @classmethod
@@ -98,14 +98,15 @@ class Forecaster:
         )
         return forecaster, now
 
+    @property
+    def site(self) -> Site:
+        return self.state.site
+
     def use(self, models: Models) -> None:
         self.models, self._run_times.model = models, models.run_time
 
     def replay(self, jobs: Iterable[Job], until: float) -> None:
-        """Advance to the moment `until`, when that second's submissions have just been made."""
-        for event in timeline(jobs):
-            if (event.time, event.change) > (until, Change.QUEUED):
-                break
+        for event in timeline_until(jobs, until):
             self.apply(event)
 
     def apply(self, event: Event) -> None:
@@ -123,12 +124,12 @@ class Forecaster:
     def requests(self, submission: Submission) -> list[Request]:
         """One for each partition, with the defaults. Without accounting to ask, the account and
         QOS are by default those that the user last had."""
-        site, user = self.state.site, submission.user
+        site, user = self.site, submission.user
         latest = self._latest_requests.get(user, Request())
-        account = submission.account or self.policy.default_accounts.get(user, latest.account)
+        account = submission.account or self.limits.default_accounts.get(user, latest.account)
 
         def completed(partition: str) -> Request:
-            association = self.policy.association(user, account, partition)
+            association = self.limits.association(user, account, partition)
             qos = submission.qos or (association.default_qos if association else latest.qos)
             return to_request(submission._replace(account=account, qos=qos), partition, site)
 
@@ -136,7 +137,7 @@ class Forecaster:
 
     def forecast(self, submission: Submission, now: int) -> Forecast:
         """For a job that would be submitted now."""
-        site, requests = self.state.site, self.requests(submission)
+        site, requests = self.site, self.requests(submission)
         # Slurm passes over a partition that is too small, but refuses a list with an unknown one.
         unknown = [each for each in requests if not site.partition(each.partition)]
         verdict = self._screen(unknown or requests, now, submission)
@@ -164,11 +165,11 @@ class Forecaster:
 
     def runnable(self, submission: Submission, now: int) -> list[Request]:
         """Those of its requests against which nothing is known."""
-        site = self.state.site
+        site = self.site
         return [
             each
             for each in self.requests(submission)
-            if not (obstacle(each, site, submission) or refusal(each, site, self.policy))
+            if not (obstacle(each, site, submission) or refusal(each, site, self.limits))
             if not outage(each, site, now)
         ]
 
@@ -181,7 +182,7 @@ class Forecaster:
 
     def preemption_risk(self, partition: str) -> float | None:
         """The share of its recent jobs that were preempted; None where none can be."""
-        rules = self.state.site.partition(partition)
+        rules = self.site.partition(partition)
         return self.record.preempted_share(partition) if rules and rules.is_preemptible else None
 
     def _screen(
@@ -192,13 +193,13 @@ class Forecaster:
         Slurm has checked the rights of a `job` that it holds, and if it lets that job compete it
         knows of a way round the partition's limits, such as a QOS.
         """
-        site = self.state.site
+        site = self.site
         competes = job is not None and job.waiting.reason in ("Priority", "Resources")
         checks: list[tuple[Status, Callable[[Request], str]]] = [
             (Status.CANNOT_RUN, lambda each: "" if competes else obstacle(each, site, shape)),
             (
                 Status.CANNOT_RUN,
-                lambda each: "" if job else refusal(each, site, self.policy),
+                lambda each: "" if job else refusal(each, site, self.limits),
             ),
             (Status.DEFERRED, lambda _: shape.deferral),
             (

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from swhen.evaluation.resize_study.trial import Ran, Trial, TrialRecord
+from swhen.jobs.forecast import expected_run_time
 from swhen.jobs.job import Request
 from swhen.jobs.resizing import Action, ResizeOutcome
 from swhen.resize.grant_table import GrantTable
@@ -32,9 +33,8 @@ class _Job:
     since_resize: int = 0
 
     def running(self, number: int, now: float) -> RunningJob:
-        """One that has outrun its prediction is expected to reach its limit."""
         ran = now - self.sizes[0][0]
-        expected = self.predicted if ran < self.predicted else self.limit
+        expected = expected_run_time([self.predicted], ran, self.limit)
         return RunningJob(number, self.nodes, self.limit - ran, expected - ran)
 
 

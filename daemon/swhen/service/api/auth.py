@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-import grpc
-
 from swhen.jobs.errors import SwhenError
 
 EVERYONE = "*"
@@ -16,10 +14,16 @@ _BURST_SECONDS = 10
 _SLOW_CALLS_EACH, MAX_SLOW_CALLS = 4, 32
 
 
-class CallRefusedError(SwhenError):
-    def __init__(self, code: grpc.StatusCode, reason: str) -> None:
-        super().__init__(reason)
-        self.code = code
+class NotAllowedError(SwhenError):
+    """The caller may not ask this."""
+
+
+class NotFoundError(SwhenError):
+    """The job is not known, or is not the caller's to see."""
+
+
+class RateLimitError(SwhenError):
+    """The caller has asked too much."""
 
 
 class Caller(NamedTuple):
@@ -39,7 +43,7 @@ class Caller(NamedTuple):
             return "" if self.users[0] == EVERYONE else self.users[0]
         if not self.acts_for(user):
             reason = f"{self.name} may not ask for the user {user!r}"
-            raise CallRefusedError(grpc.StatusCode.PERMISSION_DENIED, reason)
+            raise NotAllowedError(reason)
         return user
 
 
@@ -59,7 +63,7 @@ class RateLimiter:
             paid_until = max(self._paid_until.get(caller.name, now), now)
             if paid_until > now + _BURST_SECONDS:
                 reason = f"{caller.name} is over the limit of {self._rate:g} forecasts a second"
-                raise CallRefusedError(grpc.StatusCode.RESOURCE_EXHAUSTED, reason)
+                raise RateLimitError(reason)
             self._paid_until[caller.name] = paid_until + forecasts / self._rate
 
     @contextmanager
@@ -70,7 +74,7 @@ class RateLimiter:
                 reason = (
                     f"at most {_SLOW_CALLS_EACH} streams each are served, {MAX_SLOW_CALLS} in all"
                 )
-                raise CallRefusedError(grpc.StatusCode.RESOURCE_EXHAUSTED, reason)
+                raise RateLimitError(reason)
             self._slow[caller.name] += 1
         try:
             yield

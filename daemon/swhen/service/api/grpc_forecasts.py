@@ -13,19 +13,29 @@ from swhen.api import forecast_pb2 as pb
 from swhen.api.convert import from_message, to_message
 from swhen.api.forecast_pb2_grpc import ForecastsServicer
 from swhen.api.limits import MAX_POINTS
+from swhen.api.munge import MungeError
 from swhen.jobs.advice import Outlooks
 from swhen.jobs.brokering import Criteria, Plan
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.forecast import Forecast
 from swhen.jobs.submission import Submission
-from swhen.service.api.auth import Caller, CallRefusedError
+from swhen.service.api.auth import Caller, NotAllowedError, NotFoundError, RateLimitError
 from swhen.service.api.handlers import RequestHandlers
 from swhen.service.metrics import timing
 from swhen.service.queue.cache import QueueUnavailableError
+from swhen.slurm.command import SlurmError
 
 Context = grpc.ServicerContext
 Identify = Callable[[Context], Caller]
 
+_CODES = {
+    MungeError: grpc.StatusCode.UNAUTHENTICATED,
+    NotAllowedError: grpc.StatusCode.PERMISSION_DENIED,
+    NotFoundError: grpc.StatusCode.NOT_FOUND,
+    RateLimitError: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    QueueUnavailableError: grpc.StatusCode.FAILED_PRECONDITION,
+    SlurmError: grpc.StatusCode.FAILED_PRECONDITION,
+}
 _DEFAULT_DAYS = 30
 _HEARTBEAT_SECONDS = 60
 """With no poll for this long a stream still gets an update, which says that the view is stale."""
@@ -135,12 +145,8 @@ def calling(identify: Identify, context: Context) -> Iterator[Caller]:
     """Who calls. What goes wrong inside reaches them with a fitting code."""
     try:
         yield identify(context)
-    except CallRefusedError as error:
-        context.abort(error.code, str(error))
-    except QueueUnavailableError as error:
-        context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
     except SwhenError as error:
-        context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
+        context.abort(_CODES.get(type(error), grpc.StatusCode.INVALID_ARGUMENT), str(error))
 
 
 def _submission(request: pb.ForecastRequest) -> Submission:
@@ -158,10 +164,6 @@ def _submission(request: pb.ForecastRequest) -> Submission:
 
 
 def _response(forecast: Forecast, request: pb.ForecastRequest) -> pb.ForecastResponse:
-    response = to_message(forecast, pb.ForecastResponse)
-    if curve := forecast.wait:
-        for seconds in request.within_seconds:
-            response.within.add(seconds=seconds, probability=curve.probability_within(seconds))
-        for certainty in request.certainties:
-            response.bounds.add(certainty=certainty, seconds=curve.wait_at(certainty))
-    return response
+    curve = forecast.wait
+    points = curve.points(request.within_seconds, request.certainties) if curve else {}
+    return to_message(vars(forecast) | points, pb.ForecastResponse)

@@ -2,21 +2,16 @@
 
 # ruff: noqa: N802 - gRPC names the methods
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-
-import grpc
 
 from swhen.api import resize_pb2 as pb
 from swhen.api.convert import from_message, to_message
 from swhen.api.resize_pb2_grpc import ResizesServicer
 from swhen.jobs.resizing import ResizeOutcome, SyncPoint
-from swhen.service.api.auth import Caller, CallRefusedError
 from swhen.service.api.grpc_forecasts import Context, Identify, calling
 from swhen.service.metrics import timing
 from swhen.service.resizing.handlers import ResizeHandlers
-from swhen.slurm.command import SlurmError
 
 SERVICE = pb.DESCRIPTOR.services_by_name["Resizes"].full_name
 
@@ -31,32 +26,24 @@ class ResizesService(ResizesServicer):
         self._handlers, self._identify, self._wake = handlers, identify, wake
 
     def Check(self, request: pb.SyncPoint, context: Context) -> pb.Verdict:
-        with timing("Check"), self._call(context) as caller:
+        with timing("Check"), calling(self._identify, context) as caller:
             verdict = self._handlers.check(caller, from_message(request, SyncPoint))
             return to_message(verdict, pb.Verdict)
 
     def Claim(self, request: pb.ClaimRequest, context: Context) -> pb.ClaimResponse:
-        with timing("Claim"), self._call(context) as caller:
+        with timing("Claim"), calling(self._identify, context) as caller:
             self._handlers.claim(caller, request.job_id, request.expander_id)
             return pb.ClaimResponse()
 
     def Settle(self, request: pb.Outcome, context: Context) -> pb.SettleResponse:
-        with timing("Settle"), self._call(context) as caller:
+        with timing("Settle"), calling(self._identify, context) as caller:
             self._handlers.settle(caller, from_message(request, ResizeOutcome))
             self._wake()
             return pb.SettleResponse()
 
     def GetSizes(self, request: pb.SizesRequest, context: Context) -> pb.Sizes:
-        with timing("GetSizes"), self._call(context) as caller:
+        with timing("GetSizes"), calling(self._identify, context) as caller:
             return to_message({"sizes": self._handlers.sizes_of(caller, request.job_id)}, pb.Sizes)
-
-    @contextmanager
-    def _call(self, context: Context) -> Iterator[Caller]:
-        with calling(self._identify, context) as caller:
-            try:
-                yield caller
-            except SlurmError as error:
-                raise CallRefusedError(grpc.StatusCode.FAILED_PRECONDITION, str(error)) from error
 
 
 for _method in (

@@ -19,7 +19,11 @@ from swhen.api.forecast_pb2_grpc import add_ForecastsServicer_to_server
 from swhen.api.limits import MAX_MESSAGE_BYTES
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.users import user_name
-from swhen.service.api.auth import MAX_SLOW_CALLS, Caller, CallRefusedError
+from swhen.service.api.auth import (
+    MAX_SLOW_CALLS,
+    Caller,
+    NotAllowedError,
+)
 from swhen.service.api.grpc_forecasts import Context, ForecastsService, Identify
 from swhen.service.api.grpc_resizes import SERVICE as RESIZES
 from swhen.service.api.handlers import RequestHandlers
@@ -97,21 +101,16 @@ class GrpcServer:
 
     def _by_munge(self, context: Context) -> Caller:
         credential = dict(context.invocation_metadata()).get(munge.METADATA_KEY)
-        try:
-            if not isinstance(credential, str):
-                raise munge.MungeError(
-                    f"a call must carry a MUNGE credential as {munge.METADATA_KEY}"
-                )
-            return self._user(munge.decode(credential, self._config.users.munge_socket))
-        except munge.MungeError as error:
-            raise CallRefusedError(grpc.StatusCode.UNAUTHENTICATED, str(error)) from error
+        if not isinstance(credential, str):
+            raise munge.MungeError(f"a call must carry a MUNGE credential as {munge.METADATA_KEY}")
+        return self._user(munge.decode(credential, self._config.users.munge_socket))
 
     def _by_certificate(self, context: Context) -> Caller:
         names: Any = context.auth_context().get("x509_common_name", [b""])
         name = names[0].decode(errors="replace")
         if not (users := self._config.brokers.users.get(name)):
             reason = f"the certificate of {name!r} is mapped to no user in api.brokers.users"
-            raise CallRefusedError(grpc.StatusCode.PERMISSION_DENIED, reason)
+            raise NotAllowedError(reason)
         return Caller(f"broker {name}", tuple(users), is_broker=True)
 
     def _user(self, uid: int) -> Caller:

@@ -9,8 +9,6 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-import grpc
-
 from swhen.advice import options
 from swhen.advice.accuracy import live_accuracy
 from swhen.advice.job_report import JobExplainer
@@ -26,7 +24,13 @@ from swhen.jobs.forecast import Forecast, Status
 from swhen.jobs.job import Job
 from swhen.jobs.status import DaemonStatus
 from swhen.jobs.submission import Submission, one_for_each_partition
-from swhen.service.api.auth import Caller, CallRefusedError, RateLimiter
+from swhen.service.api.auth import (
+    Caller,
+    NotAllowedError,
+    NotFoundError,
+    RateLimiter,
+    RateLimitError,
+)
 from swhen.service.dispatching.service import DispatchService
 from swhen.service.queue.cache import QueueCache, QueueUnavailableError
 from swhen.service.status import StatusTracker
@@ -96,7 +100,7 @@ class RequestHandlers:
         if not (tasks := find()):
             name = job_id if task is None else f"{job_id}_{task}"
             reason = f"no job {name} is known: it is long over, just submitted, or not yours to see"
-            raise CallRefusedError(grpc.StatusCode.NOT_FOUND, reason)
+            raise NotFoundError(reason)
         outlook = self._outlook(caller, tasks, with_tip=caller.acts_for(tasks[0].request.user))
         return Outlooks((outlook,), snapshot_age=outlook.forecast.snapshot_age)
 
@@ -144,31 +148,31 @@ class RequestHandlers:
     def retrain(self, caller: Caller) -> None:
         if not caller.is_operator:
             reason = f"only root and operators may have the daemon retrain, not {caller.name}"
-            raise CallRefusedError(grpc.StatusCode.PERMISSION_DENIED, reason)
+            raise NotAllowedError(reason)
         self.retraining_wanted.set()
 
     def _outlook(self, caller: Caller, tasks: Sequence[Job], with_tip: bool = False) -> Outlook:
-        with self.queue.locked() as (forecaster, job_index, now, age):
+        with self.queue.locked() as (forecaster, site, _, job_index, now, age):
             explainer = JobExplainer(
-                forecaster, job_index, now, lambda user: self._may_see(caller, user)
+                forecaster, site, job_index, now, partial(self._may_see, caller)
             )
             outlook = explainer.outlook(tasks, with_tip)
         return replace(outlook, forecast=replace(outlook.forecast, snapshot_age=age))
 
     def _may_see(self, caller: Caller, user: str) -> bool:
         """Users see what squeue would show them. Brokers see only their own users' jobs."""
-        is_private = self.queue.snapshot().forecaster.state.site.has_private_jobs
+        is_private = self.queue.snapshot().site.has_private_jobs
         return caller.acts_for(user) or not (is_private or caller.is_broker)
 
     def _catch_up(self, caller: Caller, moment: float) -> bool:
         if self.queue.polled <= moment:
-            with contextlib.suppress(CallRefusedError), self.rate_limiter.slow_call(caller):
+            with contextlib.suppress(RateLimitError), self.rate_limiter.slow_call(caller):
                 self.queue.wait_for_poll(moment, _PATIENCE)
         return self.queue.polled > moment
 
     def _site_name(self) -> str:
         try:
-            return self.queue.snapshot().forecaster.state.site.name
+            return self.queue.snapshot().site.name
         except QueueUnavailableError:
             return ""
 

@@ -5,7 +5,8 @@ would race with Slurm's scheduler. Every other job is placed when a poll first s
 """
 
 import logging
-from collections import defaultdict, deque
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 
@@ -25,21 +26,17 @@ from swhen.service.dispatching.capacity import FreeCapacity, surely_fits
 from swhen.service.dispatching.job_updater import DesiredState
 from swhen.service.queue.cache import QueueSnapshot
 from swhen.service.queue.polled import PolledQueue
+from swhen.service.queue.unconfirmed import Notice, NoticeMatcher
 
 _log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
-class TrackedJob:
+class TrackedJob(Notice):
     """A decision, and its job once a poll has shown that."""
 
-    request: Request
-    sent: float
     decision: Decision | None = None
     job: Job | None = None
-
-
-_TrackedByName = dict[tuple[str, str], deque[TrackedJob]]
 
 
 class DispatchPlanner:
@@ -68,19 +65,21 @@ class DispatchPlanner:
     def follow(self, polled: int) -> dict[int, DesiredState]:
         """Catch up with the latest poll. Returns what each pending job should have, by its id."""
         snapshot = self._queue.snapshot()
-        capacity = FreeCapacity(snapshot.forecaster.state.site, snapshot.job_index.jobs)
+        capacity = FreeCapacity(snapshot.site, snapshot.job_index.jobs)
         with self._queue.locked():
             self._configure(snapshot)
-            due = self._take_due(polled)
+            due = NoticeMatcher(self._take_due(polled))
             self._capacity = capacity
         kept = {}
         for key, job in _competing(snapshot).items():
-            tracked = self.tracked_jobs.get(key) or _match(due, job)
+            tracked = self.tracked_jobs.get(key) or (
+                due.take(job) if job.array_task is None else None
+            )
             if tracked or self._is_ours(job):
                 kept[key] = self._update(tracked or TrackedJob(job.request, job.submit), job)
         with self._queue.locked():
             gone = (self.tracked_jobs[key] for key in self.tracked_jobs.keys() - kept.keys())
-            for tracked in chain(gone, *due.values()):
+            for tracked in chain(gone, *due.unpaired.values()):
                 assert self.dispatcher is not None
                 self.dispatcher.withdraw(tracked)
             self.tracked_jobs = kept
@@ -93,10 +92,7 @@ class DispatchPlanner:
         )
 
     def _configure(self, snapshot: QueueSnapshot) -> None:
-        machines, model = (
-            machines_of(snapshot.forecaster.state.site),
-            snapshot.forecaster.models.run_time,
-        )
+        machines, model = machines_of(snapshot.site), snapshot.forecaster.models.run_time
         if self.dispatcher is None or list(self.dispatcher.machines) != machines:
             self.dispatcher = Dispatcher(machines, self.config.settings(), self._engine)
             self._model = None
@@ -108,13 +104,10 @@ class DispatchPlanner:
             self.dispatcher.load(model)
             self._model = model
 
-    def _take_due(self, polled: int) -> _TrackedByName:
-        """The tickets whose jobs this poll must show, unless Slurm refused them."""
-        due: _TrackedByName = defaultdict(deque)
+    def _take_due(self, polled: int) -> Iterator[TrackedJob]:
+        """Those whose jobs this poll must show, unless Slurm refused them."""
         while self._unmatched and self._unmatched[0].sent < polled:
-            tracked = self._unmatched.popleft()
-            due[tracked.request.user, tracked.request.name].append(tracked)
-        return due
+            yield self._unmatched.popleft()
 
     def _update(self, tracked: TrackedJob, job: Job) -> TrackedJob:
         """A job is placed when it is new to us, and again if it is edited or goes elsewhere."""
@@ -169,7 +162,7 @@ class DispatchPlanner:
 
 def _competing(snapshot: QueueSnapshot) -> dict[JobKey, Job]:
     """Queued and running jobs, oldest first. An array's waiting tasks go as one job."""
-    known = {machine.name for machine in machines_of(snapshot.forecaster.state.site)}
+    known = {machine.name for machine in machines_of(snapshot.site)}
     jobs: dict[JobKey, Job] = {}
     for job in sorted(snapshot.job_index.jobs, key=lambda each: each.key):
         is_competing = not job.state.is_over and (job.start or job.queued_at)
@@ -181,26 +174,10 @@ def _competing(snapshot: QueueSnapshot) -> dict[JobKey, Job]:
 def _usable(submission: Submission, snapshot: QueueSnapshot) -> list[Request]:
     """The job in each partition that it lists and can really run in. None without a limit of its
     own, since the partition would then decide that too; none before accounting has been read."""
-    forecaster = snapshot.forecaster
-    if submission.deferral or submission.time_limit is None or not forecaster.policy.is_known:
+    if submission.deferral or submission.time_limit is None or not snapshot.limits.is_known:
         return []
-    site = forecaster.state.site
     return [
         request
-        for request in forecaster.runnable(submission, snapshot.now)
-        if surely_fits(request, submission, site)
+        for request in snapshot.forecaster.runnable(submission, snapshot.now)
+        if surely_fits(request, submission, snapshot.site)
     ]
-
-
-def _match(due: _TrackedByName, job: Job) -> TrackedJob | None:
-    """Tickets have no ids, so they are paired with jobs by user and name, in order of arrival."""
-    waiting = due.get((job.request.user, job.request.name), deque())
-    for tracked in waiting:
-        if tracked.sent >= job.submit + 1:
-            break
-        is_alike = (tracked.request.time_limit, job.array_task) == (job.request.time_limit, None)
-        is_listed = set(job.request.partitions) <= set(tracked.request.partitions)
-        if tracked.sent >= job.submit - 1 and is_alike and is_listed:
-            waiting.remove(tracked)
-            return tracked
-    return None

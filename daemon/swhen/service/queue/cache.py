@@ -9,9 +9,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from swhen.history.store import Store
+from swhen.jobs.associations import AccountingLimits
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.forecast import Forecast
 from swhen.jobs.job_index import JobIndex
+from swhen.jobs.site import Site
 from swhen.jobs.submission import Submission
 from swhen.wait.forecaster import Forecaster, Models
 
@@ -19,7 +21,11 @@ _TURN_SECONDS = 0.002
 
 
 class QueueSnapshot(NamedTuple):
+    """All that one request reads: the cluster as of one poll, and the models."""
+
     forecaster: Forecaster
+    site: Site
+    limits: AccountingLimits
     job_index: JobIndex
     now: int
     age: float

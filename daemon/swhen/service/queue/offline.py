@@ -28,5 +28,7 @@ class OfflineQueue(QueueCache):
         forecaster, now = Forecaster.at_last_submission(store, self._model)
         forecaster.use(models or forecaster.models)
         jobs = (job.before(now) for job in store.jobs.read(active_since=now) if job.submit < now)
-        self._snapshot = QueueSnapshot(forecaster, JobIndex(jobs), now, 0)
+        self._snapshot = QueueSnapshot(
+            forecaster, forecaster.site, forecaster.limits, JobIndex(jobs), now, 0
+        )
         self._announce(int(time.time()))

@@ -40,7 +40,7 @@ class PolledQueue(QueueCache):
         self._jobs: dict[JobKey, Job] = {}
         self._site = Site()
         self._job_index = JobIndex()
-        self._policy = AccountingLimits()
+        self._limits = AccountingLimits()
         self._submitted: dict[str, float] = {}
         self._fresh_at = -math.inf
         self._failure: PollFailure | None = None
@@ -57,7 +57,7 @@ class PolledQueue(QueueCache):
         if age > self.stale_after:
             reason = f"swhend last read the queue {span(age)} ago{cause}"
             raise QueueUnavailableError(Forecast(Status.STALE, now, reason, snapshot_age=age))
-        return QueueSnapshot(self._forecaster, self._job_index, now, age)
+        return QueueSnapshot(self._forecaster, self._site, self._limits, self._job_index, now, age)
 
     def age(self) -> float | None:
         return time.monotonic() - self._fresh_at if self.polled else None
@@ -74,10 +74,10 @@ class PolledQueue(QueueCache):
         """The submissions since the last poll."""
         return self._unconfirmed.requests()
 
-    def adopt(self, policy: AccountingLimits) -> None:
-        self._policy = policy
+    def adopt(self, limits: AccountingLimits) -> None:
+        self._limits = limits
         if self._forecaster:
-            self._forecaster.policy = policy
+            self._forecaster.limits = limits
 
     def notice(self, submission: Submission, tasks: int, sent: float) -> None:
         """Count a submission as queued until a poll decides."""
@@ -122,7 +122,7 @@ class PolledQueue(QueueCache):
         recent = store.jobs.recent(REPLAY_WINDOW, MAX_RECALLED, polled)
         jobs = {job.key: job for job in recent if job.state.is_over} | self._jobs
         forecaster = Forecaster(store, self._model, self._site)
-        forecaster.policy = self._policy
+        forecaster.limits = self._limits
         forecaster.replay(sorted(jobs.values(), key=lambda job: job.key), until=math.inf)
         if self._forecaster:
             forecaster.use(forecaster.models.with_fallback(self._forecaster.models))

@@ -7,6 +7,8 @@ once, and gives way at the next poll either to the real job or, if Slurm refused
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
+from typing import Generic, TypeVar
 
 from swhen.features.state import QueueState
 from swhen.jobs.job import Job, Request
@@ -16,7 +18,9 @@ _AMOUNTS = ("cpus", "nodes", "gpus", "memory_mb")
 
 
 @dataclass(eq=False, slots=True)
-class _Notice:
+class Notice:
+    """A submission that the plugin told of, and when."""
+
     request: Request
     sent: float
 
@@ -24,25 +28,42 @@ class _Notice:
         noted, seen = self.request, job.request
         return (
             self.sent >= job.submit - 1
-            and (noted.time_limit, noted.gpu_type) == (seen.time_limit, seen.gpu_type)
+            and noted.time_limit == seen.time_limit
+            and seen.gpu_type in ("", noted.gpu_type)
+            and set(seen.partitions) <= set(noted.partitions)
             and (noted.cpus or 0) <= (seen.cpus or 0)
             and (noted.nodes or 0) <= (seen.nodes or 0)
         )
 
-    def restore(self, job: Job) -> Job:
-        amounts = {name: getattr(self.request, name) for name in _AMOUNTS}
-        return job._replace(request=job.request._replace(**amounts))
+
+_Notice = TypeVar("_Notice", bound=Notice)
+
+
+class NoticeMatcher(Generic[_Notice]):
+    """Pairs notices, which have no job ids, with jobs: by user and name, in order of arrival."""
+
+    def __init__(self, notices: Iterable[_Notice]) -> None:
+        self.unpaired: defaultdict[tuple[str, str], deque[_Notice]] = defaultdict(deque)
+        for notice in notices:
+            self.unpaired[notice.request.user, notice.request.name].append(notice)
+
+    def take(self, job: Job) -> _Notice | None:
+        notices = self.unpaired[job.request.user, job.request.name]
+        due = takewhile(lambda notice: notice.sent < job.submit + 1, notices)
+        if found := next((notice for notice in due if notice.could_be(job)), None):
+            notices.remove(found)
+        return found
 
 
 class UnconfirmedSubmissions:
     def __init__(self) -> None:
-        self._notices: list[_Notice] = []
+        self._notices: list[Notice] = []
         self._state: QueueState | None = None
         self._polled = 0
 
     def add(self, request: Request, sent: float) -> None:
         if sent >= self._polled and len(self._notices) < _MAX_KEPT:
-            self._notices.append(_Notice(request, sent))
+            self._notices.append(Notice(request, sent))
             self._enqueue(self._notices[-1])
 
     def requests(self) -> list[Request]:
@@ -58,18 +79,13 @@ class UnconfirmedSubmissions:
     def confirm(self, new_jobs: Iterable[Job]) -> Iterator[Job]:
         """Newly seen jobs, with the amounts that they asked for if a notice has them.
 
-        Of a job that started before any poll saw it, squeue shows only what it was given. Notices
-        have no ids, so they are paired with jobs by user and name, in order of arrival.
+        Of a job that started before any poll saw it, squeue shows only what it was given.
         """
-        candidates: defaultdict[tuple[str, str], deque[_Notice]] = defaultdict(deque)
-        for notice in list(self._notices):
-            candidates[notice.request.user, notice.request.name].append(notice)
+        matcher = NoticeMatcher(list(self._notices))
         for job in sorted(new_jobs, key=lambda job: job.key):
-            notices = candidates[job.request.user, job.request.name]
-            while notices and notices[0].sent < job.submit + 1:
-                if (notice := notices.popleft()).could_be(job):
-                    job = notice.restore(job) if job.start else job
-                    break
+            if (notice := matcher.take(job)) and job.start:
+                amounts = {name: getattr(notice.request, name) for name in _AMOUNTS}
+                job = job._replace(request=job.request._replace(**amounts))
             yield job
 
     def settle(self, polled: int) -> None:
@@ -82,6 +98,6 @@ class UnconfirmedSubmissions:
         for notice in self._notices:
             self._enqueue(notice)
 
-    def _enqueue(self, notice: _Notice) -> None:
+    def _enqueue(self, notice: Notice) -> None:
         if self._state:
             self._state.enqueue(notice, notice.request, int(notice.sent), priority=None)

@@ -5,15 +5,18 @@ import math
 import threading
 import time
 
-import grpc
-
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.resizing import Action, ResizeOutcome, Size, SyncPoint, Verdict, registered_range
 from swhen.jobs.units import HOUR, MINUTE
 from swhen.jobs.wording import printable
 from swhen.resize.candidate import count_nodes
 from swhen.resize.types import ResizeDecision
-from swhen.service.api.auth import Caller, CallRefusedError, RateLimiter
+from swhen.service.api.auth import (
+    Caller,
+    NotAllowedError,
+    NotFoundError,
+    RateLimiter,
+)
 from swhen.service.config import Config
 from swhen.service.queue.cache import QueueUnavailableError
 from swhen.service.queue.polled import PolledQueue
@@ -73,7 +76,7 @@ class ResizeHandlers:
         else:
             objection = self.grants.claim(job_id, expander)
         if objection:
-            raise CallRefusedError(grpc.StatusCode.PERMISSION_DENIED, objection)
+            raise NotAllowedError(objection)
 
     def settle(self, caller: Caller, outcome: ResizeOutcome) -> None:
         self._rate_limiter.charge(caller, _LOOK_COST)
@@ -146,9 +149,9 @@ class ResizeHandlers:
         rules: SlurmResizeConfig,
     ) -> tuple[ResizeDecision, OwnedGrant | None]:
         """A stay may rest on the last poll. A resize is decided again, on a new count of nodes."""
-        forecaster, _, now, _ = self._queue.snapshot()
+        snapshot = self._queue.snapshot()
         terms = limits_of(
-            job, node_range, point.nodes, forecaster.state.site, forecaster.policy, now
+            job, node_range, point.nodes, snapshot.site, snapshot.limits, snapshot.now
         )._replace(can_grow=not self.why_it_cannot_grow(job.shape, rules))
         if not rules.permits_shrinking:
             terms = terms._replace(min_nodes=max(terms.min_nodes, point.nodes))
@@ -200,13 +203,13 @@ class ResizeHandlers:
             return malleable
         if malleable and self._may_see(caller, malleable.job.request.user):
             reason = f"only the owner of job {job_id} may resize it, not {caller.name}"
-            raise CallRefusedError(grpc.StatusCode.PERMISSION_DENIED, reason)
+            raise NotAllowedError(reason)
         reason = f"job {job_id} is not running, or not yours to see"
-        raise CallRefusedError(grpc.StatusCode.NOT_FOUND, reason)
+        raise NotFoundError(reason)
 
     def _may_see(self, caller: Caller, user: str) -> bool:
         return caller.acts_for(user) or not (
-            caller.is_broker or self._queue.snapshot().forecaster.state.site.has_private_jobs
+            caller.is_broker or self._queue.snapshot().site.has_private_jobs
         )
 
     def _until_next_poll(self) -> float:

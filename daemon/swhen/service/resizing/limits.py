@@ -15,7 +15,7 @@ def limits_of(
     node_range: tuple[int, int],
     used: int,
     site: Site,
-    policy: AccountingLimits,
+    limits: AccountingLimits,
     now: int,
 ) -> SizeLimits:
     """`used` is how many of its nodes the job computes on. The others count against its limits.
@@ -29,7 +29,7 @@ def limits_of(
 
     def is_refused(nodes: int) -> bool:
         cpus = math.ceil((job.request.cpus or 0) * nodes / job.nodes)
-        return bool(refusal(job.request._replace(nodes=nodes, cpus=cpus), site, policy))
+        return bool(refusal(job.request._replace(nodes=nodes, cpus=cpus), site, limits))
 
     room = bisect_left(range(job.nodes + 1, most + 1), True, key=is_refused)
     end = (job.start or now) + (job.request.time_limit or math.inf)

@@ -7,7 +7,7 @@ from collections import Counter
 from heapq import nsmallest
 
 from swhen.advice.reasons import is_waiting_its_turn
-from swhen.jobs.forecast import RunTime
+from swhen.jobs.forecast import RunTime, expected_run_time
 from swhen.jobs.job import Job, JobKey, State
 from swhen.jobs.site import NodeGroup
 from swhen.resize.types import PartitionLoad, PendingJob, RunningJob
@@ -62,7 +62,7 @@ class PartitionStateCache:
     def _describe(self, name: str, snapshot: QueueSnapshot) -> PartitionLoad:
         """Which nodes a job has or wants is not known. So a waiting job counts if any node of ours
         would serve it, and a running one if all of its nodes must be ours."""
-        site, jobs = snapshot.forecaster.state.site, snapshot.job_index.jobs
+        site, jobs = snapshot.site, snapshot.job_index.jobs
         groups = site.nodes_of(name)
         names = {each for group in groups for each in group.partitions}
         wider = {each for each in names if all(each in group.partitions for group in groups)}
@@ -91,11 +91,10 @@ class PartitionStateCache:
         return PendingJob(job.job_id, max(request.nodes or 1, for_its_cpus), limit, run_time)
 
     def _running(self, job: Job, elapsed: int) -> RunningJob:
-        """A job that has outlived its median is given its upper bound, and then its limit."""
         limit = job.request.time_limit or math.inf
-        end = min(limit, next((t for t in self._run_time(job) or () if t > elapsed), limit))
+        end = expected_run_time(self._run_time(job) or (), elapsed, limit)
         nodes = job.allocation.nodes or 1
-        return RunningJob(job.job_id, nodes, max(0, limit - elapsed), max(0, end - elapsed))
+        return RunningJob(job.job_id, nodes, max(0, limit - elapsed), end - elapsed)
 
     def _run_time(self, job: Job) -> RunTime | None:
         if job.key not in self._run_times:
