@@ -75,3 +75,13 @@ def test_errors_in_a_reply_are_passed_on(load, refused):
 )
 def test_bad_json(refused, text, cause):
     assert cause in refused(text % json.dumps(PLAIN))
+
+
+@pytest.mark.parametrize(
+    ("spelt", "name"),
+    [('"a\tb"', "a\tb"), ('"a\\udce9b"', "a\\udce9b"), ('"a", "usage": [NaN, Infinity],', "a")],
+    ids=["a raw tab", "half a surrogate pair", "NaN and a last comma"],
+)
+def test_json_that_strict_parsers_refuse(load, spelt, name):
+    text = json.dumps(PLAIN | {"name": "NAME"}).replace('"NAME"', spelt)
+    assert [job.request.name for job in load(text).jobs] == [name]

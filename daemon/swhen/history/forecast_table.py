@@ -16,6 +16,8 @@ StoredForecast = tuple[JobKey, int, WaitCurve]
 
 
 class ForecastOutcome(NamedTuple):
+    """A forecast as it was given, beside the job's real start and end."""
+
     made: int
     curve: WaitCurve
     slurm_start: int | None

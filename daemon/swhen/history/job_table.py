@@ -12,7 +12,7 @@ from swhen.jobs.job import Allocation, Job, JobKey, Request, State
 
 
 class _Progress(IntEnum):
-    """How much a report knows. One that knows less than the stored one only fills its gaps."""
+    """How much of a job's life a report has seen; one that has seen less only fills gaps."""
 
     PENDING = 0
     RUNNING = 1

@@ -8,7 +8,7 @@ from swhen.jobs.resizing import Size
 
 
 class SizeHistory(NamedTuple):
-    """Of one attempt at running a job."""
+    """The sizes that a job had during one attempt at running it."""
 
     job_id: int
     submit: int
@@ -18,6 +18,8 @@ class SizeHistory(NamedTuple):
 
 
 class SizeTable:
+    """The sizes that each malleable job has had."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 

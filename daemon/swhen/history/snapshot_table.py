@@ -15,6 +15,8 @@ from swhen.jobs.job import JobKey
 
 
 class Snapshot(NamedTuple):
+    """The features that the daemon saw as one job queued."""
+
     key: JobKey
     taken: int
     names: tuple[str, ...]

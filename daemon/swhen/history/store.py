@@ -27,6 +27,8 @@ _LOCK_TIMEOUT = 60
 
 
 class Store:
+    """An open history database, with an attribute for each of its tables."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
         self.jobs = JobTable(db)
@@ -67,11 +69,11 @@ class Store:
 
     def prune(self, job_days: int, forecast_days: int) -> dict[str, int]:
         """Keep only so many days, or all for 0. Returns how many rows each table lost."""
-        jobs, told = (retention.cutoff(self._db, days) for days in (job_days, forecast_days))
-        told = max(jobs or 0, told or 0) or None
+        jobs, forecasts = (retention.cutoff(self._db, days) for days in (job_days, forecast_days))
+        forecasts = max(jobs or 0, forecasts or 0) or None
         rules = {
-            "snapshots": ("submit < ?", told),
-            "forecasts": ("submit < ?", told),
+            "snapshots": ("submit < ?", forecasts),
+            "forecasts": ("submit < ?", forecasts),
             "jobs": ('submit < ?1 AND progress >= 2 AND coalesce("end", 0) < ?1', jobs),
             "sizes": ("submit < ?", jobs),
             "reservations": ('"end" < ?', jobs),

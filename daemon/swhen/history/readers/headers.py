@@ -23,6 +23,8 @@ _MAX_COLUMNS = 2000
 
 
 class Header(NamedTuple):
+    """What a line shows of a table's delimiter and columns."""
+
     delimiter: str
     known: int
     """How many fields were recognised."""

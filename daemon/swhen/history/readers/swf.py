@@ -25,6 +25,8 @@ _STATES = {0: State.FAILED, 1: State.COMPLETED, 5: State.CANCELLED}
 
 
 class _Record(NamedTuple):
+    """The fields of one line of an SWF log."""
+
     job_number: int
     submit_time: int
     wait_time: int

@@ -32,6 +32,8 @@ _HELPFUL = {
 
 
 class TableLog(Log):
+    """The base of the readers whose logs are rows under named columns."""
+
     def __init__(
         self, source: str, hints: Hints, header: Sequence[str], place: int | None, has_points: bool
     ) -> None:

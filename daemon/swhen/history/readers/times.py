@@ -22,7 +22,7 @@ _RULE = "must be a time like 2025-01-31T08:00:00 or Unix seconds"
 
 
 class AmbiguousDateError(ValueError):
-    """No row is at fault, so leaving rows out is no cure."""
+    """A date whose day and month could be swapped, which leaving rows out does not cure."""
 
 
 def parse_time(
