@@ -18,8 +18,6 @@ class SizeHistory(NamedTuple):
 
 
 class SizeTable:
-    """The sizes that each malleable job has had."""
-
     def __init__(self, db: Database) -> None:
         self._db = db
 

@@ -20,8 +20,6 @@ _DECODER = json.JSONDecoder(strict=False)
 
 
 class JsonStream:
-    """An iterator over the records in JSON text, which holds only one of them in memory."""
-
     def __init__(self, source: str, chunks: Iterator[str], first_line: int = 1) -> None:
         self._source = source
         self._chunks = chunks

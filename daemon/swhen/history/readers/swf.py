@@ -24,9 +24,7 @@ _NUMBER = re.compile(r"-?\d+(?:\.\d*)?", re.ASCII)
 _STATES = {0: State.FAILED, 1: State.COMPLETED, 5: State.CANCELLED}
 
 
-class _Record(NamedTuple):
-    """The fields of one line of an SWF log."""
-
+class _SwfRow(NamedTuple):
     job_number: int
     submit_time: int
     wait_time: int
@@ -58,7 +56,7 @@ _MAX_REQUESTS_KEPT = 100_000
 
 def count_numbers(line: str) -> int:
     """How many numbers a line begins with, up to a record's 18."""
-    words = line.split(maxsplit=len(_Record._fields))[: len(_Record._fields)]
+    words = line.split(maxsplit=len(_SwfRow._fields))[: len(_SwfRow._fields)]
     return sum(1 for _ in takewhile(_NUMBER.fullmatch, words))
 
 
@@ -110,7 +108,7 @@ class SwfLog(Log):
             cpus_per_node=max(1, cpus // nodes) if nodes else 1,
         )
 
-    def _partition(self, record: _Record) -> str:
+    def _partition(self, record: _SwfRow) -> str:
         """The partition, or the queue where a log has only those; by name if it has its own."""
         numbers = record.partition, record.queue
         if numbers not in self._labels:
@@ -121,7 +119,7 @@ class SwfLog(Log):
             self._labels[numbers] = name if name and is_unique else _label(number)
         return self._labels[numbers]
 
-    def _request(self, record: _Record) -> Request:
+    def _request(self, record: _SwfRow) -> Request:
         cpus = _positive(record.requested_processors) or _positive(record.allocated_processors)
         kilobytes = _positive(record.requested_memory)
         return Request(
@@ -134,7 +132,7 @@ class SwfLog(Log):
             name=_label(record.executable),
         )
 
-    def _job(self, record: _Record) -> Job:
+    def _job(self, record: _SwfRow) -> Job:
         if record.job_number < 0 or record.submit_time < 0:
             raise ValueError("a record must have a job number and a submit time, not -1")
         request = self._requests.get(asked := _ASKED(record))
@@ -166,17 +164,17 @@ class SwfLog(Log):
         )
 
 
-def _parse_record(text: str) -> _Record:
-    words = text.split()[: len(_Record._fields)]
-    if len(words) < len(_Record._fields):
-        raise ValueError(f"a record must have {len(_Record._fields)} fields, not {len(words)}")
+def _parse_record(text: str) -> _SwfRow:
+    words = text.split()[: len(_SwfRow._fields)]
+    if len(words) < len(_SwfRow._fields):
+        raise ValueError(f"a record must have {len(_SwfRow._fields)} fields, not {len(words)}")
     try:
-        record = _Record._make(map(round, map(float, words)) if "." in text else map(int, words))
+        record = _SwfRow._make(map(round, map(float, words)) if "." in text else map(int, words))
         if max(record) < MAX_NUMBER:
             return record
     except (ValueError, OverflowError):
         pass  # The slower way below names the field at fault.
-    return _Record._make(map(_parse_number, _Record._fields, words))
+    return _SwfRow._make(map(_parse_number, _SwfRow._fields, words))
 
 
 def _parse_number(field: str, text: str) -> int:

@@ -1,6 +1,7 @@
 """Points in time, as Slurm, databases and spreadsheets spell them."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, tzinfo
 from functools import lru_cache
 
@@ -143,8 +144,6 @@ def _parse_date(text: str, day_first: bool | None) -> date:
         forms = [f"{order} %Y", f"{order} %y"]
     words = " ".join(re.findall(r"[^\W_]+", _WEEKDAY.sub("", text)))
     for form in forms:
-        try:
+        with suppress(ValueError):
             return datetime.strptime(words, form).date()
-        except ValueError:
-            continue
     raise ValueError(_RULE)
