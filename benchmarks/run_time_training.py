@@ -1,4 +1,4 @@
-"""The training experiments of the BoostedSOSA paper, and one of ours, on a job log.
+"""The training experiments of BoostedSOSA, and one of ours, on a job log.
 
 The features and trees are swhen's. Figures are mean absolute errors of run times, in seconds.
 """

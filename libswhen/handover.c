@@ -1,4 +1,4 @@
-/* Moving the state from one world to the next, in memory or through a checkpoint. */
+/* Moving the state from one launch to the next, in memory or through a checkpoint. */
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -14,7 +14,7 @@
 #endif
 
 struct handover {
-	const struct line *line;
+	const struct control *control;
 	bool is_leaving;
 	MPI_Comm peers;
 	const char *folder;
@@ -78,20 +78,20 @@ static bool has_same_total(struct handover *h, const struct block *block, int64_
 	return block->total == theirs;
 }
 
-/* If one rank of either world has failed, all have. */
+/* If one rank of either launch has failed, all have. */
 static bool all_are_well(struct handover *h)
 {
-	const struct line *line = h->line;
-	int own = h->failure[0] ? line->rank : line->size, first, theirs = 0;
+	const struct control *control = h->control;
+	int own = h->failure[0] ? control->rank : control->size, first, theirs = 0;
 
-	MPI_Allreduce(&own, &first, 1, MPI_INT, MPI_MIN, line->comm);
-	int ours = first < line->size;
+	MPI_Allreduce(&own, &first, 1, MPI_INT, MPI_MIN, control->comm);
+	int ours = first < control->size;
 	if (ours)
-		MPI_Bcast(h->failure, sizeof(h->failure), MPI_CHAR, first, line->comm);
+		MPI_Bcast(h->failure, sizeof(h->failure), MPI_CHAR, first, control->comm);
 	if (h->peers != MPI_COMM_NULL)
 		succeeds(h, MPI_Allreduce(&ours, &theirs, 1, MPI_INT, MPI_MAX, h->peers));
 	if (theirs && !ours)
-		fail(h, "the other world could not move its state");
+		fail(h, "the other launch could not move its state");
 	return !h->failure[0];
 }
 
@@ -139,7 +139,7 @@ static void file(struct handover *h, const struct block *block)
 	MPI_File file;
 
 	snprintf(path, sizeof(path), "%s/swhen-array-%td", h->folder, block - blocks);
-	if (!succeeds(h, MPI_File_open(h->line->comm, path, mode, MPI_INFO_NULL, &file)))
+	if (!succeeds(h, MPI_File_open(h->control->comm, path, mode, MPI_INFO_NULL, &file)))
 		return;
 	if (!h->is_leaving && succeeds(h, MPI_File_get_size(file, &total)))
 		has_same_total(h, block, total);
@@ -157,7 +157,7 @@ static void file(struct handover *h, const struct block *block)
 
 static void move_state(struct handover *h)
 {
-	MPI_Comm comm = h->line->comm;
+	MPI_Comm comm = h->control->comm;
 
 	for (struct block *block = blocks; block < blocks + SWHEN_SLOTS; block++) {
 		if (!block->is_kept)
@@ -192,44 +192,45 @@ static void open_port(char name[static PORT_BYTES])
 	MPI_Info_free(&info);
 }
 
-/* The old world is given a port, and the new one opens it. */
+/* The old launch is given a port, and the new one opens it. */
 static void meet(struct handover *h)
 {
-	const struct line *line = h->line;
+	const struct control *control = h->control;
 	char port[PORT_BYTES] = "";
 	int code;
 
-	MPI_Comm_set_errhandler(line->comm, MPI_ERRORS_RETURN);
+	MPI_Comm_set_errhandler(control->comm, MPI_ERRORS_RETURN);
 	if (h->is_leaving) {
-		code = MPI_Comm_connect(line->detail, MPI_INFO_NULL, line->leader, line->comm, &h->peers);
+		code = MPI_Comm_connect(control->detail, MPI_INFO_NULL, control->leader, control->comm,
+					&h->peers);
 	} else {
-		if (line->rank == line->leader)
+		if (control->rank == control->leader)
 			open_port(port);
-		swhen__say(line, "port %s", port);
-		code = MPI_Comm_accept(port, MPI_INFO_NULL, line->leader, line->comm, &h->peers);
+		swhen__say(control, "port %s", port);
+		code = MPI_Comm_accept(port, MPI_INFO_NULL, control->leader, control->comm, &h->peers);
 		if (port[0])
 			MPI_Close_port(port);
 	}
-	MPI_Comm_set_errhandler(line->comm, MPI_ERRORS_ARE_FATAL);
+	MPI_Comm_set_errhandler(control->comm, MPI_ERRORS_ARE_FATAL);
 	if (succeeds(h, code)) {
 		move_state(h);
 		MPI_Comm_disconnect(&h->peers);
 	}
 }
 
-bool swhen__hand_over(const struct line *line)
+bool swhen__hand_over(const struct control *control)
 {
-	bool saves = !strcmp(line->order, "save"), connects = !strcmp(line->order, "connect");
-	struct handover h = {line, saves || connects, MPI_COMM_NULL, .folder = ""};
+	bool saves = !strcmp(control->order, "save"), connects = !strcmp(control->order, "connect");
+	struct handover h = {control, saves || connects, MPI_COMM_NULL, .folder = ""};
 
-	if (saves || !strcmp(line->order, "load")) {
-		h.folder = line->detail;
+	if (saves || !strcmp(control->order, "load")) {
+		h.folder = control->detail;
 		move_state(&h);
-	} else if (connects || !strcmp(line->order, "accept")) {
+	} else if (connects || !strcmp(control->order, "accept")) {
 		meet(&h);
 	} else {
 		return false;
 	}
-	swhen__say(line, h.failure[0] ? "failed %s" : "done", h.failure);
+	swhen__say(control, h.failure[0] ? "failed %s" : "done", h.failure);
 	return true;
 }

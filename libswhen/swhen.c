@@ -14,8 +14,8 @@
 #define LONG_ITERATION 2.0
 #define PATIENCE 0.005
 
-static struct line line;
-static bool has_begun, is_on_line;
+static struct control control;
+static bool has_begun, is_connected;
 static int64_t iterations, done, done_at_start;
 static double started_at;
 static _Thread_local struct {
@@ -57,7 +57,7 @@ void swhen_block(int64_t rows, int64_t *first, int64_t *count)
 
 static bool order_is(const char *word)
 {
-	return !strcmp(line.order, word);
+	return !strcmp(control.order, word);
 }
 
 static void restart(int64_t iterations_done)
@@ -71,10 +71,10 @@ static void restart(int64_t iterations_done)
 static void obey(void)
 {
 	do
-		swhen__wait(&line);
-	while (swhen__hand_over(&line));
+		swhen__wait(&control);
+	while (swhen__hand_over(&control));
 	if (order_is("run"))
-		restart(strtoll(line.detail, NULL, 10));
+		restart(strtoll(control.detail, NULL, 10));
 }
 
 /* Numbers go as whole billionths, since the program's locale may write decimal commas. */
@@ -84,12 +84,12 @@ static void measure(double efficiency)
 	double own[] = {elapsed, elapsed - in_mpi.seconds}, most[] = {0, 0}, sum = 0;
 
 	swhen_enter_mpi();
-	MPI_Reduce(own, most, 2, MPI_DOUBLE, MPI_MAX, line.leader, line.comm);
-	MPI_Reduce(&own[1], &sum, 1, MPI_DOUBLE, MPI_SUM, line.leader, line.comm);
-	swhen__say(&line, "report %" PRId64 " %.0fe-9 %.0fe-9 %.0fe-9 %.0fe-9 %" PRId64,
-		   done - done_at_start, most[0] * 1e9, sum / line.size * 1e9, most[1] * 1e9,
+	MPI_Reduce(own, most, 2, MPI_DOUBLE, MPI_MAX, control.leader, control.comm);
+	MPI_Reduce(&own[1], &sum, 1, MPI_DOUBLE, MPI_SUM, control.leader, control.comm);
+	swhen__say(&control, "report %" PRId64 " %.0fe-9 %.0fe-9 %.0fe-9 %.0fe-9 %" PRId64,
+		   done - done_at_start, most[0] * 1e9, sum / control.size * 1e9, most[1] * 1e9,
 		   efficiency * 1e9, iterations - done);
-	swhen__poll(&line, each > LONG_ITERATION ? each * PATIENCE : 0);
+	swhen__poll(&control, each > LONG_ITERATION ? each * PATIENCE : 0);
 	swhen_exit_mpi();
 }
 
@@ -103,14 +103,14 @@ int64_t swhen_begin(int64_t iterations_in_all)
 	iterations = iterations_in_all;
 	if (!address || !*address)
 		return 0;
-	MPI_Comm_dup(MPI_COMM_WORLD, &line.comm);
-	MPI_Comm_set_errhandler(line.comm, MPI_ERRORS_ARE_FATAL);
-	MPI_Comm_rank(line.comm, &line.rank);
-	MPI_Comm_size(line.comm, &line.size);
-	swhen__dial(&line, address);
-	swhen__say(&line, "hello %d", line.size);
+	MPI_Comm_dup(MPI_COMM_WORLD, &control.comm);
+	MPI_Comm_set_errhandler(control.comm, MPI_ERRORS_ARE_FATAL);
+	MPI_Comm_rank(control.comm, &control.rank);
+	MPI_Comm_size(control.comm, &control.size);
+	swhen__connect(&control, address);
+	swhen__say(&control, "hello %d", control.size);
 	obey();
-	if (!(is_on_line = order_is("run")))
+	if (!(is_connected = order_is("run")))
 		swhen__abort("`swhen run` is not reachable at %s", address);
 	return done;
 }
@@ -121,18 +121,18 @@ int swhen_sync(double efficiency)
 		swhen__abort("call swhen_begin before swhen_sync");
 	if (efficiency != SWHEN_MEASURED && !(efficiency >= 0 && efficiency <= 1))
 		swhen__abort("efficiency must be from 0 to 1, not %g", efficiency);
-	if (++done == iterations || !is_on_line)
+	if (++done == iterations || !is_connected)
 		return 0;
 	swhen_enter_mpi();
-	swhen__poll(&line, 0);
+	swhen__poll(&control, 0);
 	swhen_exit_mpi();
 	while (order_is("measure"))
 		measure(efficiency);
 	if (order_is("pause")) {
-		swhen__say(&line, "paused %" PRId64, done);
+		swhen__say(&control, "paused %" PRId64, done);
 		obey();
 	}
-	is_on_line = !order_is("leave") && !order_is("gone");
+	is_connected = !order_is("leave") && !order_is("gone");
 	return order_is("leave");
 }
 

@@ -37,8 +37,8 @@ void swhen_block(int64_t rows, int64_t *first, int64_t *count);
 void swhen_keep(int slot, void *block, size_t bytes);
 
 /*
- * For state that is no block array: `move` is called on all ranks of both worlds, after the arrays.
- * Under spawn, `peers` is an intercommunicator to the other world, as MPI_Comm_c2f gives it, and
+ * For state that is no block array: `move` runs on all ranks of both launches, after the arrays.
+ * Under spawn, `peers` is an intercommunicator to the other launch, as MPI_Comm_c2f gives it, and
  * `folder` is empty. Under relaunch, `folder` is the checkpoint. Anything but 0 undoes the resize.
  */
 typedef int swhen_mover(int is_leaving, MPI_Fint peers, const char *folder, void *context);
@@ -51,7 +51,7 @@ void swhen_on_handover(swhen_mover *move, void *context);
 int64_t swhen_begin(int64_t iterations);
 
 /*
- * Collective, and ends an iteration. Returns 1 if another world has the state now, and this one
+ * Collective, and ends an iteration. Returns 1 if another launch has the state now, and this one
  * must exit; otherwise 0. `efficiency` is SWHEN_MEASURED, or from 0 to 1 and since swhen_begin.
  */
 int swhen_sync(double efficiency);

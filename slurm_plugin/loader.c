@@ -1,5 +1,5 @@
 /*
- * job_submit_swhen.so: the guard between slurmctld and the plugin proper.
+ * job_submit_swhen.so: the loader between slurmctld and the plugin proper.
  *
  * slurmctld refuses to start with a plugin that was built for any other version of Slurm, and
  * rightly, since its structures change. This file knows none of them and includes no header of
@@ -23,7 +23,7 @@ extern void slurm_error(const char *format, ...) __attribute__((weak, format(pri
 
 enum { SUCCESS = 0 };
 
-/* The version of the Slurm that the guard was built beside, in case it cannot learn better. */
+/* The version of the Slurm that the loader was built beside, in case it cannot learn better. */
 #ifndef BUILT_FOR
 #define BUILT_FOR 0
 #endif

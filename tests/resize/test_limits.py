@@ -10,8 +10,7 @@ from swhen.jobs.associations import AccountingLimits, JobLimits
 from swhen.jobs.job import Allocation, Request, State
 from swhen.jobs.resizing import EXPANDER_NAME
 from swhen.jobs.site import NodeGroup, Partition, Site
-from swhen.service.resizing.growth import why_it_cannot_grow
-from swhen.service.resizing.limits import limits_of
+from swhen.service.resizing.limits import limits_of, why_it_cannot_grow
 from swhen.slurm.resizing import JobAllocation, SlurmResizeConfig, TaskLayout
 
 PLAIN = SlurmResizeConfig(

@@ -21,7 +21,7 @@ def live_accuracy(store: Store, days: float) -> Accuracy:
 
 
 def score(outcomes: Sequence[ForecastOutcome], since: int, now: int) -> Accuracy:
-    horizons = (_score_horizon(outcomes, index, now) for index in range(len(HORIZONS)))
+    horizons = (_score_at(outcomes, index, now) for index in range(len(HORIZONS)))
     bounds = (_started_within(o, o.curve.wait_at(0.9) or HORIZONS[-1], now) for o in outcomes)
     kept = [verdict for verdict in bounds if verdict is not None]
     compared = [
@@ -50,9 +50,7 @@ def _started_within(outcome: ForecastOutcome, wait: float, now: int) -> bool | N
     return outcome.start is not None and outcome.start < deadline
 
 
-def _score_horizon(
-    outcomes: Sequence[ForecastOutcome], index: int, now: int
-) -> HorizonScore | None:
+def _score_at(outcomes: Sequence[ForecastOutcome], index: int, now: int) -> HorizonScore | None:
     pairs = [
         (each.curve.probabilities[index], verdict)
         for each in outcomes

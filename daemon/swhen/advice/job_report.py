@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from swhen.advice import options
-from swhen.advice.reasons import Explanation, ReasonContext, explain_reason
+from swhen.advice.reasons import EDIT_OR_RESUBMIT, Explanation, ReasonContext, explain_reason
 from swhen.jobs.advice import Outlook
 from swhen.jobs.forecast import Forecast, Status, expected_run_time
 from swhen.jobs.job import Job, State
@@ -84,8 +84,8 @@ class JobExplainer:
     def _pending(self, job: Job, with_tip: bool) -> Outlook:
         site, now = self.site, self.now
         forecast = self.forecaster.forecast_pending(job, now)
-        circumstances = ReasonContext(site, now, self._finish_of, lambda: self._next_finish(job))
-        verdict = self._settle(job, forecast, explain_reason(job, circumstances), with_tip)
+        context = ReasonContext(site, now, self._finish_of, lambda: self._next_finish(job))
+        verdict = self._settle(job, forecast, explain_reason(job, context), with_tip)
         if verdict.status is not Status.OK:
             forecast = Forecast(
                 verdict.status, now, verdict.why, job.request, None, forecast.run_time
@@ -111,11 +111,7 @@ class JobExplainer:
         """Our own finding goes first where it is the more exact, and Slurm's reason otherwise."""
         update = f"scontrol update jobid={job.key.base_id}"
         if ours.status is Status.CANNOT_RUN:
-            return Explanation(
-                ours.status,
-                f"it can never start: {ours.reason}",
-                "change it with scontrol update, or submit it anew",
-            )
+            return Explanation(ours.status, f"it can never start: {ours.reason}", EDIT_OR_RESUBMIT)
         is_about_nodes = slurms is None or job.waiting.reason.startswith("ReqNodeNotAvail")
         if ours.status is Status.BLOCKED and is_about_nodes and not job.waiting.reservation:
             works = maintenance_in_the_way(job.request, self.site, self.now)
@@ -135,11 +131,8 @@ class JobExplainer:
             return "it is next in line, and waits for running jobs to free enough resources"
         if job.waiting.reason == "Licenses":
             return "it waits for licences"
-        why = (
-            "jobs of higher priority go first"
-            if job.waiting.reason == "Priority"
-            else "it waits its turn"
-        )
+        is_outranked = job.waiting.reason == "Priority"
+        why = "jobs of higher priority go first" if is_outranked else "it waits its turn"
         ahead = 0 if self.site.has_private_jobs else self.job_index.ahead_of(job)
         return f"{why}; {ahead:,} in its partition queued before it" if ahead else why
 

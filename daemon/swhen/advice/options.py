@@ -16,7 +16,7 @@ from swhen.wait.forecaster import Forecaster
 
 _SCALING = 0.8
 """Run time is taken to fall as the number of nodes to this power."""
-_MAX_CANDIDATES, _MAX_TIP_CANDIDATES = 96, 4
+_MAX_TRIED, _MAX_TIP_CANDIDATES = 96, 4
 _WORTH_A_TIP = 10 * MINUTE
 
 Ask = Callable[[Submission], Forecast]
@@ -31,9 +31,7 @@ def advise(submission: Submission, forecaster: Forecaster, ask: Ask) -> Advice:
     run_time = as_put.run_time
     choices = alternatives(submission, as_put.request, run_time, site)
     combinations = sorted(product(*choices), key=lambda each: sum(len(one.flags) for one in each))
-    options = _options(
-        submission, as_put, run_time, forecaster, ask, combinations[:_MAX_CANDIDATES]
-    )
+    options = _options(submission, as_put, run_time, forecaster, ask, combinations[:_MAX_TRIED])
     best = tip(submission, as_put, forecaster, ask)
     return Advice(tuple(options), as_put, _assumptions(options, run_time), best)
 

@@ -1,4 +1,4 @@
-"""Choosing a queue by a deadline for the start, by odds, or by both (Jancauskas et al., 2019)."""
+"""Choosing a queue by a deadline for the start, by odds, or by both (Jancauskas et al.)."""
 
 import math
 from collections.abc import Sequence

@@ -7,6 +7,7 @@ import click
 from swhen.cli import display, forecast_options
 from swhen.cli.common import json_option
 from swhen.client import Accuracy, Client
+from swhen.jobs.advice import HorizonScore
 from swhen.jobs.wording import span
 
 
@@ -42,16 +43,7 @@ def _show(accuracy: Accuracy) -> None:
         )
     if accuracy.horizons:
         click.echo()
-        rows = [
-            (
-                span(h.seconds),
-                f"{h.jobs:,}",
-                f"{h.forecast:.0%}",
-                f"{h.observed:.0%}",
-                f"{h.brier:.3f}",
-            )
-            for h in accuracy.horizons
-        ]
+        rows = [(span(h.seconds), f"{h.jobs:,}", *_scores(h)) for h in accuracy.horizons]
         display.table(("START WITHIN", "JOBS", "FORECAST", "HAPPENED", "BRIER SCORE"), rows)
     click.echo()
     if not (accuracy.swhen and accuracy.slurm):
@@ -66,3 +58,7 @@ def _show(accuracy: Accuracy) -> None:
             for name, each in scores.items()
         ),
     )
+
+
+def _scores(horizon: HorizonScore) -> tuple[str, ...]:
+    return f"{horizon.forecast:.0%}", f"{horizon.observed:.0%}", f"{horizon.brier:.3f}"

@@ -39,7 +39,7 @@ def _days_to_seconds(ctx: click.Context, param: click.Parameter, days: float | N
     callback=_days_to_seconds,
     help="How often the models are fitted again.  [default: each model's own schedule]",
 )
-@click.option("--shuffled", is_flag=True, help="Use the paper's 10 random folds, which flatter.")
+@click.option("--shuffled", is_flag=True, help="Use 10 random folds, which flatter the model.")
 @click.option("--predictions", type=FILE, help="Write each job's predictions to this CSV file.")
 @click.option("--report", type=FILE, help="Write the scorecard, with charts, to this HTML file.")
 @log_options.as_hints
@@ -60,7 +60,7 @@ def command(
     \b
       swhen backtest jobs.txt --report scorecard.html
 
-    Waits are scored beside the paper's model and the base rate, and run times beside users' limits
+    Waits are scored beside the bayes model and the base rate, and run times beside users' limits
     and the last-two rule.
     """
     check_outputs(log, predictions, report)

@@ -22,7 +22,7 @@ def command(folder: Path | None, slurm_prefix: Path | None, if_needed: bool, whe
       swhen build-plugin --slurm-prefix /opt/slurm-25.05
 
     This makes swhen-VERSION.so, which fits one exact version of Slurm, and job_submit_swhen.so,
-    a guard that fits all. After an upgrade of Slurm, slurmctld starts as ever, but the plugin is
+    a loader that fits all. After an upgrade of Slurm, slurmctld starts as ever, but the plugin is
     idle until it has been built again and slurmctld restarted.
     """
     from swhen.slurm import installation

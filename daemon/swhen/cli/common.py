@@ -68,6 +68,12 @@ def _check_model(ctx: click.Context, param: click.Parameter, name: str | None) -
 
 FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 
+config_option = click.option(
+    "--config",
+    type=FILE,
+    envvar="SWHEN_CONFIG",
+    help="The daemon's settings.  [default: $SWHEN_CONFIG, or /etc/swhen.toml]",
+)
 db_option = click.option(
     "--db",
     type=FILE,

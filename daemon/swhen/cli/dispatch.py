@@ -9,6 +9,7 @@ from swhen.cli.common import FILE, echo_sentences, json_option
 from swhen.client import Client, DispatchReport
 from swhen.dispatch.decision import describe_work
 
+_YES_NO = {True: "yes", False: "no"}
 _MODES = {
     "off": "dispatch is off",
     "shadow": "dispatch is in shadow mode: it decides, and changes no job",
@@ -77,19 +78,10 @@ def _show(report: DispatchReport) -> None:
         display.table(("SCHEDULE", "JOB", "WEIGHT", "WORK", "DONE"), listed)
     if report.decisions:
         click.echo()
-        display.table(
-            ("JOB", "USER", "PARTITION", "SITE FACTOR", "SET", "REASON"),
-            (
-                (
-                    d.job_id,
-                    d.user,
-                    d.partition,
-                    d.site_factor,
-                    "yes" if d.is_applied else "no",
-                    d.reason,
-                )
-                for d in report.decisions
-            ),
-        )
+        rows = [
+            (d.job_id, d.user, d.partition, d.site_factor, _YES_NO[d.is_applied], d.reason)
+            for d in report.decisions
+        ]
+        display.table(("JOB", "USER", "PARTITION", "SITE FACTOR", "SET", "REASON"), rows)
     if report.omitted:
         display.say([f"and {report.omitted:,} jobs behind those"])

@@ -14,18 +14,8 @@ from swhen.jobs.forecast import Forecast
 from swhen.jobs.job import Request
 from swhen.jobs.units import DAY, HOUR, MINUTE, format_duration
 
-_CURVE_WAITS = (
-    MINUTE,
-    10 * MINUTE,
-    30 * MINUTE,
-    HOUR,
-    3 * HOUR,
-    6 * HOUR,
-    12 * HOUR,
-    DAY,
-    3 * DAY,
-    7 * DAY,
-)
+_CURVE_WAITS = [n * MINUTE for n in (1, 10, 30)] + [n * HOUR for n in (1, 3, 6, 12)]
+_CURVE_WAITS += [n * DAY for n in (1, 3, 7)]
 _BAR_WIDTH = 30
 
 

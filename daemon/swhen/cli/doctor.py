@@ -7,16 +7,11 @@ from pathlib import Path
 import click
 
 from swhen.cli import display, forecast_options
-from swhen.cli.common import FILE, json_option
+from swhen.cli.common import config_option, json_option
 
 
 @click.command("doctor")
-@click.option(
-    "--config",
-    type=FILE,
-    envvar="SWHEN_CONFIG",
-    help="The daemon's settings.  [default: $SWHEN_CONFIG, or /etc/swhen.toml]",
-)
+@config_option
 @forecast_options.address_option
 @json_option
 def command(config: Path | None, address: str | None, as_json: bool) -> None:

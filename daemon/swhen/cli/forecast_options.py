@@ -43,11 +43,9 @@ class _Time(click.ParamType[int]):
             seconds = parse_duration(value)
         except ValueError as error:
             self.fail(str(error), param, ctx)
-        return (
+        if seconds is None:
             self.fail(f"it must be a time, not {value!r}", param, ctx)
-            if seconds is None
-            else seconds
-        )
+        return seconds
 
 
 class _Odds(click.ParamType[float]):
@@ -60,11 +58,9 @@ class _Odds(click.ParamType[float]):
             odds = float(value.removesuffix("%")) / (100 if "%" in value else 1)
         except ValueError:
             odds = 0
-        return (
-            odds
-            if 0 < odds <= 1
-            else self.fail(f"it must be like 0.95 or 95%, not {value!r}", param, ctx)
-        )
+        if not 0 < odds <= 1:
+            self.fail(f"it must be like 0.95 or 95%, not {value!r}", param, ctx)
+        return odds
 
 
 TIME, ODDS = _Time(), _Odds()

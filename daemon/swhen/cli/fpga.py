@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from swhen.cli import display
-from swhen.cli.common import FILE, json_option
+from swhen.cli.common import config_option, json_option
 from swhen.jobs.errors import SwhenError
 
 _PATIENCE = 30.0
@@ -22,12 +22,7 @@ def command() -> None:
 
 @command.command()
 @click.argument("cards", nargs=-1, metavar="[[CARD=]XCLBIN]...")
-@click.option(
-    "--config",
-    type=FILE,
-    envvar="SWHEN_CONFIG",
-    help="The daemon's settings.  [default: $SWHEN_CONFIG, or /etc/swhen.toml]",
-)
+@config_option
 @click.option(
     "--python", metavar="PATH", help="A Python with pyxrt.  [default: as in the settings]"
 )

@@ -101,9 +101,6 @@ def _sentences(outlook: Outlook, name: str) -> Iterator[str]:
             if moment:
                 yield f"{'likely ' * (moment > now)}{what}: {display.at(moment, now)}"
     if forecast.request:
-        waited = (
-            f"; it has waited {wording.span(outlook.waited)}"
-            if outlook.waited and is_waiting
-            else ""
-        )
+        so_far = outlook.waited if is_waiting else 0
+        waited = f"; it has waited {wording.span(so_far)}" if so_far else ""
         yield f"{forecast.request.name}: {display.describe(forecast.request)}{waited}"

@@ -65,7 +65,7 @@ def _refuse(names: Iterable[str], why: str) -> None:
 )
 @_repeatable(
     "--guard",
-    "guards",
+    "max_waits",
     kinds.duration,
     "Under wspt, a job that has waited so long goes first.  "
     f"[default: {format_duration(Settings.guard)}]",
@@ -132,7 +132,7 @@ def command(
     policies: tuple[OrderingPolicy, ...],
     sources: tuple[RunTimeSource, ...],
     placements: tuple[PlacementPolicy, ...],
-    borrow_bits: tuple[int, ...],
+    max_waits: tuple[int, ...],
     alphas: tuple[float, ...],
     machines: tuple[Machine, ...],
     by_qos: tuple[tuple[str, int], ...],
@@ -181,8 +181,8 @@ def command(
         account_weights=dict(by_account),
     )
     tunings = [
-        replace(weighted, guard=guard, alpha=alpha)
-        for guard, alpha in product(borrow_bits or [weighted.guard], alphas or [weighted.alpha])
+        replace(weighted, guard=limit, alpha=alpha)
+        for limit, alpha in product(max_waits or [weighted.guard], alphas or [weighted.alpha])
     ]
     scenarios = combinations(policies, sources, placements, tunings, retrain_every)
 

@@ -1,4 +1,4 @@
-"""`swhen replay --study` and `--live`: the paper's evaluation of malleable jobs."""
+"""`swhen replay --study` and `--live`: the evaluation of the MPI malleability study."""
 
 import json
 import signal

@@ -103,14 +103,16 @@ def command(
     ranks_per_node = ranks_per_node or _tasks_per_node()
     allocation = OwnAllocation(int(job_id), ranks_per_node)
     launch = MpiProgram(program, launcher or SRUN, ranks_per_node)
-    way = Spawn(launch, timeout) if by == "spawn" else Relaunch(launch, timeout, checkpoints)
+    method = Spawn(launch, timeout) if by == "spawn" else Relaunch(launch, timeout, checkpoints)
     if resume:
-        way.resume(allocation.hosts(), resume)
+        method.resume(allocation.hosts(), resume)
     else:
-        way.start(allocation.hosts())
+        method.start(allocation.hosts())
     job = SyncPoint(allocation.job_id, 0, 0, 0, 0, None, min_nodes, max_nodes, sizes)
     with Client() as client:
-        sys.exit(Supervisor(job, way, ResizeClient(client, allocation, _say), _say).run(interval))
+        sys.exit(
+            Supervisor(job, method, ResizeClient(client, allocation, _say), _say).run(interval)
+        )
 
 
 def _tasks_per_node() -> int:

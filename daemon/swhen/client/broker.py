@@ -15,13 +15,15 @@ from swhen.jobs.submission import Submission, one_for_each_partition
 
 
 class Brokered(NamedTuple):
+    """The queue that a broker chose, and the sites that it had to leave out."""
+
     selection: Selection
     left_out: dict[str, str]
     """Why each site that gave no answer did not."""
 
 
 class Broker:
-    """`sites` maps a name of the caller's choosing to an address. All share one `timeout`."""
+    """Asks several daemons at once, within one `timeout`. `sites` maps any name to an address."""
 
     def __init__(self, sites: Mapping[str, str], timeout: float = 2, tls: Tls | None = None):
         self._clients = {

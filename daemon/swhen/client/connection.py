@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import grpc
 
@@ -23,6 +23,7 @@ from swhen.jobs.resizing import ResizeOutcome, Size, SyncPoint, Verdict
 from swhen.jobs.submission import Submission
 
 _OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.max_reconnect_backoff_ms", 2000)]
+_Plain = TypeVar("_Plain")
 
 
 class NoDaemonError(SwhenError):
@@ -62,10 +63,8 @@ class Client:
         self._timeout = timeout
         self._needs_munge = not tls and not self.address.startswith("unix:")
         if tls:
-            ca, certificate, key = map(
-                _read_pem, tls, ("certificate", "certificate", "private key")
-            )
-            credentials = grpc.ssl_channel_credentials(ca, key, certificate)
+            ca, chain, key = map(_read_pem, tls, ("certificate", "certificate", "private key"))
+            credentials = grpc.ssl_channel_credentials(ca, key, chain)
             self._channel = grpc.secure_channel(self.address, credentials, _OPTIONS)
             self._other_causes = ", or one side does not trust the other's certificate"
         else:
@@ -85,7 +84,7 @@ class Client:
         return [from_message(each, Forecast) for each in answer.responses]
 
     def pending_jobs(self, user: str = "") -> client.Outlooks:
-        return from_message(self._call("ListJobs", pb.JobsRequest, {"user": user}), client.Outlooks)
+        return self._ask("ListJobs", pb.JobsRequest, {"user": user}, client.Outlooks)
 
     def job(self, job_id: int, task: int | None = None) -> client.Outlook:
         answer = self._call("ListJobs", pb.JobsRequest, {"job_id": job_id, "task": task})
@@ -97,22 +96,18 @@ class Client:
         """An update now and after each poll. `jobs_of` is a user, or empty for the caller."""
         fields = _batch(submissions) | {"jobs": None if jobs_of is None else {"user": jobs_of}}
         with self._translating_errors():
-            stream = self._stub.Watch(
-                to_message(fields, pb.WatchRequest), metadata=self._identity()
-            )
+            request = to_message(fields, pb.WatchRequest)
+            stream = self._stub.Watch(request, metadata=self._identity())
             try:
                 for update in stream:
-                    jobs = (
-                        from_message(update.jobs, client.Outlooks)
-                        if update.HasField("jobs")
-                        else None
-                    )
+                    has_jobs = update.HasField("jobs")
+                    jobs = from_message(update.jobs, client.Outlooks) if has_jobs else None
                     yield Update([from_message(each, Forecast) for each in update.responses], jobs)
             finally:
                 stream.cancel()
 
     def advise(self, submission: Submission) -> client.Advice:
-        return from_message(self._call("Advise", pb.Submission, submission), client.Advice)
+        return self._ask("Advise", pb.Submission, submission, client.Advice)
 
     def select_queue(
         self,
@@ -122,31 +117,23 @@ class Client:
     ) -> client.Selection:
         """By a deadline for the start, in seconds from now, by odds, or by both."""
         fields = {"submissions": submissions, "deadline": deadline, "probability": probability}
-        return from_message(
-            self._call("SelectQueue", pb.SelectQueueRequest, fields), client.Selection
-        )
+        return self._ask("SelectQueue", pb.SelectQueueRequest, fields, client.Selection)
 
     def select_plan(
         self, plans: Sequence[client.Plan], criteria: client.Criteria
     ) -> client.PlanRanking:
         fields = {"plans": plans, "criteria": criteria}
-        return from_message(
-            self._call("SelectPlan", pb.SelectPlanRequest, fields), client.PlanRanking
-        )
+        return self._ask("SelectPlan", pb.SelectPlanRequest, fields, client.PlanRanking)
 
     def accuracy(self, days: float | None = None) -> client.Accuracy:
-        return from_message(
-            self._call("GetAccuracy", pb.AccuracyRequest, {"days": days}), client.Accuracy
-        )
+        return self._ask("GetAccuracy", pb.AccuracyRequest, {"days": days}, client.Accuracy)
 
     def dispatch(self) -> client.DispatchReport:
         """The virtual schedules, and the decision for each pending job."""
-        return from_message(
-            self._call("GetDispatch", pb.DispatchRequest, {}), client.DispatchReport
-        )
+        return self._ask("GetDispatch", pb.DispatchRequest, {}, client.DispatchReport)
 
     def status(self) -> client.DaemonStatus:
-        return from_message(self._call("GetStatus", pb.StatusRequest, {}), client.DaemonStatus)
+        return self._ask("GetStatus", pb.StatusRequest, {}, client.DaemonStatus)
 
     def check(self, point: SyncPoint) -> Verdict:
         """For a malleable job at a synchronisation point: whether to expand, shrink or stay."""
@@ -177,6 +164,9 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _ask(self, method: str, request: type[Any], fields: object, kind: type[_Plain]) -> _Plain:
+        return from_message(self._call(method, request, fields), kind)
 
     def _call(self, method: str, kind: Any, fields: object) -> Any:
         try:

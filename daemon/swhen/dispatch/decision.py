@@ -38,7 +38,7 @@ class Decision(NamedTuple):
     partitions: tuple[str, ...]
     """Where it may start: the one chosen, or all of `allowed` if they were busy or full."""
     allowed: tuple[str, ...]
-    ground: PlacementRule
+    rule: PlacementRule
     weight: int
     processing_time: float
     """Its run time times its share of the partition, in seconds, as the engine rounded it."""
@@ -47,7 +47,7 @@ class Decision(NamedTuple):
     priority: float
     """T as weight per second, which outlasts a change of tick, over any `shortest_run`."""
     overdue_at: int
-    """When the starvation guard takes it to the front. Only then does its rank change."""
+    """When the starvation limit takes it to the front. Only then does its rank change."""
 
     def rank(self, now: int) -> tuple[float, int]:
         """Pending jobs start in rising order of this: the overdue by age, then by priority."""
@@ -61,11 +61,11 @@ class Decision(NamedTuple):
         return max(0, min(int(height * cap), cap - 1))
 
     def reason(self, now: int) -> str:
-        where = _REASONS[self.ground].format(
+        where = _REASONS[self.rule].format(
             partitions=",".join(self.partitions), allowed=",".join(self.allowed)
         )
         if now >= self.overdue_at:
-            return f"{where}; it has waited past the guard, so it goes ahead of younger jobs"
+            return f"{where}; it is past the starvation limit, so it goes ahead of younger jobs"
         work = describe_work(self.processing_time)
         rank = f"it ranks by weight {self.weight} over {work} of the whole partition"
         if self.shortest_run is None:

@@ -3,20 +3,10 @@
 from collections.abc import Collection, Hashable, Sequence
 from typing import Generic, TypeVar
 
+from swhen.dispatch import engine as spec
 from swhen.dispatch.cpu import CpuEngine
 from swhen.dispatch.decision import SHORTEST_RUN, Decision, PlacementRule
-from swhen.dispatch.engine import (
-    MAX_JOB,
-    MAX_MACHINES,
-    MAX_SCALE,
-    MAX_TICKS,
-    MAX_TIME,
-    ONE,
-    Assignment,
-    Engine,
-    EngineType,
-    priority,
-)
+from swhen.dispatch.engine import MAX_JOB, ONE, Assignment, Engine, EngineType, priority
 from swhen.dispatch.estimates import Estimate, code_of
 from swhen.dispatch.listing import Listed
 from swhen.dispatch.machines import Machine
@@ -30,7 +20,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 class Dispatcher(Generic[Key]):
-    """Call `place` as each job becomes eligible, and `withdraw` when it ends or is cancelled.
+    """Places and ranks jobs. Call `place` as each becomes eligible, and `withdraw` at its end.
 
     A job that starts stays listed, since it still loads its partition. One thread at a time.
     """
@@ -38,8 +28,10 @@ class Dispatcher(Generic[Key]):
     def __init__(
         self, machines: Sequence[Machine], settings: Settings, engine: EngineType = CpuEngine
     ) -> None:
-        if not 1 <= len(machines) <= MAX_MACHINES:
-            raise SwhenError(f"dispatch needs 1 to {MAX_MACHINES} partitions, not {len(machines)}")
+        if not 1 <= len(machines) <= spec.MAX_MACHINES:
+            raise SwhenError(
+                f"dispatch needs 1 to {spec.MAX_MACHINES} partitions, not {len(machines)}"
+            )
         self.machines, self.settings = tuple(machines), settings
         self._index = {machine.name: index for index, machine in enumerate(machines)}
         self._tuner = TickTuner()
@@ -70,7 +62,7 @@ class Dispatcher(Generic[Key]):
         """Choose among `allowed`, the partitions where the job both may and can run.
 
         `idle`, if known, names those with room to start it at once. Only they compete, and if there
-        are none it keeps them all. The guard counts from `queued_at`, or from now. Placing a job
+        are none it keeps them all. Its wait counts from `queued_at`, or from now. Placing a job
         again replaces the earlier decision.
         """
         if not allowed or any(name not in self._index for name in allowed):
@@ -83,15 +75,15 @@ class Dispatcher(Generic[Key]):
         weight = self.settings.weight(request)
         machine, _, times = self._submit(key, weight, request, estimate, rivals)
 
-        ground = self._ground(len(allowed), len(with_room), is_listed=machine is not None)
+        rule = self._rule(len(allowed), len(with_room), is_listed=machine is not None)
         best = min(rivals, key=times.__getitem__) if machine is None else machine
-        time, is_open = times[best], ground in (PlacementRule.BUSY, PlacementRule.FULL)
+        time, is_open = times[best], rule in (PlacementRule.BUSY, PlacementRule.FULL)
         shortest = max(estimate.shortest or estimate.seconds, SHORTEST_RUN)
         favours = self.settings.favour_short
         decision = Decision(
             partitions=tuple(allowed) if is_open else (self.machines[best].name,),
             allowed=tuple(allowed),
-            ground=ground,
+            rule=rule,
             weight=weight,
             processing_time=time * self.tick,
             shortest_run=shortest if favours else None,
@@ -127,7 +119,9 @@ class Dispatcher(Generic[Key]):
         job, mask = self._new_id(), sum({1 << index for index in rivals})
         whole = max(1, estimate.seconds) / self.tick
         if estimate.features is not None and self._has_forest:
-            scales = [min(int(whole * m.share(request) * ONE), MAX_SCALE) for m in self.machines]
+            scales = [
+                min(int(whole * m.share(request) * ONE), spec.MAX_SCALE) for m in self.machines
+            ]
             placement = self._engine.dispatch(job, weight, estimate.features, scales, mask)
         else:
             times = [_clamp(whole * m.share(request) / m.speed) for m in self.machines]
@@ -143,7 +137,7 @@ class Dispatcher(Generic[Key]):
             if job not in self._keys:
                 return job
 
-    def _ground(self, allowed: int, with_room: int, *, is_listed: bool) -> PlacementRule:
+    def _rule(self, allowed: int, with_room: int, *, is_listed: bool) -> PlacementRule:
         if allowed == 1:
             return PlacementRule.ONLY
         if not with_room and not self.settings.choose_when_busy:
@@ -156,7 +150,7 @@ class Dispatcher(Generic[Key]):
         if now > self._now:
             ticks = int(now / self.tick) - int(self._now / self.tick)
             self._now = now
-            for release in self._engine.advance(min(ticks, MAX_TICKS)):
+            for release in self._engine.advance(min(ticks, spec.MAX_TICKS)):
                 del self._ids[self._keys.pop(release.job)]
 
     def _change_tick(self, tick: float) -> None:
@@ -170,4 +164,4 @@ class Dispatcher(Generic[Key]):
 
 
 def _clamp(ticks: float) -> int:
-    return min(max(int(ticks), 1), MAX_TIME)
+    return min(max(int(ticks), 1), spec.MAX_TIME)

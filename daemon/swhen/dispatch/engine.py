@@ -26,6 +26,8 @@ class Assignment(NamedTuple):
 
 
 class Release(NamedTuple):
+    """A job's leaving the head of a virtual schedule."""
+
     tick: int
     """Which tick of the advance it came on, from 1."""
     machine: int
@@ -33,6 +35,8 @@ class Release(NamedTuple):
 
 
 class Slot(NamedTuple):
+    """One job in a machine's virtual schedule."""
+
     job: int
     weight: int
     time: int

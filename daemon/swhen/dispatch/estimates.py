@@ -45,20 +45,18 @@ def estimate(
     return estimate_from(read(memory, request, now), model, request)
 
 
-def estimate_from(
-    reading: FeatureRow | None, model: RunTimeModel | None, request: Request
-) -> Estimate:
-    if reading is None:
+def estimate_from(row: FeatureRow | None, model: RunTimeModel | None, request: Request) -> Estimate:
+    if row is None:
         return Estimate(_WITH_NOTHING_TO_GO_ON)
-    habit = request.user, request.time_limit or 0
-    if reading.last_two is not None and (model is None or habit in model.last_two_habits):
-        return Estimate(reading.last_two)
+    user_limit = request.user, request.time_limit or 0
+    if row.last_two is not None and (model is None or user_limit in model.last_two_habits):
+        return Estimate(row.last_two)
     if model is None:
-        return Estimate(reading.reference)
-    return Estimate(reading.reference, np.array(reading.features, np.int32), _shortest(reading))
+        return Estimate(row.reference)
+    return Estimate(row.reference, np.array(row.features, np.int32), _shortest(row))
 
 
-def _shortest(reading: FeatureRow) -> float:
-    levels = (reading.features[index] for index in _SHORT_RUNS)
+def _shortest(row: FeatureRow) -> float:
+    levels = (row.features[index] for index in _SHORT_RUNS)
     lowest = min(0 if level == UNKNOWN else level for level in levels)
-    return reading.reference * 2 ** (lowest / STEPS_PER_DOUBLING)
+    return row.reference * 2 ** (lowest / STEPS_PER_DOUBLING)

@@ -9,6 +9,8 @@ Key = TypeVar("Key")
 
 
 class Listed(NamedTuple, Generic[Key]):
+    """One job in a virtual schedule, as it is shown to people."""
+
     key: Key
     weight: int
     processing_time: float

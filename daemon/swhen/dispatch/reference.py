@@ -5,27 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from swhen.dispatch.engine import (
-    MAX_JOB,
-    MAX_SCALE,
-    MAX_TICKS,
-    MAX_TIME,
-    ONE,
-    Assignment,
-    Release,
-    Slot,
-    check_count,
-    check_job,
-    check_range,
-    check_shape,
-    priority,
-)
+from swhen.dispatch import engine as spec
+from swhen.dispatch.engine import ONE, Assignment, Release, Slot, priority
 from swhen.forest import FixedForest
 
 
 def zip_time(total: int, scale: int) -> int:
     """The Zipper: a forest's sum times a scale, both in Q16.16, as a whole number of ticks."""
-    return min(max(total * scale >> 32, 1), MAX_TIME)
+    return min(max(total * scale >> 32, 1), spec.MAX_TIME)
 
 
 def release_point(time: int, alpha: int) -> int:
@@ -52,14 +39,14 @@ class ReferenceEngine:
     """An `Engine` in plain Python."""
 
     def __init__(self, machines: int, depth: int, alpha: int) -> None:
-        check_shape(machines, depth, alpha)
+        spec.check_shape(machines, depth, alpha)
         self._lists: list[list[Slot]] = [[] for _ in range(machines)]
         self._depth, self._alpha = depth, alpha
         self._forest: FixedForest | None = None
         self._codes: Sequence[int] = ()
 
     def load(self, forest: FixedForest, codes: Sequence[int]) -> None:
-        check_count("codes", codes, len(self._lists))
+        spec.check_count("codes", codes, len(self._lists))
         self._forest, self._codes = forest, tuple(codes)
 
     def dispatch(
@@ -67,9 +54,9 @@ class ReferenceEngine:
     ) -> Assignment:
         if self._forest is None:
             raise ValueError("a forest must be loaded before a job is dispatched")
-        check_count("scales", scales, len(self._lists))
+        spec.check_count("scales", scales, len(self._lists))
         for scale in scales:
-            check_range("a scale", scale, 0, MAX_SCALE)
+            spec.check_range("a scale", scale, 0, spec.MAX_SCALE)
         sums = self._forest.predict(np.array([[*features, code] for code in self._codes], np.int32))
         return self.submit(job, weight, list(map(zip_time, sums.tolist(), scales)), mask)
 
@@ -88,7 +75,7 @@ class ReferenceEngine:
         return Assignment(machine, least, tuple(times))
 
     def advance(self, ticks: int) -> list[Release]:
-        check_range("ticks", ticks, 0, MAX_TICKS)
+        spec.check_range("ticks", ticks, 0, spec.MAX_TICKS)
         releases = []
         for machine, slots in enumerate(self._lists):
             tick = 0
@@ -103,7 +90,7 @@ class ReferenceEngine:
         return sorted(releases)
 
     def cancel(self, job: int) -> bool:
-        check_range("a job's id", job, 0, MAX_JOB)
+        spec.check_range("a job's id", job, 0, spec.MAX_JOB)
         for slots in self._lists:
             for slot in slots:
                 if slot.job == job:
@@ -115,9 +102,9 @@ class ReferenceEngine:
         return [list(slots) for slots in self._lists]
 
     def _check(self, job: int, weight: int, times: Sequence[int], mask: int) -> None:
-        check_count("times", times, len(self._lists))
+        spec.check_count("times", times, len(self._lists))
         for time in times:
-            check_range("a time", time, 1, MAX_TIME)
-        check_job(job, weight, mask, len(self._lists))
+            spec.check_range("a time", time, 1, spec.MAX_TIME)
+        spec.check_job(job, weight, mask, len(self._lists))
         if any(slot.job == job for slots in self._lists for slot in slots):
             raise ValueError(f"job {job} is listed already")

@@ -29,7 +29,7 @@ class Settings:
     account_weights: Mapping[str, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        _check("the guard, in seconds,", self.guard, 0, 10_000 * DAY)
+        _check("the starvation limit, in seconds,", self.guard, 0, 10_000 * DAY)
         _check("alpha", self.alpha, 0, 1)
         _check("the depth", self.depth, 1, MAX_DEPTH)
         if self.tick is not None:

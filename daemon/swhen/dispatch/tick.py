@@ -1,4 +1,4 @@
-"""Choosing the tick for a site. Ours: at the paper's 15 minutes, most jobs would take one tick."""
+"""Choosing a site's tick. Ours: at BoostedSOSA's 15 minutes, most jobs would take one tick."""
 
 import math
 from collections import Counter

@@ -17,7 +17,7 @@ _USUAL_USER = "swhen"
 
 
 class CheckContext:
-    """Whatever cannot be had is None, with the reason beside it."""
+    """What the checks share. Whatever cannot be had is None, with the reason beside it."""
 
     def __init__(self, config_path: Path | None, address: str | None) -> None:
         self.config, self.config_fault = Config(), ""

@@ -29,7 +29,7 @@ def plugin(context: CheckContext) -> CheckResult:
         return failed(detail, "run `swhen build-plugin` now")
     if not is_built(folder, version):
         return failed(f"{folder} has no build of it for Slurm {version}", _REBUILD)
-    if fault := _settings_fault(context, path.with_name("job_submit_swhen.conf"), conf):
+    if fault := _conf_fault(context, path.with_name("job_submit_swhen.conf"), conf):
         return fault
     if listed[-1] != "swhen":
         detail = f"{listed[-1]} comes after it, and may overwrite its note"
@@ -72,9 +72,7 @@ def _without_plugin(context: CheckContext) -> CheckResult:
     return ok("not in use, and not needed")
 
 
-def _settings_fault(
-    context: CheckContext, settings: Path, conf: dict[str, str]
-) -> CheckResult | None:
+def _conf_fault(context: CheckContext, settings: Path, conf: dict[str, str]) -> CheckResult | None:
     given = installation.read_conf(settings) if settings.exists() else {}
     calls, ours = Path(given.get("socket", PluginConfig().socket)), context.config.plugin
     if calls.resolve() != ours.socket.resolve():

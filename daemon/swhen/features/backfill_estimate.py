@@ -1,4 +1,4 @@
-"""A shadow schedule: when a job would fit if all jobs ran to their limits, or as guessed.
+"""The backfill estimate: when a job would fit if all jobs ran to their limits, or as guessed.
 
 The schedule is of the one resource that is scarcest for the job: CPUs, GPUs or memory.
 """
@@ -15,7 +15,7 @@ from swhen.jobs.site import Site
 from swhen.jobs.units import HOUR
 
 _AMOUNTS = tuple(resource.name for resource in RESOURCES)
-_COLUMNS = ("since", "placement", *_AMOUNTS, "limit", "user", "habit", "guess", "expires")
+_COLUMNS = ("since", "placement", *_AMOUNTS, "limit", "user", "group", "guess", "expires")
 
 
 class _Pool(NamedTuple):
@@ -93,7 +93,7 @@ class BackfillEstimate(FeatureExtractor):
             self._guesses.learn(entry, now)
             guess, expires = self._guesses.guess(entry, now)
             for columns in self._queue, self._running:
-                columns.update("habit", user_limit_key(entry), guess=guess, expires=expires)
+                columns.update("group", user_limit_key(entry), guess=guess, expires=expires)
 
     def read(self, entry: QueuedJob, now: int) -> list[float]:
         needs = NodeRequirements.of(entry)
@@ -108,14 +108,9 @@ class BackfillEstimate(FeatureExtractor):
         )
         amounts = pool.need, pool.need + fresh, pool.need + wanted, blocked
         lacks = -pool.spare, fresh - pool.spare, wanted - pool.spare, blocked - pool.free
+        columns = self._running.columns(scanned)
         own, first_turn, running = _scans.supply(
-            self._running.columns(scanned),
-            len(self._running),
-            overlaps,
-            now,
-            lacks,
-            user,
-            own_ahead,
+            columns, len(self._running), overlaps, now, lacks, user, own_ahead
         )
         values = [
             *(*left, pool.left, pool.left - wanted / pool.capacity),

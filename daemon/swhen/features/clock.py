@@ -7,7 +7,7 @@ _FIRST_MONDAY = 4 * DAY
 
 
 class Clock(FeatureExtractor):
-    """In UTC, so that every process reads the same. A model learns when the site's day begins."""
+    """The hour in UTC, so that every process reads the same. A model learns the site's day."""
 
     names = ("hour_of_day", "hour_of_week")
 

@@ -1,4 +1,4 @@
-"""A gauge follows the queue event by event, and reads features off it for any request."""
+"""The base of the feature extractors, and the jobs that they are shown."""
 
 import zlib
 from abc import ABC, abstractmethod
@@ -12,10 +12,10 @@ from swhen.jobs.site import Site
 from swhen.jobs.units import DAY
 
 REPLAY_WINDOW = 35 * DAY
-"""Replaying the jobs of this long a past must bring any gauge to where the whole history would."""
+"""Replaying the jobs of this long a past must leave any extractor as the whole history would."""
 
 LOOKBACK = 14 * DAY
-"""How far back most gauges look. What they recall may rest on as much again, within MEMORY."""
+"""How far back most extractors look. That may rest on as much again, within REPLAY_WINDOW."""
 
 UNKNOWN = -1
 """The value of a feature that has nothing to go on. It is never a true count or duration."""
@@ -52,8 +52,9 @@ class QueuedJob:
 
 
 class FeatureExtractor(ABC):
-    """A job that starts is dequeued first. One that is only dequeued was cancelled or withdrawn.
+    """Follows the queue event by event, and computes one group of features for any request.
 
+    A job that starts is dequeued first. One that is only dequeued was cancelled or withdrawn.
     A running job that is edited ends in a state that is not over, and starts again with no time of
     queueing. Events may come a little out of order. Reading changes nothing.
     """

@@ -14,7 +14,7 @@ _WEIGHTS = [round(1024 * 0.5 ** (age / _HALF_LIFE_DAYS)) for age in range(2 * LO
 
 
 class FairShare(FeatureExtractor):
-    """A job's CPU time is charged to the day on which it ends, and counts for four weeks."""
+    """Recent use. A job's CPU time is charged to the day of its end, and counts for four weeks."""
 
     names = ("user_share", "account_share")
 

@@ -11,7 +11,7 @@ from swhen.features.extractor import QueuedJob
 
 
 class JobColumns:
-    """Rows are kept in order of their time, and then of their arrival."""
+    """Jobs as arrays for the C scans, in order of their time and then of their arrival."""
 
     def __init__(self, *names: str) -> None:
         self._columns = {name: array("d") for name in names}

@@ -21,10 +21,10 @@ class LastTwoByLimit:
         self._means = RecentValues(1)
 
     def learn(self, entry: QueuedJob, end: int) -> None:
-        habit = user_limit_key(entry)
-        self._runs.note(habit, end, end - entry.start)
-        if runs := self._runs.recall(habit, end)[1]:
-            self._means.note(habit, end, max(1, int(last_two(runs))))
+        group = user_limit_key(entry)
+        self._runs.note(group, end, end - entry.start)
+        if runs := self._runs.recall(group, end)[1]:
+            self._means.note(group, end, max(1, int(last_two(runs))))
 
     def guess(self, entry: QueuedJob, now: int) -> Guess:
         times, means = self._means.recall(user_limit_key(entry), now)

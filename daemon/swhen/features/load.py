@@ -1,6 +1,6 @@
 """The 44 attributes of Jancauskas et al.: 8 of the job, and 12 each of system, partition and user.
 
-They bear the paper's names, in which a partition is a class and a CPU is a task. What a job does
+They bear those authors' names, in which a partition is a class and a CPU is a task. What a job does
 not state counts as zero, as does a job without a time limit in the sums of requested time.
 """
 

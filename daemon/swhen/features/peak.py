@@ -6,7 +6,7 @@ from swhen.features.extractor import LOOKBACK
 
 
 class PeakTracker:
-    """A peak counts only if it outlasts its second, in which jobs start before others end."""
+    """Tracks an amount in use and its recent peaks. Only one that outlasts its second counts."""
 
     __slots__ = ("_changed", "_peaks", "_until", "value")
 

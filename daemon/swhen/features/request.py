@@ -1,19 +1,10 @@
-"""What a job asks for beyond the paper's attributes, and how long it has waited."""
+"""What a job asks for beyond the attributes in load.py, and how long it has waited."""
 
 from swhen.features.extractor import FeatureExtractor, QueuedJob, code_of
 
 
 class RequestFeatures(FeatureExtractor):
-    names = (
-        "waited",
-        "gpus",
-        "memory",
-        "memory_per_cpu",
-        "partitions",
-        "gpu_type",
-        "account",
-        "qos",
-    )
+    names = "waited", "gpus", "memory", "memory_per_cpu", "partitions", "gpu_type", "account", "qos"
 
     def read(self, entry: QueuedJob, now: int) -> tuple[float, ...]:
         request = entry.request

@@ -13,11 +13,8 @@ class Reservations(FeatureExtractor):
     )
 
     def read(self, entry: QueuedJob, now: int) -> tuple[int, ...]:
-        clashes = [
-            each
-            for each in self.site.reservations
-            if each.end > now and each.start < now + entry.limit
-        ]
+        end = now + entry.limit
+        clashes = [each for each in self.site.reservations if each.end > now and each.start < end]
         if not clashes:
             return 0, 0, 0, UNKNOWN, UNKNOWN
         worst = max(clashes, key=lambda each: (each.nodes, -each.start, each.end))

@@ -27,7 +27,7 @@ class QueueState:
         return self.features_of(QueuedJob(request, now), now)
 
     def features_of(self, entry: QueuedJob, now: int) -> list[float]:
-        """Likewise for one of `pending`, with its place in the queue and the time it has waited."""
+        """The features of one of `pending`, with its place in the queue and its wait so far."""
         values: list[float] = []
         for extractor in self._extractors:
             values += extractor.read(entry, now)

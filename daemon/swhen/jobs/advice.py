@@ -7,7 +7,7 @@ from swhen.jobs.forecast import Forecast
 
 @dataclass(frozen=True)
 class Outlook:
-    """One job, or all the tasks of an array."""
+    """The state, forecast and explanation of one job, or of all the tasks of an array."""
 
     job_id: int
     state: str

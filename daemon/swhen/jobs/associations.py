@@ -19,7 +19,7 @@ class Association(NamedTuple):
 
 @dataclass(frozen=True)
 class AccountingLimits:
-    """Empty where there is no accounting, or it has not been read yet."""
+    """sacctmgr's associations and QOS limits. Empty without accounting, or until it is read."""
 
     default_accounts: Mapping[str, str] = field(default_factory=dict)
     associations: Mapping[tuple[str, str, str], Association] = field(default_factory=dict)

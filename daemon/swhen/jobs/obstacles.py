@@ -58,13 +58,10 @@ def _shortage(
     request: Request, shape: Submission, groups: Sequence[NodeGroup], max_nodes: int | None
 ) -> str:
     kind = request.gpu_type
+    gpus = f"{kind} GPUs".lstrip()
     needs: dict[str, tuple[_Measure, int | None, int | None]] = {
         "CPUs": (lambda group: group.cpus, shape.cpus_per_task, request.cpus),
-        f"{kind} GPUs".lstrip(): (
-            lambda group: group.gpus_of(kind),
-            shape.gpus_per_node,
-            request.gpus,
-        ),
+        gpus: (lambda group: group.gpus_of(kind), shape.gpus_per_node, request.gpus),
         "MB of memory": (lambda group: group.memory_mb, shape.memory_per_node_mb, None),
     }
     place, nodes = f"partition {request.partition}", request.nodes or 1

@@ -35,7 +35,7 @@ class Action(Enum):
 
 
 class SyncPoint(NamedTuple):
-    """All measures are since the job's last resize, or else its start."""
+    """A malleable job's report, with measures since its last resize, or else its start."""
 
     job_id: int
     nodes: int
@@ -49,6 +49,8 @@ class SyncPoint(NamedTuple):
 
 
 class Verdict(NamedTuple):
+    """The daemon's answer to a malleable job: stay, expand or shrink."""
+
     action: Action
     nodes: int
     """The size to have afterwards."""

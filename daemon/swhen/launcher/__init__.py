@@ -1,7 +1,7 @@
 """`swhen run`: the process that starts a malleable program, and moves it from size to size.
 
-It alone talks to the daemon and to Slurm, so neither can stall the program or bring it down. All
-ranks of one launch are a *world*. The lowest of them on this host connects to the SOCK_SEQPACKET
+It alone talks to the daemon and to Slurm, so neither can stall the program or bring it down. A
+*launch* is one start of its ranks. The lowest of them on this host connects to the SOCK_SEQPACKET
 socket named by SWHEN_RUN=HOST:PATH, says `hello RANKS`, and passes each order on to the others:
 
     order           answer
@@ -14,7 +14,7 @@ socket named by SWHEN_RUN=HOST:PATH, says `hello RANKS`, and passes each order o
     connect NAME    done | failed WHY                      hand the state over
     leave                                           end, with status 0
 
-A world that computes looks for orders at each synchronisation point. A report covers the time since
+A running launch looks for orders at each synchronisation point. A report covers the time since
 `run`: MEAN and MOST are over the ranks' seconds outside MPI, EFFICIENCY is the caller's own figure,
 and LEFT counts iterations. The last two are negative if unknown.
 """

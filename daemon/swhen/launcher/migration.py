@@ -1,6 +1,6 @@
-"""The two ways to move a paused program's state into a world on other nodes.
+"""The two ways to move a paused program's state into a launch on other nodes.
 
-Each leaves `world` computing again: at the new size, or else at the old one, with an error raised.
+Each leaves `launch` computing again: at the new size, or else at the old one, with an error raised.
 """
 
 import shutil
@@ -18,59 +18,59 @@ _LAST_WORDS_SECONDS = 60
 
 
 class StrandedError(SwhenError):
-    """No world is left that could carry on."""
+    """No launch is left that could carry on."""
 
 
 class MigrationMethod(ABC):
-    world: MpiLaunch
+    launch: MpiLaunch
 
     def __init__(self, program: MpiProgram, timeout: float) -> None:
         self._program = program
         self._timeout = timeout
-        """For a world to start, and to end."""
+        """For a launch to start, and to end."""
 
     def start(self, hosts: Sequence[str]) -> None:
-        self.world = MpiLaunch(self._program, hosts)
+        self.launch = MpiLaunch(self._program, hosts)
         try:
-            self.world.greet()
+            self.launch.greet()
         except LaunchError:
             return  # It has ended, and its status says how.
         except BaseException:
-            self.world.end()
+            self.launch.end()
             raise
-        self.world.tell("run", 0)
+        self.launch.tell("run", 0)
 
     def resume(self, hosts: Sequence[str], checkpoint: Path) -> None:
         iteration = (checkpoint / _ITERATION_FILE).read_text()
-        world = MpiLaunch(self._program, hosts)
+        launch = MpiLaunch(self._program, hosts)
         try:
-            world.greet(self._timeout)
-            world.tell("load", checkpoint.absolute())
-            world.expect("done")
+            launch.greet(self._timeout)
+            launch.tell("load", checkpoint.absolute())
+            launch.expect("done")
         except BaseException:
-            world.end()
+            launch.end()
             raise
-        world.tell("run", iteration)
-        self.world = world
+        launch.tell("run", iteration)
+        self.launch = launch
 
     @abstractmethod
     def move(self, hosts: Sequence[str], iteration: str) -> None: ...
 
-    def _dismiss(self, world: MpiLaunch) -> None:
-        world.tell("leave")
-        world.has_ended(self._timeout)
-        world.end()
+    def _dismiss(self, launch: MpiLaunch) -> None:
+        launch.tell("leave")
+        launch.has_ended(self._timeout)
+        launch.end()
 
 
 class Spawn(MigrationMethod):
-    """The new world starts beside the old, and takes the state over an intercommunicator.
+    """The new launch starts beside the old, and takes the state over an intercommunicator.
 
     They meet by MPI_Comm_connect, and only once the new one is up. MPI_Comm_spawn would tie their
     fates: it never returns if a child fails to start.
     """
 
     def move(self, hosts: Sequence[str], iteration: str) -> None:
-        old, new = self.world, None
+        old, new = self.launch, None
         try:
             new = MpiLaunch(self._program, hosts)
             new.greet(self._timeout)
@@ -83,7 +83,7 @@ class Spawn(MigrationMethod):
             old.tell("run", iteration)
             raise
         new.tell("run", iteration)
-        self.world = new
+        self.launch = new
         self._dismiss(old)
 
     def _await_hand_over(self, old: MpiLaunch, new: MpiLaunch) -> None:
@@ -95,14 +95,14 @@ class Spawn(MigrationMethod):
 
 
 class Relaunch(MigrationMethod):
-    """The old world writes a checkpoint and ends, and the new one starts from that."""
+    """The old launch writes a checkpoint and ends, and the new one starts from that."""
 
     def __init__(self, program: MpiProgram, timeout: float, folder: Path) -> None:
         super().__init__(program, timeout)
         self._folder = folder.absolute()
 
     def move(self, hosts: Sequence[str], iteration: str) -> None:
-        old = self.world
+        old = self.launch
         checkpoint = self._save(iteration)
         self._dismiss(old)
         try:
@@ -117,13 +117,13 @@ class Relaunch(MigrationMethod):
         checkpoint = None
         try:
             checkpoint = Path(tempfile.mkdtemp("", "swhen-checkpoint-", self._folder))
-            self.world.tell("save", checkpoint)
-            self.world.expect("done")
+            self.launch.tell("save", checkpoint)
+            self.launch.expect("done")
             (checkpoint / _ITERATION_FILE).write_text(iteration)
         except (OSError, LaunchError) as error:
             if checkpoint:
                 shutil.rmtree(checkpoint, ignore_errors=True)
-            self.world.tell("run", iteration)
+            self.launch.tell("run", iteration)
             raise LaunchError(f"cannot write a checkpoint in {self._folder}: {error}") from error
         return checkpoint
 

@@ -28,11 +28,11 @@ _GRACE_SECONDS = 30
 
 
 class LaunchError(SwhenError):
-    """A world did not do as it was told."""
+    """A launch did not do as it was told."""
 
 
 class SilenceError(LaunchError):
-    """It is there, but does not answer."""
+    """A launch is running, but does not answer."""
 
 
 class MpiProgram(NamedTuple):
@@ -69,7 +69,7 @@ class MpiLaunch:
         environment = {k: v for k, v in os.environ.items() if k not in _STALE_AFTER_A_RESIZE}
         environment |= {"SWHEN_RUN": f"{socket.gethostname()}:{path}", "SLURM_OVERLAP": "1"}
         with contextlib.suppress(OSError):
-            os.lseek(0, 0, os.SEEK_SET)  # Each world reads an input file from its start.
+            os.lseek(0, 0, os.SEEK_SET)  # Each launch reads an input file from its start.
         try:
             self.process = subprocess.Popen(command, env=environment)
         except OSError as error:

@@ -12,18 +12,17 @@ from swhen.slurm.allocation import OwnAllocation
 _RETRY_SECONDS = 5
 _CREDENTIAL_SECONDS = 2
 """A node refuses a job's steps for so long after it has last dropped out of that job."""
+Say = Callable[[str], None]
 
 
 class ResizeClient:
-    """`say` is given a sentence for the job's output."""
+    """Asks swhend and Slurm for resizes. `say` is given a sentence for the job's output."""
 
-    def __init__(
-        self, client: Client, allocation: OwnAllocation, say: Callable[[str], None]
-    ) -> None:
+    def __init__(self, client: Client, allocation: OwnAllocation, say: Say) -> None:
         self._client = client
         self._allocation = allocation
         self._say = say
-        self._last_trouble = ""
+        self._last_error = ""
         self._hosts_to_keep: Sequence[str] = ()
         self._outcome: ResizeOutcome | None = None
         self._trimmed_at = 0.0
@@ -70,7 +69,7 @@ class ResizeClient:
                 self._client.settle(self._outcome)
             self._outcome = None
 
-    def _complain(self, trouble: str) -> None:
-        if trouble and trouble != self._last_trouble:
-            self._say(trouble)
-        self._last_trouble = trouble
+    def _complain(self, message: str) -> None:
+        if message and message != self._last_error:
+            self._say(message)
+        self._last_error = message

@@ -1,19 +1,20 @@
 """The loop of `swhen run`: have the program measure itself, ask the daemon, and resize."""
 
 import time
-from collections.abc import Callable
 from typing import NamedTuple, Self
 
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.resizing import Action, SyncPoint, Verdict
 from swhen.launcher.migration import MigrationMethod, StrandedError
 from swhen.launcher.mpi_launch import LaunchError
-from swhen.launcher.resize_client import ResizeClient
+from swhen.launcher.resize_client import ResizeClient, Say
 
 _LONGEST_BACK_OFF = 600
 
 
 class Report(NamedTuple):
+    """The program's answer to the order `measure`."""
+
     iterations: int
     seconds: float
     mean_useful: float
@@ -44,18 +45,14 @@ class Report(NamedTuple):
 
 
 class Supervisor:
-    """`job` has the fields of a SyncPoint that never change. `way` has been started."""
+    """Resizes the program that `method` has started. `job` has a SyncPoint's fixed fields."""
 
     def __init__(
-        self,
-        job: SyncPoint,
-        way: MigrationMethod,
-        resize_client: ResizeClient,
-        say: Callable[[str], None],
+        self, job: SyncPoint, method: MigrationMethod, client: ResizeClient, say: Say
     ) -> None:
         self._job = job
-        self._way = way
-        self._resize_client = resize_client
+        self._method = method
+        self._client = client
         self._say = say
         self._failures = 0
 
@@ -63,29 +60,29 @@ class Supervisor:
         """Returns the program's status. Asks the daemon at most once in `interval` seconds."""
         pause = interval
         try:
-            while not self._way.world.has_ended(pause):
+            while not self._method.launch.has_ended(pause):
                 quiet = self._check()
                 pause = max(quiet, interval, min(2**self._failures - 1, _LONGEST_BACK_OFF))
         except LaunchError:
             pass  # It is ending.
         except BaseException:
-            self._way.world.end()
+            self._method.launch.end()
             raise
-        return self._way.world.wait()
+        return self._method.launch.wait()
 
     def _check(self) -> float:
         """Returns for how long asking again is of no use."""
-        world = self._way.world
-        world.tell("measure")
-        report = Report.parse(world.expect("report"))
+        launch = self._method.launch
+        launch.tell("measure")
+        report = Report.parse(launch.expect("report"))
         point = self._job._replace(
-            nodes=len(world.hosts),
+            nodes=len(launch.hosts),
             efficiency=report.efficiency,
             iterations=report.iterations,
             seconds=report.seconds,
             iterations_left=report.iterations_left if report.iterations_left >= 0 else None,
         )
-        verdict = self._resize_client.ask(point)
+        verdict = self._client.ask(point)
         if verdict.action in (Action.EXPAND, Action.SHRINK):
             change = f"{verdict.action.name.lower()} from {point.nodes} to {verdict.nodes} nodes"
             self._say(f"{change} at {report}: {verdict.reason}")
@@ -97,19 +94,17 @@ class Supervisor:
         expiry = paused_at + verdict.valid_seconds
         failure = ""
         try:
-            self._way.world.tell("pause")
-            iteration = self._way.world.expect("paused")
+            self._method.launch.tell("pause")
+            iteration = self._method.launch.expect("paused")
             paused_at = time.monotonic()
-            self._way.move(self._hosts_for(verdict.nodes, expiry, iteration), iteration)
+            self._method.move(self._hosts_for(verdict.nodes, expiry, iteration), iteration)
         except StrandedError as error:
-            self._resize_client.settle(
-                self._way.world.hosts, time.monotonic() - paused_at, str(error)
-            )
+            self._client.settle(self._method.launch.hosts, time.monotonic() - paused_at, str(error))
             raise
         except SwhenError as error:
             failure = str(error)
-        seconds, hosts = time.monotonic() - paused_at, self._way.world.hosts
-        self._resize_client.settle(hosts, seconds, failure)
+        seconds, hosts = time.monotonic() - paused_at, self._method.launch.hosts
+        self._client.settle(hosts, seconds, failure)
         self._failures = self._failures + 1 if failure else 0
         where = ",".join(hosts)
         self._say(
@@ -120,7 +115,7 @@ class Supervisor:
         try:
             if time.monotonic() > expiry:
                 raise SwhenError("the next synchronisation point came too late")
-            return self._resize_client.hosts_for(nodes, self._way.world.hosts)
+            return self._client.hosts_for(nodes, self._method.launch.hosts)
         except SwhenError:
-            self._way.world.tell("run", iteration)
+            self._method.launch.tell("run", iteration)
             raise

@@ -1,6 +1,5 @@
-"""AlwaysGrow and ParEfficiency, from "MPI Malleability Validation under Replayed Real-World HPC
-Conditions". It does not say how far to resize: ours grow as far as the idle nodes allow, and shrink
-no further than the waiting job needs.
+"""AlwaysGrow and ParEfficiency, from the MPI malleability study. It does not say how far to resize:
+ours grow as far as the idle nodes allow, and shrink no further than the waiting job needs.
 """
 
 import math
@@ -24,7 +23,7 @@ def par_efficiency(
 ) -> ResizeDecision:
     efficiency, idle = job.point.efficiency, partition.idle
     said = f"efficiency {efficiency:.0%}"
-    if room := _room(job, partition, settings):
+    if room := _job_to_help(job, partition, settings):
         other, size = room
         if efficiency < settings.shrink_below:
             reason = f"{said} is under {settings.shrink_below:.0%}, and job {other} can then start"
@@ -40,7 +39,7 @@ def par_efficiency(
     return ResizeDecision(Action.EXPAND, larger[-1], reason)
 
 
-def _room(
+def _job_to_help(
     job: Candidate, partition: PartitionLoad, settings: ResizeSettings
 ) -> tuple[int, int] | None:
     """The first waiting job that a shrink would let start, and the largest size that does so."""

@@ -12,7 +12,7 @@ _SAFETY = 1.1
 
 class Candidate(NamedTuple):
     point: SyncPoint
-    terms: SizeLimits
+    limits: SizeLimits
     profile: Profile
     """It has observed the point."""
 
@@ -30,13 +30,13 @@ class Candidate(NamedTuple):
         sizes = [size for size in reversed(self._affordable(max_cost)) if size < self.point.nodes]
         if self.point.iterations_left is None:
             return sizes
-        return [size for size in sizes if _SAFETY * self.time_left(size) <= self.terms.limit_left]
+        return [size for size in sizes if _SAFETY * self.time_left(size) <= self.limits.limit_left]
 
     def time_left(self, size: int) -> float:
         """If it took this size now and kept it. Unless it says otherwise, it needs its limit."""
         point, pace = self.point, self.profile.pace
         left = point.iterations_left
-        iterations = self.terms.limit_left / pace(point.nodes) if left is None else left
+        iterations = self.limits.limit_left / pace(point.nodes) if left is None else left
         cost = 0 if size == point.nodes else self.profile.cost(point.nodes, size)
         return cost + iterations * pace(size)
 
@@ -50,7 +50,7 @@ class Candidate(NamedTuple):
 
     def _affordable(self, max_cost: float) -> list[int]:
         nodes, costs = self.point.nodes, self.profile.costs
-        sizes = self.terms.sizes(self.point)
+        sizes = self.limits.sizes(self.point)
         return [size for size in sizes if costs.get((nodes, size), 0) <= max_cost]
 
 

@@ -81,7 +81,7 @@ def _gain(job: Candidate, size: int, loan: float) -> float:
 
 def _pass(job: Candidate, size: int, partition: PartitionLoad) -> BackfillResult:
     """If the job had this size."""
-    itself = RunningJob(job.point.job_id, size, job.terms.limit_left, job.terms.limit_left)
+    itself = RunningJob(job.point.job_id, size, job.limits.limit_left, job.limits.limit_left)
     free = partition.idle + job.point.nodes - size
     return backfill(free, partition.waiting, [*partition.running, itself])
 

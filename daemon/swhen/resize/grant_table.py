@@ -1,4 +1,4 @@
-"""The book of grants, which keeps decisions for different jobs from counting on the same nodes.
+"""The table of grants, which keeps decisions for different jobs from counting on the same nodes.
 
 Grants count nodes and do not name them, so each is taken off the idle nodes of every partition.
 """
@@ -24,24 +24,24 @@ class Grant(NamedTuple):
 
 
 class GrantTable:
-    """Not safe to share between threads without a lock. Times are on the partitions' clock."""
+    """The resizes that are granted and not over, on the partitions' clock. Not thread-safe."""
 
     def __init__(self, settings: ResizeSettings) -> None:
         self.settings = settings
         self._profiles: defaultdict[int, Profile] = defaultdict(Profile)
         self._open: dict[int, Grant] = {}
         self._closed: list[tuple[float, Grant]] = []
-        """A view from before one of these closed may still show its nodes as idle."""
+        """A count from before one of these closed may still show its nodes as idle."""
 
     def check(
-        self, point: SyncPoint, terms: SizeLimits, partition: PartitionLoad, now: float
+        self, point: SyncPoint, limits: SizeLimits, partition: PartitionLoad, now: float
     ) -> ResizeDecision:
         """Anything but a stay opens a grant, which replaces any that the job left open."""
         self._close(point.job_id, now)
         profile = self._profiles[point.job_id]
         profile.observe(point)
         partition = self._unclaimed(partition)
-        decision = decide(Candidate(point, terms, profile), partition, self.settings)
+        decision = decide(Candidate(point, limits, profile), partition, self.settings)
         if decision.action is not Action.STAY:
             helped = (w.nodes for w in partition.waiting if w.job_id == decision.makes_room_for)
             idle_nodes = max(0, decision.nodes - point.nodes + next(helped, 0))

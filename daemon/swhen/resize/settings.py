@@ -1,4 +1,4 @@
-"""What an administrator may tune. The paper gives no thresholds, so these are ours."""
+"""What an administrator may tune. The thresholds are ours, not the MPI malleability study's."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -21,7 +21,7 @@ class ResizeSettings:
     grow_above: float = 0.85
     """Under par-efficiency, a job more efficient than this takes idle nodes."""
     max_cost: float = 5 * MINUTE
-    """A resize that has taken longer is not ordered again. As in the paper, always-grow pays it."""
+    """A resize that has taken longer is not ordered again. Only always-grow pays any cost."""
     grant_seconds: float = MINUTE
     """How long a job has to carry out a resize, beyond what that resize has taken it before."""
 

@@ -1,7 +1,7 @@
 """Noticing that the workload has changed abruptly.
 
-Recent trees go on correcting for a workload that has gone until it leaves their window. The paper
-calls this inertia, and names it as the weakness of ADD.
+Recent trees go on correcting for a workload that has gone until it leaves their window.
+BoostedSOSA calls this inertia, and names it as the weakness of ADD.
 """
 
 import numpy as np

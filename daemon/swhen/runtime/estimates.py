@@ -4,7 +4,7 @@ import numpy as np
 
 from swhen.forest import FixedForest
 from swhen.jobs.units import MINUTE
-from swhen.runtime.model import Habit, RunTimeModel, with_partition
+from swhen.runtime.model import RunTimeModel, UserLimit, with_partition
 from swhen.runtime.samples import Floats, RunTimeSamples
 
 HEADROOM = 1.1
@@ -26,13 +26,13 @@ def from_trees(model: RunTimeModel, samples: RunTimeSamples) -> Floats:
     return from_multiples(sums(model.forest, model.partitions, samples), samples)
 
 
-def habits(samples: RunTimeSamples) -> list[Habit]:
+def user_limits(samples: RunTimeSamples) -> list[UserLimit]:
     limits = np.nan_to_num(samples.limit, posinf=0).astype(int).tolist()
     return list(zip(samples.user, limits, strict=True))
 
 
 def medians(model: RunTimeModel, samples: RunTimeSamples) -> Floats:
-    by_rule = np.array([habit in model.last_two_habits for habit in habits(samples)], bool)
+    by_rule = np.array([key in model.last_two_habits for key in user_limits(samples)], bool)
     by_rule &= ~np.isnan(samples.last_two)
     return np.where(by_rule, samples.last_two.clip(1), from_trees(model, samples))
 

@@ -5,8 +5,8 @@ from collections import defaultdict
 import numpy as np
 
 from swhen.jobs.units import MINUTE
-from swhen.runtime.estimates import from_trees, habits
-from swhen.runtime.model import Habit, RunTimeModel
+from swhen.runtime.estimates import from_trees, user_limits
+from swhen.runtime.model import RunTimeModel, UserLimit
 from swhen.runtime.samples import RunTimeSamples
 
 _FEWEST_JOBS = 30
@@ -16,17 +16,17 @@ _SLACK = MINUTE
 """Nor is a gain of seconds worth it, when one long run can put the rule out by hours."""
 
 
-def last_two_habits(model: RunTimeModel, lately: RunTimeSamples) -> tuple[Habit, ...]:
+def last_two_habits(model: RunTimeModel, lately: RunTimeSamples) -> tuple[UserLimit, ...]:
     """By limit as well as by user: the rule is at its worst when a user turns to other work."""
     lately = lately[~np.isnan(lately.last_two) & ~lately.interrupted]
     of_rule = np.abs(lately.last_two - lately.run_time)
     of_trees = np.abs(from_trees(model, lately) - lately.run_time)
-    rows_of: defaultdict[Habit, list[int]] = defaultdict(list)
-    for row, habit in enumerate(habits(lately)):
-        rows_of[habit].append(row)
+    rows_of: defaultdict[UserLimit, list[int]] = defaultdict(list)
+    for row, key in enumerate(user_limits(lately)):
+        rows_of[key].append(row)
     return tuple(
-        habit
-        for habit, rows in rows_of.items()
+        key
+        for key, rows in rows_of.items()
         if len(rows) >= _FEWEST_JOBS
         and of_rule[rows].mean() + _SLACK < _CLEARLY * of_trees[rows].mean()
     )

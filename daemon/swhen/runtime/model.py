@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from swhen.forest import FixedForest
 from swhen.runtime.features import NAMES
 
-Habit = tuple[str, int]
+UserLimit = tuple[str, int]
 """A user, and a time limit that they ask for, or 0 for none."""
 
 
@@ -44,7 +44,7 @@ class RunTimeModel:
     """Recent trees learn from no job that ended before this time."""
     margin: float = 0.0
     """Doublings added to the upper bound, so that it held on recent jobs."""
-    last_two_habits: tuple[Habit, ...] = ()
+    last_two_habits: tuple[UserLimit, ...] = ()
     """Where the last-two rule has lately beaten the trees."""
 
     @cached_property

@@ -19,7 +19,7 @@ _UNTRAINED_HEADROOM = 10
 
 
 class RunTimePredictor:
-    """Feed it every event, starting with the last 35 days'.
+    """Predicts a request's run time. Feed it every event, starting with the last 35 days'.
 
     To serve a new model, assign it to `model`: what has been learnt from events stays.
     """
@@ -34,28 +34,28 @@ class RunTimePredictor:
     def predict(self, request: Request, now: int) -> RunTime | None:
         """For a request with one partition. None if there is nothing to go on."""
         model, limit = self.model, request.time_limit
-        if (reading := read(self.history, request, now)) is None:
+        if (inputs := read(self.history, request, now)) is None:
             return None
         if model is None:
-            return _by_rule(reading, limit)
+            return _by_rule(inputs, limit)
 
         known = request.partition in model.partitions
         place = model.partitions.index(request.partition) if known else 0
-        row = np.array([[*reading.features, place]], np.int32)
-        if reading.last_two is not None and (request.user, limit or 0) in model.last_two_habits:
-            median = reading.last_two
+        row = np.array([[*inputs.features, place]], np.int32)
+        if inputs.last_two is not None and (request.user, limit or 0) in model.last_two_habits:
+            median = inputs.last_two
         else:
-            median = round(model.forest.predict(row).item() / FixedForest.ONE * reading.reference)
+            median = round(model.forest.predict(row).item() / FixedForest.ONE * inputs.reference)
         median = _within(median, limit)
         doublings = model.bound_forest.predict(row).item() / FixedForest.ONE + model.margin
-        bound = _whole_minutes(max(2**doublings * reading.reference, HEADROOM * median))
+        bound = _whole_minutes(max(2**doublings * inputs.reference, HEADROOM * median))
         return RunTime(median, limit if limit and bound > WORTH_SUGGESTING * limit else bound)
 
 
-def _by_rule(reading: FeatureRow, limit: int | None) -> RunTime | None:
-    if reading.last_two is None:
+def _by_rule(inputs: FeatureRow, limit: int | None) -> RunTime | None:
+    if inputs.last_two is None:
         return None
-    median = _within(reading.last_two, limit)
+    median = _within(inputs.last_two, limit)
     return RunTime(median, limit or _whole_minutes(_UNTRAINED_HEADROOM * median))
 
 

@@ -1,6 +1,6 @@
 """The ADD policy: what one round of retraining does. The daemon and the backtest both call it.
 
-Ours, not the paper's: the trial of each new model, the reset after a shift, and that the core is
+Ours, not BoostedSOSA's: the trial of each new model, the reset after a shift, and that the core is
 renewed once it is old or the history has outgrown it.
 """
 
@@ -45,7 +45,7 @@ def retrain(
     """One round, on all the jobs that have ended so far, in order of end."""
     if len(ended):
         ended = ended.ended(since=ended.end[-1] - CORE_SPAN)
-    return _first_round(ended) if old is None else _later_round(old, ended, detect_shift)
+    return _first_round(ended) if old is None else _update(old, ended, detect_shift)
 
 
 def _first_round(ended: RunTimeSamples) -> RetrainingResult:
@@ -64,9 +64,7 @@ def _first_round(ended: RunTimeSamples) -> RetrainingResult:
     )
 
 
-def _later_round(
-    old: RunTimeModel, ended: RunTimeSamples, detect_shift: ShiftTest
-) -> RetrainingResult:
+def _update(old: RunTimeModel, ended: RunTimeSamples, detect_shift: ShiftTest) -> RetrainingResult:
     whole = ended.whole_runs()
     unseen = whole.ended(since=old.until)
     if len(unseen) < _FEWEST_NEW_JOBS or (until := _trial_start(unseen, share=0.5)) is None:

@@ -41,8 +41,8 @@ class RunTimeSamples:
         history = UserHistory()
         for event in timeline(jobs):
             time, change, row, job = event
-            if change <= Change.QUEUED and (reading := read(history, job.request, time)):
-                features[row], reference[row], last_two[row] = reading
+            if change <= Change.QUEUED and (feature_row := read(history, job.request, time)):
+                features[row], reference[row], last_two[row] = feature_row
             history.apply(event)
         limit = np.array([job.request.time_limit or np.inf for job in jobs], float)
         run_time = np.array([job.run_time for job in jobs], float)

@@ -45,7 +45,7 @@ def missing_packages() -> list[str]:
 
 
 class Cluster:
-    """Everything lives in `folder`, and every process belongs to `keeper`."""
+    """A private Slurm. Everything lives in `folder`, and every process belongs to `reaper`."""
 
     def __init__(self, folder: Path, reaper: Reaper, site: Site, settings: Sequence[str]) -> None:
         self.folder = folder

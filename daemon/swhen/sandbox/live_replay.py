@@ -16,7 +16,7 @@ from swhen.slurm.scontrol import read_config
 Progress = Callable[[int], object]
 
 _MOST_SANDBOX_NODES = 512
-_SANDBOX_POLL_SECONDS, _CLUSTER_POLL_SECONDS = 0.25, 5
+_POLL_SECONDS, _CLUSTER_POLL_SECONDS = 0.25, 5
 
 
 def in_sandbox(trial: Trial, progress: Progress) -> TrialRecord:
@@ -32,9 +32,7 @@ def in_sandbox(trial: Trial, progress: Progress) -> TrialRecord:
         _environment(sandbox.environment),
     ):
         options = [f"--mincpus={sandbox.cluster.site.nodes[0].cpus}"]
-        return Submitter(trial, sandbox.cluster.folder, options, _SANDBOX_POLL_SECONDS).run(
-            progress
-        )
+        return Submitter(trial, sandbox.cluster.folder, options, _POLL_SECONDS).run(progress)
 
 
 def check_cluster(name: str, sbatch: Mapping[str, str]) -> None:

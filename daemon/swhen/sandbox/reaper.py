@@ -66,7 +66,7 @@ def _serve(folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _spawn(command: list[str], environment: dict[str, str], log: str) -> int | OSError:
+def _spawn(command: list[str], env: dict[str, str], log: str) -> int | OSError:
     streams = [
         (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
         (os.POSIX_SPAWN_OPEN, 1, log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644),
@@ -74,12 +74,7 @@ def _spawn(command: list[str], environment: dict[str, str], log: str) -> int | O
     ]
     try:
         return os.posix_spawn(
-            command[0],
-            command,
-            environment,
-            file_actions=streams,
-            setsid=True,
-            setsigdef=[signal.SIGPIPE],
+            command[0], command, env, file_actions=streams, setsid=True, setsigdef=[signal.SIGPIPE]
         )
     except OSError as error:
         return error

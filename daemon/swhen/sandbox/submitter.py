@@ -1,4 +1,4 @@
-"""The paper's user-based submitter: a trial through sbatch, on whichever Slurm the commands reach.
+"""The MPI malleability study's submitter: a trial through sbatch, on whichever Slurm it reaches.
 
 Traditional users' jobs sleep. The generative user's next job waits for the end of the last.
 """

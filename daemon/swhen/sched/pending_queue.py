@@ -19,15 +19,15 @@ class QueueEntry(NamedTuple):
 
 
 class PendingQueue:
-    """Jobs of one demand and plan stand in one line: if its first cannot start, none of it can.
+    """Jobs of one demand and plan form one group: if its first cannot start, none of it can.
 
     So a burst of ten thousand like jobs costs a pass no more than one job does.
     """
 
     def __init__(self) -> None:
         self.firsts: list[QueueEntry] = []
-        """The first of each line, in order."""
-        self._lines: dict[tuple[int, float], list[QueueEntry]] = {}
+        """The first of each group, in order."""
+        self._groups: dict[tuple[int, float], list[QueueEntry]] = {}
         self._entries: dict[int, QueueEntry] = {}
 
     def __len__(self) -> int:
@@ -35,21 +35,21 @@ class PendingQueue:
 
     def add(self, entry: QueueEntry) -> None:
         self._entries[entry.job] = entry
-        line = self._lines.setdefault((entry.demand, entry.plan), [])
-        if not line or entry < line[0]:
-            if line:
-                del self.firsts[bisect_left(self.firsts, line[0])]
+        group = self._groups.setdefault((entry.demand, entry.plan), [])
+        if not group or entry < group[0]:
+            if group:
+                del self.firsts[bisect_left(self.firsts, group[0])]
             insort(self.firsts, entry)
-        insort(line, entry)
+        insort(group, entry)
 
     def remove(self, job: int) -> QueueEntry:
         entry = self._entries.pop(job)
-        line = self._lines[entry.demand, entry.plan]
-        del line[place := bisect_left(line, entry)]
+        group = self._groups[entry.demand, entry.plan]
+        del group[place := bisect_left(group, entry)]
         if place == 0:
             del self.firsts[bisect_left(self.firsts, entry)]
-            if line:
-                insort(self.firsts, line[0])
+            if group:
+                insort(self.firsts, group[0])
             else:
-                del self._lines[entry.demand, entry.plan]
+                del self._groups[entry.demand, entry.plan]
         return entry

@@ -71,7 +71,7 @@ class Pool:
                     break
             else:
                 break
-            # The next in its line, if any, has joined the firsts somewhere after this place.
+            # The next in its group, if any, has joined the firsts somewhere after this place.
             place = bisect_left(firsts, entry)
             started.append(self._start(entry, now, demand))
         return started

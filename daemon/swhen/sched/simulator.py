@@ -33,7 +33,7 @@ _ACTION, _END = range(2)
 
 
 class Simulator:
-    """Give it actions with `at`, which `submit` jobs, and then `run` it. Listeners may add more."""
+    """The event loop. Give it actions with `at`, then `run` it. Listeners may add more."""
 
     def __init__(
         self, pools: Sequence[Pool], on_start: Listener, on_end: Listener | None = None

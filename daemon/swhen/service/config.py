@@ -20,7 +20,7 @@ DEFAULT_PATH = Path("/etc/swhen.toml")
 SAMPLE_PATH = Path(__file__).with_name("swhen.toml")
 _NEED_RESTART = ("db", "slurm.source", "training.model")
 _MAX_SOCKET_PATH = 88
-"""Linux allows 107 bytes, and the gateway makes longer paths beside its socket."""
+"""Linux allows 107 bytes, and the proxy makes longer paths beside its socket."""
 
 
 def _socket_path(path: Path) -> Path:

@@ -14,11 +14,11 @@ from swhen.jobs.units import MINUTE
 from swhen.service import metrics
 from swhen.service.components import ReloadableComponents
 from swhen.service.config import Config, next_config
+from swhen.service.dispatching.undo import undo_once
 from swhen.service.queue.offline import OfflineQueue
 from swhen.service.queue.polled import PolledQueue
 from swhen.service.status import StatusTracker
 from swhen.service.store_writer import StoreWriter, WriteBatch
-from swhen.service.workers.dispatch_undo import undo_once
 from swhen.service.workers.maintenance import StoreStats, run_maintenance
 from swhen.service.workers.poller import Poll, PollFailure, poll_loop
 from swhen.service.workers.process import Ended, Task

@@ -3,14 +3,8 @@
 from collections.abc import Iterator
 from functools import cache
 
-from prometheus_client import (
-    REGISTRY,
-    Counter,
-    Histogram,
-    Metric,
-    disable_created_metrics,
-    start_http_server,
-)
+import prometheus_client
+from prometheus_client import Counter, Histogram, Metric
 from prometheus_client.context_managers import Timer
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
@@ -69,14 +63,14 @@ def timing(method: str) -> Timer:
 
 
 class Exporter(Collector):
-    """A scrape reads only what is in memory."""
+    """Serves the metrics to Prometheus. A scrape reads only what is in memory."""
 
     def __init__(self, config: MetricsConfig, tracker: StatusTracker) -> None:
         self._tracker = tracker
-        disable_created_metrics()  # type: ignore[no-untyped-call]
+        prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
         host, _, port = config.listen.rpartition(":")
         try:
-            self._server, _ = start_http_server(
+            self._server, _ = prometheus_client.start_http_server(
                 int(port),
                 host.strip("[]"),
                 certfile=config.certificate or None,
@@ -86,10 +80,10 @@ class Exporter(Collector):
             )
         except OSError as error:
             raise SwhenError(f"cannot serve metrics on {config.listen}: {error}") from error
-        REGISTRY.register(self)
+        prometheus_client.REGISTRY.register(self)
 
     def close(self) -> None:
-        REGISTRY.unregister(self)
+        prometheus_client.REGISTRY.unregister(self)
         self._server.shutdown()
         self._server.server_close()
 

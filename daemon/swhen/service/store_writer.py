@@ -35,7 +35,7 @@ class StoreWriter:
         self._news = threading.Event()
         self._closing = threading.Event()
         self._site: Site | None = None
-        self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="store-writer", daemon=True)
         self._thread.start()
 
     def add(self, record: WriteBatch) -> None:

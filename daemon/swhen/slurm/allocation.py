@@ -98,14 +98,10 @@ class OwnAllocation:
 
 def _salloc(command: Sequence[str]) -> tuple[bool, str]:
     """Whether it succeeded, and what it said: the job's id is told only on stderr."""
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("SALLOC_")}
+    env = {k: v for k, v in os.environ.items() if not k.startswith("SALLOC_")}
     try:
         result = subprocess.run(
-            command,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_TIMEOUT,
+            command, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT
         )
     except OSError as error:
         raise SlurmError(f"cannot run salloc: {error.strerror}") from error

@@ -13,7 +13,7 @@ from swhen.slurm.installation import Version, headers_version, installed_prefix
 PLUGIN_SOURCE = Path(__file__).with_name("job_submit_swhen.c")
 LOADER_SOURCE = Path(__file__).with_name("loader.c")
 PLUGIN_NAME = "job_submit_swhen.so"
-"""What slurmctld loads: the guard, which in turn loads the build for slurmctld's version."""
+"""What slurmctld loads: the loader, which in turn loads the build for slurmctld's version."""
 
 
 def build_name(version: Version) -> str:
@@ -25,9 +25,9 @@ def is_built(folder: Path, version: Version) -> bool:
 
 
 def build_plugin(folder: Path, slurm_prefix: Path | None = None) -> Path:
-    """Compile the plugin and its guard into `folder`, against the headers under `slurm_prefix`.
+    """Compile the plugin and its loader into `folder`, against the headers under `slurm_prefix`.
 
-    Builds for other versions stay, so that Slurm can be upgraded or rolled back. Returns the guard.
+    Builds for other versions stay, so that Slurm can be rolled back. Returns the loader.
     """
     prefix = slurm_prefix or installed_prefix()
     version = headers_version(prefix)

@@ -5,7 +5,7 @@ from swhen.slurm.command import SlurmError, run
 
 
 class Control:
-    """Each method is one call to slurmctld, and raises SlurmError if that fails."""
+    """Changes pending jobs. Each method is one call to slurmctld, and may raise SlurmError."""
 
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout

@@ -7,7 +7,7 @@ from swhen.jobs.site import Site
 
 
 class ClusterReader(Protocol):
-    """Each call asks slurmctld afresh, and raises SlurmError if that fails."""
+    """Reads jobs and the site. Each call asks slurmctld afresh, and may raise SlurmError."""
 
     name: str
 

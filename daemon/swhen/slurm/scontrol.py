@@ -75,11 +75,8 @@ def why_view_is_partial(timeout: float) -> str:
     """A sentence if PrivateData hides others' jobs, or the cluster, from this process's user."""
     config = read_config(timeout)
     hidden = sorted({"jobs", "nodes", "partitions"} & set(config["PrivateData"].split(",")))
-    return (
-        unless_privileged(f"PrivateData hides {' and '.join(hidden)}", config, timeout)
-        if hidden
-        else ""
-    )
+    problem = f"PrivateData hides {' and '.join(hidden)}"
+    return unless_privileged(problem, config, timeout) if hidden else ""
 
 
 def why_accounting_is_partial(timeout: float) -> str:

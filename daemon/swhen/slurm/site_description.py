@@ -22,12 +22,10 @@ class Node(NamedTuple):
 def describe_site(nodes: Iterable[Node], timeout: float) -> Site:
     config = scontrol.read_config(timeout)
     reservations = scontrol.read_reservations(timeout)
-    with_defaults = (
-        _with_site_defaults(each, config) for each in scontrol.read_partitions(timeout)
-    )
+    completed = (_with_site_defaults(each, config) for each in scontrol.read_partitions(timeout))
     return Site(
         name=config["ClusterName"],
-        partitions=tuple(sorted(with_defaults, key=lambda each: each.name)),
+        partitions=tuple(sorted(completed, key=lambda each: each.name)),
         nodes=_group(nodes),
         reservations=tuple(reservations),
         has_private_jobs="jobs" in config["PrivateData"].split(","),

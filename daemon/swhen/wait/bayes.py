@@ -1,10 +1,10 @@
-"""The model of Jancauskas et al. (2019): a calibrated naive Bayes classifier for each horizon.
+"""The model of Jancauskas et al.: a calibrated naive Bayes classifier for each horizon.
 
 All horizons share one division of each attribute into fine cells, and a horizon's discretisation
 merges neighbouring cells. So the fitted model is one table, of the log odds that each cell adds at
 each horizon, and a forecast is a sum of 44 of its rows.
 
-Ours, not the paper's: Laplace's smoothing, the treatment of censored jobs, the repair of falling
+Ours, not theirs: Laplace's smoothing, the treatment of censored jobs, the repair of falling
 curves, and that a horizon longer than the history takes the odds of the one before it.
 """
 

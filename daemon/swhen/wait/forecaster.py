@@ -44,7 +44,7 @@ MAX_RECALLED = 150_000
 
 @dataclass(frozen=True)
 class Models:
-    """Those of a store that could be loaded."""
+    """The wait and run-time models of a store, as far as they could be loaded."""
 
     wait: WaitModel | None
     run_time: RunTimeModel | None
@@ -143,11 +143,8 @@ class Forecaster:
         verdict = self._screen(unknown or requests, now, submission)
         if isinstance(verdict, Forecast):
             return verdict
-        needs = (
-            [with_whole_nodes(each, site) for each in verdict]
-            if submission.is_exclusive
-            else verdict
-        )
+        is_exclusive = submission.is_exclusive
+        needs = [with_whole_nodes(each, site) for each in verdict] if is_exclusive else verdict
         best = self._best_of(verdict, [self.state.features(each, now) for each in needs], now)
         return replace(best, caveat=words) if (words := caveat(submission, site)) else best
 
@@ -197,10 +194,7 @@ class Forecaster:
         competes = job is not None and job.waiting.reason in ("Priority", "Resources")
         checks: list[tuple[Status, Callable[[Request], str]]] = [
             (Status.CANNOT_RUN, lambda each: "" if competes else obstacle(each, site, shape)),
-            (
-                Status.CANNOT_RUN,
-                lambda each: "" if job else refusal(each, site, self.limits),
-            ),
+            (Status.CANNOT_RUN, lambda each: "" if job else refusal(each, site, self.limits)),
             (Status.DEFERRED, lambda _: shape.deferral),
             (
                 Status.BLOCKED,
@@ -214,10 +208,8 @@ class Forecaster:
         for status, check in checks:
             reasons = [check(each) for each in requests]
             if all(reasons):
-                reason, run_time = (
-                    "; ".join(dict.fromkeys(reasons)),
-                    self.run_time(requests[0], now),
-                )
+                reason = "; ".join(dict.fromkeys(reasons))
+                run_time = self.run_time(requests[0], now)
                 return Forecast(status, now, reason, requests[0], None, run_time)
             if any(reasons):
                 requests = [each for each, why in zip(requests, reasons, strict=True) if not why]

@@ -17,6 +17,8 @@ _MAX_JUDGES = 20_000
 
 
 class Promotion(NamedTuple):
+    """The model that is to serve after a training, and why."""
+
     model: WaitModel
     verdict: str
     """What became of the old model and why; empty if there was no contest."""
@@ -26,7 +28,7 @@ def retrain(kind: type[WaitModel], old: WaitModel | None, samples: Samples) -> P
     """The model to serve from `samples.now` on.
 
     Boosted models are judged on the held-out jobs, without the trees that were grown on those.
-    The paper's model learns from every job, which leaves none to judge it by: it is just replaced.
+    The bayes model learns from every job, which leaves none to judge it by: it is just replaced.
     """
     if not isinstance(old, BoostedModel) or old.known_until > samples.now:
         return Promotion(kind.fit(samples), "")

@@ -1,4 +1,4 @@
-"""A world's line to `swhen run`, whose package defines the messages."""
+"""A launch's control socket to `swhen run`, whose package defines the messages."""
 
 import contextlib
 import os
@@ -15,7 +15,7 @@ _NAP_SECONDS = 0.002
 
 
 class ControlSocket:
-    """All ranks call each method together. The leader alone holds the socket."""
+    """Takes orders from `swhen run`. All ranks call each method; the leader holds the socket."""
 
     def __init__(self, comm: MPI.Intracomm, address: str) -> None:
         host, _, path = address.partition(":")
@@ -41,7 +41,7 @@ class ControlSocket:
         return self._comm.bcast(order, self.leader) if self._length[0] else ""
 
     def wait(self) -> str:
-        """The next order. Ranks sleep meanwhile, for another world may need their cores."""
+        """The next order. Ranks sleep meanwhile, for another launch may need their cores."""
         order = self._read(None)
         request = self._comm.Ibarrier()
         while not request.Test():

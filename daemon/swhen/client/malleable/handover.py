@@ -1,4 +1,4 @@
-"""Moving block arrays from one world to the next, in memory or through a checkpoint."""
+"""Moving block arrays from one launch to the next, in memory or through a checkpoint."""
 
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
@@ -26,9 +26,9 @@ class Handover:
         folder: Path | None = None,
     ) -> None:
         self.is_leaving = is_leaving
-        """Whether this world gives the state, or takes it."""
+        """Whether this launch gives the state, or takes it."""
         self.peers = peers
-        """An intercommunicator to the other world."""
+        """An intercommunicator to the other launch."""
         self.folder = folder
         """The checkpoint, which all ranks share."""
         self._comm = comm
@@ -37,7 +37,7 @@ class Handover:
     def move(self, block: Array) -> None:
         """Give or fill this rank's block of an array that is split by rows, in order of rank.
 
-        Blocks may have any length, or none, so long as the whole is the same in both worlds.
+        Blocks may have any length, or none, so long as the whole is the same in both launches.
         """
         whole = np.ascontiguousarray(block)
         data = whole.reshape(-1).view(np.uint8).data

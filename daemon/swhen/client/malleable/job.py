@@ -23,7 +23,7 @@ _PATIENCE = 0.005
 
 
 class Malleable:
-    """All ranks make one, and call `begin` and `sync` together.
+    """A program's handle on resizing. All ranks make one, and call `begin` and `sync` together.
 
         job = Malleable(steps)
         for step in range(job.begin(field), steps):
@@ -40,7 +40,7 @@ class Malleable:
         """MPI_COMM_WORLD. Time in it, and in its communicators and requests, is communication."""
         self._iterations = iterations
         self._own = MPI.COMM_WORLD.Dup()
-        self._line: ControlSocket | None = None
+        self._control: ControlSocket | None = None
         self._has_begun = False
         self._restart(0)
 
@@ -58,14 +58,14 @@ class Malleable:
         self._has_begun = True
         self._restart(0)
         if address := os.environ.get("SWHEN_RUN"):
-            self._line = line = ControlSocket(self._own, address)
-            line.say("hello", self._own.size)
-            if self._obey(line, state) != "run":
+            self._control = control = ControlSocket(self._own, address)
+            control.say("hello", self._own.size)
+            if self._obey(control, state) != "run":
                 raise SwhenError(f"`swhen run` is not reachable at {address}")
         return self._done
 
     def sync(self, *state: State, efficiency: float | None = None) -> bool:
-        """Ends an iteration. True if another world has the state now, and this one must exit.
+        """Ends an iteration. True if another launch has the state now, and this one must exit.
 
         `efficiency`, from 0 to 1 and since `begin`, is reported in place of the measured one.
         """
@@ -74,17 +74,17 @@ class Malleable:
         if efficiency is not None and not 0 <= efficiency <= 1:
             raise ValueError(f"efficiency must be from 0 to 1, not {efficiency}")
         self._done += 1
-        if not (line := self._line) or self._done == self._iterations:
+        if not (control := self._control) or self._done == self._iterations:
             return False
         with IN_MPI:
-            order = line.poll(0)
+            order = control.poll(0)
         if order == "measure":
-            order = self._measure(line, efficiency)
+            order = self._measure(control, efficiency)
         if order == "pause":
-            line.say("paused", self._done)
-            order = self._obey(line, state)
+            control.say("paused", self._done)
+            order = self._obey(control, state)
         if order in ("leave", GONE):
-            self._line = None
+            self._control = None
         return order == "leave"
 
     def _restart(self, done: int) -> None:
@@ -92,24 +92,24 @@ class Malleable:
         self._started_at = perf_counter()
         IN_MPI.seconds = 0
 
-    def _measure(self, line: ControlSocket, efficiency: float | None) -> str:
+    def _measure(self, control: ControlSocket, efficiency: float | None) -> str:
         """Returns the order that follows, if it comes in time."""
         elapsed, count = perf_counter() - self._started_at, self._done - self._done_at_start
-        times = np.zeros((self._own.size if self._own.rank == line.leader else 1, 2))
+        times = np.zeros((self._own.size if self._own.rank == control.leader else 1, 2))
         with IN_MPI:
-            self._own.Gather(np.array([elapsed, elapsed - IN_MPI.seconds]), times, line.leader)
+            self._own.Gather(np.array([elapsed, elapsed - IN_MPI.seconds]), times, control.leader)
             (longest, most), mean = times.max(axis=0), times[:, 1].mean()
             left = -1 if self._iterations is None else self._iterations - self._done
             given = -1 if efficiency is None else efficiency
-            line.say("report", count, longest, mean, most, given, left)
+            control.say("report", count, longest, mean, most, given, left)
             each = elapsed / count
-            order = line.poll(each * _PATIENCE if each > _LONG_ITERATION else 0)
-        return self._measure(line, efficiency) if order == "measure" else order
+            order = control.poll(each * _PATIENCE if each > _LONG_ITERATION else 0)
+        return self._measure(control, efficiency) if order == "measure" else order
 
-    def _obey(self, line: ControlSocket, state: Sequence[State]) -> str:
+    def _obey(self, control: ControlSocket, state: Sequence[State]) -> str:
         """Follows orders until one ends the pause, and returns that one."""
         while True:
-            order, _, detail = line.wait().partition(" ")
+            order, _, detail = control.wait().partition(" ")
             if order == "run":
                 self._restart(int(detail))
             if order not in ("save", "load", "connect", "accept"):
@@ -118,20 +118,20 @@ class Malleable:
                 if order in ("save", "load"):
                     self._move(Handover(self._own, order == "save", folder=Path(detail)), state)
                 else:
-                    self._meet(line, detail, state)
+                    self._meet(control, detail, state)
             except (SwhenError, MPI.Exception) as error:
-                line.say("failed", " ".join(str(error).split()))
+                control.say("failed", " ".join(str(error).split()))
             else:
-                line.say("done")
+                control.say("done")
 
-    def _meet(self, line: ControlSocket, port: str, state: Sequence[State]) -> None:
-        """The old world is given a port, and the new one opens it."""
+    def _meet(self, control: ControlSocket, port: str, state: Sequence[State]) -> None:
+        """The old launch is given a port, and the new one opens it."""
         if is_leaving := bool(port):
-            peers = self._own.Connect(port, root=line.leader)
+            peers = self._own.Connect(port, root=control.leader)
         else:
-            port = MPI.Open_port() if self._own.rank == line.leader else ""
-            line.say("port", port)
-            peers = self._own.Accept(port, root=line.leader)
+            port = MPI.Open_port() if self._own.rank == control.leader else ""
+            control.say("port", port)
+            peers = self._own.Accept(port, root=control.leader)
             if port:
                 MPI.Close_port(port)
         try:
@@ -140,7 +140,7 @@ class Malleable:
             peers.Disconnect()
 
     def _move(self, handover: Handover, state: Sequence[State]) -> None:
-        """If one rank of either world fails, all do."""
+        """If one rank of either launch fails, all do."""
         for item in state:
             failure = ""
             try:

@@ -12,7 +12,7 @@ _T = TypeVar("_T")
 
 
 class Stopwatch:
-    """Runs inside `with`, which may be nested."""
+    """Adds up the time spent inside `with`, which may be nested."""
 
     def __init__(self) -> None:
         self.seconds = 0.0

@@ -6,29 +6,9 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from swhen.dispatch.calls import (
-    Advance,
-    Answer,
-    Call,
-    Cancel,
-    Dispatch,
-    Load,
-    Schedules,
-    Submit,
-)
-from swhen.dispatch.engine import (
-    MAX_JOB,
-    MAX_SCALE,
-    MAX_TICKS,
-    MAX_TIME,
-    Assignment,
-    Release,
-    Slot,
-    check_count,
-    check_job,
-    check_range,
-    check_shape,
-)
+from swhen.dispatch import engine as spec
+from swhen.dispatch.calls import Advance, Answer, Call, Cancel, Dispatch, Load, Schedules, Submit
+from swhen.dispatch.engine import Assignment, Release, Slot
 from swhen.dispatch.xrt import messages
 from swhen.dispatch.xrt.cards import CardError, Cards
 from swhen.dispatch.xrt.messages import WORD, Message, Op
@@ -45,7 +25,7 @@ class XrtEngine:
     """
 
     def __init__(self, cards: Cards, machines: int, depth: int, alpha: int) -> None:
-        check_shape(machines, depth, alpha)
+        spec.check_shape(machines, depth, alpha)
         if machines > (most := most_machines(cards)):
             raise CardError(f"the kernels were built for {most} partitions, not {machines}")
         if depth > (most := most_depth(cards)):
@@ -93,7 +73,7 @@ class XrtEngine:
         for call in calls:
             match call:
                 case Load(forest, codes):
-                    check_count("codes", codes, machines)
+                    spec.check_count("codes", codes, machines)
                     width = forest.n_features - 1
                     if width > (most := self._cards.infer.limits[3]):
                         raise CardError(f"swhen_infer takes at most {most} features, not {width}")
@@ -102,19 +82,19 @@ class XrtEngine:
                         raise ValueError("a forest must be loaded before a job is dispatched")
                     if features.shape != (width,):
                         raise ValueError(f"features must number {width}, not {features.size}")
-                    check_count("scales", scales, machines)
+                    spec.check_count("scales", scales, machines)
                     for scale in scales:
-                        check_range("a scale", scale, 0, MAX_SCALE)
-                    check_job(job, weight, mask, machines)
+                        spec.check_range("a scale", scale, 0, spec.MAX_SCALE)
+                    spec.check_job(job, weight, mask, machines)
                 case Submit(job, weight, times, mask):
-                    check_count("times", times, machines)
+                    spec.check_count("times", times, machines)
                     for time in times:
-                        check_range("a time", time, 1, MAX_TIME)
-                    check_job(job, weight, mask, machines)
+                        spec.check_range("a time", time, 1, spec.MAX_TIME)
+                    spec.check_job(job, weight, mask, machines)
                 case Advance(ticks):
-                    check_range("ticks", ticks, 0, MAX_TICKS)
+                    spec.check_range("ticks", ticks, 0, spec.MAX_TICKS)
                 case Cancel(job):
-                    check_range("a job's id", job, 0, MAX_JOB)
+                    spec.check_range("a job's id", job, 0, spec.MAX_JOB)
         return width
 
     def _infer(self, calls: Sequence[Call]) -> Iterator[Message]:
@@ -145,7 +125,7 @@ class XrtEngine:
         match command.op:
             case Op.SUBMIT:
                 machine, cost = divmod(int.from_bytes(reply.body, "little"), 2**56)
-                times = tuple(word & MAX_TIME for word in command.words())
+                times = tuple(word & spec.MAX_TIME for word in command.words())
                 return Assignment(machine if reply.small else None, cost, times)
             case Op.ADVANCE:
                 return [Release(job.words()[0], job.small, job.value) for job in jobs]
@@ -154,7 +134,7 @@ class XrtEngine:
         lists: list[list[Slot]] = [[] for _ in range(self._machines)]
         for job in jobs:
             (word,) = job.words()
-            slot = Slot(job.value, word >> 32, word & MAX_TIME, word >> 16 & MAX_TIME)
+            slot = Slot(job.value, word >> 32, word & spec.MAX_TIME, word >> 16 & spec.MAX_TIME)
             lists[job.small].append(slot)
         return lists
 

@@ -24,7 +24,7 @@ _log = logging.getLogger(__name__)
 
 
 class FpgaWithFailover:
-    """Never raises CardError: the first is logged, kept in `failure`, and ends the cards' use."""
+    """Runs engines on the cards until a CardError, which is kept in `failure`; then on the CPU."""
 
     def __init__(self, open_cards: Callable[[], Cards]) -> None:
         self.failure = ""

@@ -17,7 +17,7 @@ BEYOND_THE_CURVE = 2 * HORIZONS[-1]
 
 @dataclass(frozen=True)
 class Predictions:
-    """Arrays have a row for each job. In each dict, the forecaster under test comes first."""
+    """A backtest's predictions, a row for each job. In each dict, the one under test is first."""
 
     jobs: Sequence[Job]
     curves: dict[str, Floats]

@@ -14,7 +14,7 @@ from swhen.wait.samples import Floats, Mask
 
 @dataclass(frozen=True)
 class BacktestResults:
-    """One row for each job that started: the others have no true wait. Unknown is NaN."""
+    """Predictions beside outcomes, for the jobs that started and so have a wait. Unknown is NaN."""
 
     submit: Floats
     partition: NDArray[np.str_]

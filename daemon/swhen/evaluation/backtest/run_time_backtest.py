@@ -12,7 +12,7 @@ from swhen.runtime.samples import Floats, RunTimeSamples
 
 
 class RunTimePredictions(NamedTuple):
-    """Both are NaN where there was no model yet, or nothing to go on."""
+    """Predicted run times and their bounds. NaN where there was no model, or nothing to go on."""
 
     medians: Floats
     upper_bounds: Floats

@@ -6,15 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from swhen.evaluation.backtest import wait_backtest
 from swhen.evaluation.backtest.base_rate import predict_base_rate
 from swhen.evaluation.backtest.predictions import Predictions
 from swhen.evaluation.backtest.run_time_backtest import predict_run_times
-from swhen.evaluation.backtest.wait_backtest import (
-    Progress,
-    default_retrain_period,
-    predict_forward,
-    predict_shuffled,
-)
+from swhen.evaluation.backtest.wait_backtest import Progress, default_retrain_period
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.job import Job
 from swhen.jobs.site import Site
@@ -29,12 +25,12 @@ Stage = Callable[[str, int], Progress]
 """Is told of each stage of the work, by its name and its number of jobs."""
 
 _RIVAL_BUDGET = 1_200_000
-"""Jobs times fits, for the paper's model when it is only there for comparison."""
+"""Jobs times fits, for the bayes model when it is only there for comparison."""
 
 
 @dataclass(frozen=True)
 class Backtest:
-    """Of `jobs[first:]`."""
+    """Predicts each of `jobs[first:]` with the model under test and with its baselines."""
 
     jobs: Sequence[Job]
     site: Site
@@ -78,9 +74,13 @@ class Backtest:
         name = f"waits, {kind.name}"
         if self.shuffled:
             progress = stage(name, len(self.jobs))
-            return predict_shuffled(kind, self.jobs, self.site, progress)[self.first :]
+            return wait_backtest.predict_shuffled(kind, self.jobs, self.site, progress)[
+                self.first :
+            ]
         progress = stage(name, len(self.jobs) - self.first)
-        return predict_forward(kind, self.jobs, self.site, self.first, every, progress)
+        return wait_backtest.predict_forward(
+            kind, self.jobs, self.site, self.first, every, progress
+        )
 
     def _rival_period(self) -> int:
         fits = max(1, _RIVAL_BUDGET // len(self.jobs))
@@ -92,7 +92,7 @@ class Backtest:
         notes = []
         if self.shuffled:
             notes.append(
-                "Waits are from 10 shuffled folds, as in the paper. This flatters: each model has "
+                "Waits are from 10 shuffled folds, as in Jancauskas et al. This flatters: each has "
                 "seen the jobs just before and after the one that it is asked about."
             )
         if schedule:

@@ -34,7 +34,7 @@ class OddsScores:
 
 @dataclass(frozen=True)
 class LimitScores:
-    """Of the suggested limits."""
+    """How the suggested time limits fared."""
 
     outrun: float | None
     """The share of jobs that it would have cut short."""
@@ -55,7 +55,7 @@ class LimitScores:
 
 @dataclass(frozen=True)
 class Scores:
-    """Of one set of jobs, by forecaster."""
+    """Each forecaster's scores on one set of jobs."""
 
     jobs: int
     wait: dict[str, OddsScores]

@@ -64,7 +64,7 @@ def models_in_turn(
 def predict_shuffled(
     kind: type[WaitModel], jobs: Sequence[Job], site: Site, progress: Progress
 ) -> Floats:
-    """Curves for all jobs by the paper's protocol: each random tenth from a model of the rest.
+    """Curves for all jobs as in Jancauskas et al.: each random tenth from a model of the rest.
 
     This flatters, since a model has seen the jobs just before and after the one it is asked about.
     """

@@ -1,4 +1,4 @@
-"""The paper's measures of one trial, and their means over samples. Times are the testbed's."""
+"""The MPI malleability study's measures of a trial, and their means. Times are the testbed's."""
 
 from collections.abc import Iterable, Sequence
 from statistics import fmean
@@ -54,7 +54,7 @@ class Measures(NamedTuple):
 
 
 class Mean(NamedTuple):
-    """With its 95% interval, by the percentile bootstrap over samples."""
+    """A mean with its 95% interval, by the percentile bootstrap over samples."""
 
     mean: float
     low: float

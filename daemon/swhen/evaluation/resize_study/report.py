@@ -1,4 +1,4 @@
-"""A study's findings as an HTML page, with the paper's picture of nodes over time."""
+"""A study's results as an HTML page, with a chart of nodes over time."""
 
 import numpy as np
 from matplotlib.figure import Figure

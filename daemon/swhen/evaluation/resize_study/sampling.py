@@ -1,4 +1,4 @@
-"""Fitting a log to a small testbed by drawing whole users, so that each keeps their habits."""
+"""Fitting a log to a small testbed by drawing whole users, so that each keeps their pattern."""
 
 import math
 from bisect import bisect_left
@@ -19,7 +19,7 @@ _WEEK, _FIRST_MONDAY = 7 * DAY, 4 * DAY
 
 
 class Rigid(NamedTuple):
-    """A traditional user's job."""
+    """A job of fixed size, from the log."""
 
     submit: float
     user: str

@@ -57,7 +57,7 @@ def _user(results: StudyResults, series: list[Series]) -> Table:
         f"{study.user.deadline / study.speed_up / seconds:.4g} {unit}, or "
         f"{span(study.user.deadline)} in the log's time."
     )
-    columns = ["", f"Makespan, {unit}", "In time", "Time-outs", "Paper"]
+    columns = ["", f"Makespan, {unit}", "In time", "Time-outs", "Published"]
     return _without_blanks(Table("The generative user", caption, columns, rows))
 
 
@@ -71,7 +71,7 @@ def _others(results: StudyResults) -> Table:
         ]
         for each in results.series
     ]
-    columns = ["", "Nodes in use, %", "Mean wait, s", "Paper"]
+    columns = ["", "Nodes in use, %", "Mean wait, s", "Published"]
     return _without_blanks(Table("Everyone else", "After the warm-up.", columns, rows))
 
 

@@ -13,9 +13,10 @@ from swhen.evaluation.resize_study.sampling import Sample, whole_minutes
 class Trial:
     def __init__(self, study: Study, scenario: StudyScenario, sample: Sample) -> None:
         self.nodes, self.rigid, self.resizing = study.nodes, sample.jobs, scenario.resizing
-        self.warm_up = study.warm_up / study.speed_up
-        self.think = study.user.think / study.speed_up
-        self.deadline = study.user.deadline / study.speed_up
+        speed_up = study.speed_up
+        self.warm_up = study.warm_up / speed_up
+        self.think = study.user.think / speed_up
+        self.deadline = study.user.deadline / speed_up
         self.user_jobs = study.user.jobs if scenario.nodes else 0
         app, sizes = study.application, study.sizes(scenario) or [1]
         every = range(sizes[0], sizes[-1] + 1)
@@ -23,20 +24,16 @@ class Trial:
         self.program = Program(
             app.iterations,
             tuple(sizes),
-            [app.run_time(n) / app.iterations / study.speed_up for n in every],
+            [app.run_time(n) / app.iterations / speed_up for n in every],
             [app.efficiency(n) for n in every],
-            (
-                cost.fixed / study.speed_up,
-                cost.send / study.speed_up,
-                cost.receive / study.speed_up,
-            ),
+            (cost.fixed / speed_up, cost.send / speed_up, cost.receive / speed_up),
         )
-        self.user_limit = whole_minutes(
-            study.user.limit_factor * app.run_time(sizes[0]) / study.speed_up
-        )
+        self.user_limit = whole_minutes(study.user.limit_factor * app.run_time(sizes[0]) / speed_up)
 
 
 class Ran(NamedTuple):
+    """What became of one of the generative user's jobs."""
+
     submit: float
     sizes: list[tuple[float, int]]
     """Since when it held how many nodes, from its start."""

@@ -24,16 +24,14 @@ class Comparison:
         """Each one's policy and run times, and whatever else tells it from the others."""
         scenarios = [outcome.scenario for outcome in self.outcomes]
         dispatched = [each.settings for each in scenarios if each.uses_dispatcher]
-        borrow_bits, alphas = (
-            {each.guard for each in dispatched},
-            {each.alpha for each in dispatched},
-        )
+        starvation_limits = {each.guard for each in dispatched}
+        alphas = {each.alpha for each in dispatched}
 
         def label(scenario: Scenario) -> str:
             words: list[str] = [scenario.policy, scenario.run_times]
             if scenario.placement is not scenario.policy.usual_placement:
                 words.append(f"by {scenario.placement}")
-            if scenario.uses_dispatcher and len(borrow_bits) > 1:
+            if scenario.uses_dispatcher and len(starvation_limits) > 1:
                 words.append(f"guard {scenario.settings.guard / HOUR:g} h")
             if scenario.uses_dispatcher and len(alphas) > 1:
                 words.append(f"alpha {scenario.settings.alpha:g}")

@@ -15,7 +15,7 @@ from swhen.runtime.user_history import INTERRUPTED, UserHistory
 
 
 class OnlinePredictor(TimeLimits):
-    """Starts knowing nothing. A job's row is filled in as it queues, starts and ends."""
+    """Predicts run times inside a replay, from nothing, learning as jobs queue, start and end."""
 
     def __init__(self, trace: Trace, retrain_every: int) -> None:
         super().__init__(trace)
@@ -43,10 +43,10 @@ class OnlinePredictor(TimeLimits):
         if now >= self._next_training and self._ended:
             self._retrain(now)
         rows, request = self._rows, self._arrivals[job].request
-        if reading := read(self._history, request, now):
-            rows.features[job], rows.reference[job], rows.last_two[job] = reading
+        if feature_row := read(self._history, request, now):
+            rows.features[job], rows.reference[job], rows.last_two[job] = feature_row
         self._tell(Change.QUEUED, Job(job, now, request, eligible=now), now)
-        return estimate_from(reading, self.model, request)
+        return estimate_from(feature_row, self.model, request)
 
     def started(self, job: int, partition: str, now: int) -> None:
         self._rows.partition[job] = partition

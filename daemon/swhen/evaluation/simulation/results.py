@@ -15,7 +15,7 @@ from swhen.evaluation.simulation.trace import Trace
 
 @dataclass(frozen=True)
 class Waits:
-    """Of some of the jobs."""
+    """The statistics of waiting for a subset of a replay's jobs."""
 
     jobs: int
     mean_wait: float
@@ -25,7 +25,7 @@ class Waits:
 
 @dataclass(frozen=True)
 class Figures(Waits):
-    """Of them all."""
+    """The statistics of all of a replay's jobs."""
 
     median_wait: float
     p95_wait: float

@@ -47,11 +47,9 @@ def run_trace(
 
 def _source(trace: Trace, scenario: Scenario) -> TimeLimits:
     if scenario.run_times is RunTimeSource.PREDICTED:
-        from swhen.evaluation.simulation.online_predictor import (
-            OnlinePredictor,  # XGBoost, which the rest do without.
-        )
+        from swhen.evaluation.simulation import online_predictor  # The others need no XGBoost.
 
-        return OnlinePredictor(trace, scenario.retrain_every)
+        return online_predictor.OnlinePredictor(trace, scenario.retrain_every)
     sources = {
         RunTimeSource.LIMITS: TimeLimits,
         RunTimeSource.LAST_TWO: LastTwoRuns,

@@ -66,9 +66,7 @@ def combinations(
     found = []
     for policy in policies or (OrderingPolicy.EASY, OrderingPolicy.WSPT):
         for source, placement, settings in product(
-            sources or [policy.usual_run_times],
-            placements or [policy.usual_placement],
-            tunings,
+            sources or [policy.usual_run_times], placements or [policy.usual_placement], tunings
         ):
             scenario = Scenario(policy, source, placement, settings, retrain_every)
             if not scenario.uses_dispatcher:

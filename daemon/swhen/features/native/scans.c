@@ -1,6 +1,6 @@
 /* swhen.features._scans: the readings that pass over every waiting or running job.
  *
- * Each takes a ledger's columns as arrays of doubles, and how many of their rows to read.
+ * Each takes the columns of a JobColumns as arrays of doubles, and how many of their rows to read.
  */
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>

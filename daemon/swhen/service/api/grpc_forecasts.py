@@ -1,4 +1,4 @@
-"""The Forecasts service: from gRPC's messages to the desk and back."""
+"""The Forecasts service: from gRPC's messages to the request handlers and back."""
 
 # ruff: noqa: N802 - gRPC names the methods
 
@@ -38,7 +38,7 @@ _CODES = {
 }
 _DEFAULT_DAYS = 30
 _HEARTBEAT_SECONDS = 60
-"""With no poll for this long a stream still gets an update, which says that the view is stale."""
+"""With no poll for this long a stream still gets an update, which says that the queue is stale."""
 
 
 class ForecastsService(ForecastsServicer):
@@ -49,7 +49,7 @@ class ForecastsService(ForecastsServicer):
         with timing("Forecast"), calling(self._identify, context) as caller:
             return _response(self._handlers.forecast(caller, _submission(request)), request)
 
-    # Forecasts take turns at the view anyway, and one thread does that faster than many.
+    # Forecasts take turns at the queue's lock anyway, and one thread does that faster than many.
     Forecast.experimental_thread_pool = ThreadPoolExecutor(1)  # type: ignore[attr-defined]
 
     def ForecastBatch(self, request: pb.BatchRequest, context: Context) -> pb.BatchResponse:

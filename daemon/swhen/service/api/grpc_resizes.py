@@ -1,4 +1,4 @@
-"""The Resizes service: from gRPC's messages to the arbiter and back."""
+"""The Resizes service: from gRPC's messages to the resize handlers and back."""
 
 # ruff: noqa: N802 - gRPC names the methods
 
@@ -46,10 +46,5 @@ class ResizesService(ResizesServicer):
             return to_message({"sizes": self._handlers.sizes_of(caller, request.job_id)}, pb.Sizes)
 
 
-for _method in (
-    ResizesService.Check,
-    ResizesService.Claim,
-    ResizesService.Settle,
-    ResizesService.GetSizes,
-):
-    _method.experimental_thread_pool = _THREADS  # type: ignore[union-attr]
+for _name in "Check", "Claim", "Settle", "GetSizes":
+    getattr(ResizesService, _name).experimental_thread_pool = _THREADS

@@ -1,6 +1,6 @@
-"""The three ways in: local users by a Unix socket, remote users by MUNGE, brokers by mutual TLS.
+"""The three listeners: local users by a Unix socket, remote users by MUNGE, brokers by mutual TLS.
 
-Each is a gRPC server of its own, so a call can be identified only in its door's way.
+Each is a gRPC server of its own, so a call can be identified only by the method of its listener.
 """
 
 import os
@@ -19,11 +19,7 @@ from swhen.api.forecast_pb2_grpc import add_ForecastsServicer_to_server
 from swhen.api.limits import MAX_MESSAGE_BYTES
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.users import user_name
-from swhen.service.api.auth import (
-    MAX_SLOW_CALLS,
-    Caller,
-    NotAllowedError,
-)
+from swhen.service.api.auth import MAX_SLOW_CALLS, Caller, NotAllowedError
 from swhen.service.api.grpc_forecasts import Context, ForecastsService, Identify
 from swhen.service.api.grpc_resizes import SERVICE as RESIZES
 from swhen.service.api.handlers import RequestHandlers
@@ -33,12 +29,12 @@ from swhen.service.resizing.service import ResizeService
 
 SERVICE = forecast_pb2.DESCRIPTOR.services_by_name["Forecasts"].full_name
 _THREADS = MAX_SLOW_CALLS + 8
-_MAX_CALLS_IN_PROGRESS = 1000
+_MAX_CALLS = 1000
 _OPTIONS = [("grpc.max_receive_message_length", MAX_MESSAGE_BYTES), ("grpc.so_reuseport", 0)]
 
 
 class GrpcServer:
-    """As a whole it is healthy while it runs; the Forecasts service while it gives odds."""
+    """Serves gRPC. It is healthy while it runs, and its Forecasts service while that gives odds."""
 
     def __init__(
         self,
@@ -73,9 +69,7 @@ class GrpcServer:
         reflects: bool = True,
     ) -> None:
         server = grpc.server(
-            ThreadPoolExecutor(_THREADS),
-            options=_OPTIONS,
-            maximum_concurrent_rpcs=_MAX_CALLS_IN_PROGRESS,
+            ThreadPoolExecutor(_THREADS), options=_OPTIONS, maximum_concurrent_rpcs=_MAX_CALLS
         )
         add_ForecastsServicer_to_server(ForecastsService(self._handlers, identify), server)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)

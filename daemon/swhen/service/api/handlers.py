@@ -24,13 +24,8 @@ from swhen.jobs.forecast import Forecast, Status
 from swhen.jobs.job import Job
 from swhen.jobs.status import DaemonStatus
 from swhen.jobs.submission import Submission, one_for_each_partition
-from swhen.service.api.auth import (
-    Caller,
-    NotAllowedError,
-    NotFoundError,
-    RateLimiter,
-    RateLimitError,
-)
+from swhen.service.api import auth
+from swhen.service.api.auth import Caller, RateLimiter
 from swhen.service.dispatching.service import DispatchService
 from swhen.service.queue.cache import QueueCache, QueueUnavailableError
 from swhen.service.status import StatusTracker
@@ -100,7 +95,7 @@ class RequestHandlers:
         if not (tasks := find()):
             name = job_id if task is None else f"{job_id}_{task}"
             reason = f"no job {name} is known: it is long over, just submitted, or not yours to see"
-            raise NotFoundError(reason)
+            raise auth.NotFoundError(reason)
         outlook = self._outlook(caller, tasks, with_tip=caller.acts_for(tasks[0].request.user))
         return Outlooks((outlook,), snapshot_age=outlook.forecast.snapshot_age)
 
@@ -148,7 +143,7 @@ class RequestHandlers:
     def retrain(self, caller: Caller) -> None:
         if not caller.is_operator:
             reason = f"only root and operators may have the daemon retrain, not {caller.name}"
-            raise NotAllowedError(reason)
+            raise auth.NotAllowedError(reason)
         self.retraining_wanted.set()
 
     def _outlook(self, caller: Caller, tasks: Sequence[Job], with_tip: bool = False) -> Outlook:
@@ -166,7 +161,7 @@ class RequestHandlers:
 
     def _catch_up(self, caller: Caller, moment: float) -> bool:
         if self.queue.polled <= moment:
-            with contextlib.suppress(RateLimitError), self.rate_limiter.slow_call(caller):
+            with contextlib.suppress(auth.RateLimitError), self.rate_limiter.slow_call(caller):
                 self.queue.wait_for_poll(moment, _PATIENCE)
         return self.queue.polled > moment
 

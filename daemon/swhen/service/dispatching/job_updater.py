@@ -43,7 +43,7 @@ class JobUpdater:
         self._tries: dict[tuple[int, DesiredState], int] = {}
         self._seen: dict[int, int] = {}
         self._news, self._stopping = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._run, name="steering", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="job-updater", daemon=True)
         with open_store(db) as store:
             self._ours = set(store.meta(STEERED) or ())
 

@@ -40,7 +40,7 @@ class TrackedJob(Notice):
 
 
 class DispatchPlanner:
-    """All of its state is guarded by the view's lock."""
+    """Applies the dispatch policy to the live queue. The queue's lock protects all of its state."""
 
     def __init__(self, config: DispatchConfig, queue: PolledQueue, engine: EngineType) -> None:
         self.config, self._queue, self._engine = config, queue, engine
@@ -140,10 +140,8 @@ class DispatchPlanner:
 
     def _desired_states(self, snapshot: QueueSnapshot) -> dict[int, DesiredState]:
         """A narrowed job gets its list back if it is overdue, or waits for more than its turn."""
-        cap, overdue_if_before = (
-            self.config.site_factor_cap,
-            snapshot.now - self.config.settings().guard,
-        )
+        cap = self.config.site_factor_cap
+        overdue_before = snapshot.now - self.config.settings().guard
         desired_states = {
             tracked.job.job_id: DesiredState(tracked.decision.site_factor(snapshot.now, cap))
             for tracked in self.tracked_jobs.values()
@@ -152,7 +150,7 @@ class DispatchPlanner:
         for job in snapshot.job_index.jobs:
             original = original_partitions(job)
             if original and (
-                not is_waiting_its_turn(job) or (job.queued_at or 0) <= overdue_if_before
+                not is_waiting_its_turn(job) or (job.queued_at or 0) <= overdue_before
             ):
                 desired_states[job.job_id] = desired_states.get(
                     job.job_id, DesiredState(0)

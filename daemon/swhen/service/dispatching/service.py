@@ -1,4 +1,4 @@
-"""Dispatch as the daemon runs it: the director's decisions, steered into Slurm if it is active."""
+"""Dispatch as the daemon runs it: the planner's decisions, applied to Slurm if it is active."""
 
 import logging
 from collections.abc import Callable
@@ -96,10 +96,8 @@ class DispatchService:
         job, decision = tracked.job, tracked.decision
         assert job is not None
         assert decision is not None
-        factor, reason = (
-            decision.site_factor(now, self._config.site_factor_cap),
-            decision.reason(now),
-        )
+        factor = decision.site_factor(now, self._config.site_factor_cap)
+        reason = decision.reason(now)
         if self.is_active and len(job.request.partitions) > len(decision.partitions):
             reason += "; it keeps all its partitions, as it could not safely be confined to one"
         return JobDecision(

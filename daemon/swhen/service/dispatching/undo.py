@@ -1,5 +1,6 @@
 """Undoing what dispatch has done to the jobs that are still pending. It needs no daemon."""
 
+import logging
 from contextlib import suppress
 from pathlib import Path
 
@@ -7,12 +8,16 @@ from swhen.history.store import open_store
 from swhen.jobs.dispatching import original_partitions
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.job import Job, State
+from swhen.service.config import Config
 from swhen.service.dispatching.job_updater import STEERED
+from swhen.service.workers.process import Report
 from swhen.slurm.command import SlurmError
+from swhen.slurm.command_reader import CommandReader
 from swhen.slurm.control import Control
 from swhen.slurm.reader import ClusterReader
 
 _ROUNDS = 3
+_log = logging.getLogger(__name__)
 
 
 def undo(db: Path, source: ClusterReader, control: Control) -> str:
@@ -24,7 +29,7 @@ def undo(db: Path, source: ClusterReader, control: Control) -> str:
     for attempt in range(_ROUNDS + 1):
         pending = [job for job in source.jobs() if job.state is State.PENDING]
         narrowed = {job.job_id: was for job in pending if (was := original_partitions(job))}
-        raised = _still_raised(pending, steered, reset, control)
+        raised = _raised(pending, steered, reset, control)
         if not narrowed and not raised:
             break
         if attempt == _ROUNDS:
@@ -45,9 +50,13 @@ def undo(db: Path, source: ClusterReader, control: Control) -> str:
     )
 
 
-def _still_raised(
-    pending: list[Job], steered: set[int], reset: set[int], control: Control
-) -> set[int]:
+def undo_once(config: Config, report: Report) -> None:
+    """The worker that runs when a reload ends active dispatch."""
+    timeout = config.slurm.timeout_seconds
+    _log.info("%s", undo(config.db, CommandReader(timeout), Control(timeout)))
+
+
+def _raised(pending: list[Job], steered: set[int], reset: set[int], control: Control) -> set[int]:
     """sprio does not show a held job, so that one is reset unseen, once."""
     ids = {job.job_id for job in pending if job.key.base_id in steered or job.job_id in steered}
     factors = control.site_factors() if ids else {}

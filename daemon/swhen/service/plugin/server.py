@@ -15,13 +15,8 @@ from swhen.jobs.wording import sentences
 from swhen.service.config import PluginConfig
 from swhen.service.dispatching.service import DispatchService
 from swhen.service.metrics import PLUGIN_SECONDS, PLUGIN_TIMEOUTS
-from swhen.service.plugin.protocol import (
-    GRANTED,
-    MAX_REQUEST,
-    PluginRequest,
-    decode_request,
-    encode_reply,
-)
+from swhen.service.plugin import protocol
+from swhen.service.plugin.protocol import PluginRequest
 from swhen.service.queue.cache import QueueUnavailableError
 from swhen.service.queue.polled import PolledQueue
 from swhen.service.resizing.service import ResizeService
@@ -62,10 +57,10 @@ class PluginServer:
     def _serve(self, connection: socket.socket, narrows: bool) -> None:
         with connection, contextlib.suppress(OSError):  # The plugin need not stay to listen.
             connection.settimeout(_READ_TIMEOUT)
-            if packet := connection.recv(MAX_REQUEST):
+            if packet := connection.recv(protocol.MAX_REQUEST):
                 call, lines = self._answer(packet, narrows)
                 try:
-                    connection.send(encode_reply(lines))
+                    connection.send(protocol.encode_reply(lines))
                 finally:
                     if call:
                         _measure(call)
@@ -83,7 +78,7 @@ class PluginServer:
 
     def _answer(self, packet: bytes, narrows: bool) -> tuple[PluginRequest | None, list[str]]:
         try:
-            call = decode_request(packet)
+            call = protocol.decode_request(packet)
             return call, self._lines_for(call, narrows)
         except ValueError as error:
             _log.warning("ignored a call on the plugin's socket: %s", error)
@@ -101,7 +96,7 @@ class PluginServer:
             self._queue.notice(submission, call.tasks, call.sent)
             return [choice]
         self._resizing.notice(call)
-        return [] if call.kind == "resize" else [self._resizing.objection(call) or GRANTED]
+        return [] if call.kind == "resize" else [self._resizing.objection(call) or protocol.GRANTED]
 
     def _choose(self, call: PluginRequest, narrows: bool) -> str:
         """In shadow mode the choice is made all the same, but nobody waits for it."""

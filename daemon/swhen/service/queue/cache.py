@@ -49,7 +49,7 @@ class QueueCache(ABC):
         self._news = threading.Condition()
         self._last_pause = 0.0
         self.polled = 0
-        """Every job submitted before this second is in the roster, unless it is long over."""
+        """Every job submitted before this second is in the job index, unless it is long over."""
 
     @contextmanager
     def locked(self) -> Iterator[QueueSnapshot]:
@@ -84,7 +84,7 @@ class QueueCache(ABC):
 
     @abstractmethod
     def snapshot(self) -> QueueSnapshot:
-        """Raises BlindError. Only its roster and its site may be used without `look`."""
+        """Raises QueueUnavailableError. Its forecaster may be used only under `locked`."""
 
     @abstractmethod
     def age(self) -> float | None:

@@ -1,4 +1,4 @@
-"""The daemon's view when there is no cluster: the history, as of its last submission."""
+"""The daemon's queue when there is no cluster: the history, as of its last submission."""
 
 import time
 

@@ -1,4 +1,4 @@
-"""The daemon's view of a live cluster, kept up by polls and by the plugin's notices."""
+"""The daemon's copy of a live queue, kept up by polls and by the plugin's notices."""
 
 import math
 import time

@@ -1,4 +1,4 @@
-"""The referee's grants, with whose they are and which expander may use each.
+"""The open grants, with whose they are and which expander may use each.
 
 The plugin waits for this lock, so nothing here calls Slurm or touches the disk.
 """
@@ -36,52 +36,48 @@ class OwnedGrant:
 class ExpansionAuthorizer:
     def __init__(self, settings: ResizeSettings) -> None:
         self._grant_table = GrantTable(settings)
-        self._permits: dict[int, OwnedGrant] = {}
+        self._owned: dict[int, OwnedGrant] = {}
         self._lock = threading.Lock()
 
     def decide(
-        self, point: SyncPoint, job: JobAllocation, terms: SizeLimits, partition: PartitionLoad
+        self, point: SyncPoint, job: JobAllocation, limits: SizeLimits, partition: PartitionLoad
     ) -> tuple[ResizeDecision, OwnedGrant | None]:
         with self._lock:
             now = time.time()
-            self._permits.pop(point.job_id, None)
-            decision = self._grant_table.check(point, terms, partition, now)
+            self._owned.pop(point.job_id, None)
+            decision = self._grant_table.check(point, limits, partition, now)
             if grant := self._grant_table.grant(point.job_id, now):
                 owner = job.request.user
-                self._permits[job.job_id] = OwnedGrant(
-                    grant, owner, job.nodes, point.efficiency, now
-                )
-            return decision, self._permits.get(point.job_id)
+                self._owned[job.job_id] = OwnedGrant(grant, owner, job.nodes, point.efficiency, now)
+            return decision, self._owned.get(point.job_id)
 
     def settle(self, outcome: ResizeOutcome) -> OwnedGrant | None:
         with self._lock:
             self._grant_table.settle(outcome, time.time())
-            return self._permits.pop(outcome.job_id, None)
+            return self._owned.pop(outcome.job_id, None)
 
     def withdraw(self, job_id: int) -> OwnedGrant | None:
         """Close the job's grant with nothing learnt from it."""
-        permit = self._permits.get(job_id)
-        return permit and self.settle(ResizeOutcome(job_id, permit.grant.before, 0))
+        owned = self._owned.get(job_id)
+        return owned and self.settle(ResizeOutcome(job_id, owned.grant.before, 0))
 
     def expire(self) -> list[OwnedGrant]:
         with self._lock:
-            return [
-                self._permits.pop(late.job_id) for late in self._grant_table.expire(time.time())
-            ]
+            return [self._owned.pop(late.job_id) for late in self._grant_table.expire(time.time())]
 
     def forget(self, job_id: int) -> OwnedGrant | None:
         with self._lock:
             self._grant_table.forget(job_id, time.time())
-            return self._permits.pop(job_id, None)
+            return self._owned.pop(job_id, None)
 
     def admit(self, job_id: int, user: str, nodes: int, spends: bool) -> str:
         """Let `user` submit an expander for the job. Returns the objection, if there is one."""
         with self._lock:
             if objection := self._objection(job_id, user, nodes):
                 return objection
-            if self._permits[job_id].is_spent:
+            if self._owned[job_id].is_spent:
                 return f"job {job_id} has had the one expander that its grant allows"
-            self._permits[job_id].is_spent = spends
+            self._owned[job_id].is_spent = spends
             return ""
 
     def claim(self, job_id: int, expander: JobAllocation) -> str:
@@ -92,14 +88,14 @@ class ExpansionAuthorizer:
             user = expander.request.user
             if objection := self._objection(job_id, user, expander.nodes, expander.job_id):
                 return objection
-            self._permits[job_id].expander_id = expander.job_id
+            self._owned[job_id].expander_id = expander.job_id
             return ""
 
     def job_claiming(self, expander_id: int | None) -> int | None:
         """The job that may merge the expander now."""
         with self._lock:
-            for job_id, permit in self._permits.items():
-                if expander_id and permit.expander_id == expander_id and self._expansion(job_id):
+            for job_id, owned in self._owned.items():
+                if expander_id and owned.expander_id == expander_id and self._expansion(job_id):
                     return job_id
             return None
 
@@ -111,15 +107,15 @@ class ExpansionAuthorizer:
 
     def _expansion(self, job_id: int) -> OwnedGrant | None:
         grant = self._grant_table.grant(job_id, time.time())
-        return self._permits[job_id] if grant and grant.decision.action is Action.EXPAND else None
+        return self._owned[job_id] if grant and grant.decision.action is Action.EXPAND else None
 
     def _objection(self, job_id: int, user: str, nodes: int, expander_id: int | None = None) -> str:
         """Another's grant is spoken of as none, since the site may keep jobs private."""
-        permit = self._expansion(job_id)
-        if permit is None or permit.owner != user:
+        owned = self._expansion(job_id)
+        if owned is None or owned.owner != user:
             return f"{user} holds no grant to expand job {job_id}: none was given, or it is over"
-        if permit.expander_id not in (None, expander_id):
-            return f"the grant of job {job_id} has gone to the expander {permit.expander_id}"
-        if nodes > permit.more:
-            return f"job {job_id} was granted {count_nodes(permit.more)} more, not {nodes}"
+        if owned.expander_id not in (None, expander_id):
+            return f"the grant of job {job_id} has gone to the expander {owned.expander_id}"
+        if nodes > owned.more:
+            return f"job {job_id} was granted {count_nodes(owned.more)} more, not {nodes}"
         return ""

@@ -11,19 +11,13 @@ from swhen.jobs.units import HOUR, MINUTE
 from swhen.jobs.wording import printable
 from swhen.resize.candidate import count_nodes
 from swhen.resize.types import ResizeDecision
-from swhen.service.api.auth import (
-    Caller,
-    NotAllowedError,
-    NotFoundError,
-    RateLimiter,
-)
+from swhen.service.api.auth import Caller, NotAllowedError, NotFoundError, RateLimiter
 from swhen.service.config import Config
 from swhen.service.queue.cache import QueueUnavailableError
 from swhen.service.queue.polled import PolledQueue
 from swhen.service.resizing.expansion_auth import ExpansionAuthorizer, OwnedGrant
-from swhen.service.resizing.growth import why_it_cannot_grow
 from swhen.service.resizing.jobs import MalleableJob, MalleableJobs
-from swhen.service.resizing.limits import limits_of
+from swhen.service.resizing.limits import limits_of, why_it_cannot_grow
 from swhen.service.resizing.partition_state import PartitionStateCache
 from swhen.service.resizing.priority_boost import PriorityBoost
 from swhen.service.resizing.size_history import SizeRecorder
@@ -47,7 +41,7 @@ class ResizeHandlers:
         self._config, self._queue, self._timeout = config, queue, config.slurm.timeout_seconds
         self._rate_limiter = RateLimiter(config.api.forecasts_a_second)
         self._deciding = threading.Lock()
-        """The referee must be shown the counts in the order in which they were made."""
+        """The grant table must be shown the counts in the order in which they were made."""
         self.grants = ExpansionAuthorizer(config.resize.settings())
         self.partition_state = PartitionStateCache(config.slurm, queue)
         self.sizes = SizeRecorder(config.db)
@@ -83,11 +77,11 @@ class ResizeHandlers:
         if not outcome.nodes or not 0 <= outcome.seconds < math.inf:
             raise SwhenError("an outcome must have at least 1 node, and 0 seconds or more")
         self._owned(caller, outcome.job_id)
-        permit = self.grants.settle(outcome)
+        owned = self.grants.settle(outcome)
         self.partition_state.outdate()
         malleable = self.malleables.refresh(outcome.job_id)
-        if permit and malleable:
-            self._conclude(permit, outcome, malleable)
+        if owned and malleable:
+            self._conclude(owned, outcome, malleable)
 
     def sizes_of(self, caller: Caller, job_id: int) -> tuple[Size, ...]:
         """A job that the caller may not see is answered as one that was never resized."""
@@ -99,8 +93,8 @@ class ResizeHandlers:
     def why_it_cannot_grow(self, job: TaskLayout, rules: SlurmResizeConfig) -> str:
         return why_it_cannot_grow(job, rules, self._config.resize.slurm_merges_cores)
 
-    def abandon(self, permit: OwnedGrant, why: str) -> None:
-        job_id, decision = permit.grant.job_id, permit.grant.decision
+    def abandon(self, owned: OwnedGrant, why: str) -> None:
+        job_id, decision = owned.grant.job_id, owned.grant.decision
         _log.info("job %d did not reach %s: %s", job_id, count_nodes(decision.nodes), why)
         self.boost.give_up(decision.makes_room_for)
         self.malleables.note_outcome(job_id, True, self._config.resize.grant_seconds)
@@ -110,7 +104,7 @@ class ResizeHandlers:
         job = malleable.job
         if point.nodes > job.nodes:
             raise SwhenError(f"job {job.job_id} has {count_nodes(job.nodes)}, not {point.nodes}")
-        if not (node_range := registered_range(job.admin_comment)):
+        if not (bounds := registered_range(job.admin_comment)):
             reason = f"it was not submitted as malleable: {HOW_TO_OPT_IN}"
             return Verdict(Action.STAY, point.nodes, reason, HOUR)
         rules = self.partition_state.rules()
@@ -127,72 +121,70 @@ class ResizeHandlers:
             self.abandon(unsettled, "it asked again instead")
         if (rest := malleable.rests_until - time.time()) > 0:
             return stay("its last resize failed, so the next must wait", rest)
-        decision, permit = self._decide(point, job, node_range, rules)
-        if permit is None:
+        decision, owned = self._decide(point, job, bounds, rules)
+        if owned is None:
             return stay(decision.reason, decision.quiet_seconds)
         order = f"{decision.action.name.lower()} from {point.nodes} to {decision.nodes} nodes"
         _log.info(
             "%s: job %d: %s: %s", self._config.resize.mode, job.job_id, order, decision.reason
         )
-        obstacle = self._prepare(permit) if is_active else f"in shadow mode; it would {order}"
+        obstacle = self._prepare(owned) if is_active else f"in shadow mode; it would {order}"
         if obstacle:
             self.grants.withdraw(job.job_id)
             return stay(obstacle)
-        valid_seconds = permit.grant.expires - time.time()
+        valid_seconds = owned.grant.expires - time.time()
         return Verdict(*decision[:3], valid_seconds=valid_seconds, cannot_grow=cannot_grow)
 
     def _decide(
         self,
         point: SyncPoint,
         job: JobAllocation,
-        node_range: tuple[int, int],
+        bounds: tuple[int, int],
         rules: SlurmResizeConfig,
     ) -> tuple[ResizeDecision, OwnedGrant | None]:
         """A stay may rest on the last poll. A resize is decided again, on a new count of nodes."""
         snapshot = self._queue.snapshot()
-        terms = limits_of(
-            job, node_range, point.nodes, snapshot.site, snapshot.limits, snapshot.now
+        limits = limits_of(
+            job, bounds, point.nodes, snapshot.site, snapshot.limits, snapshot.now
         )._replace(can_grow=not self.why_it_cannot_grow(job.shape, rules))
         if not rules.permits_shrinking:
-            terms = terms._replace(min_nodes=max(terms.min_nodes, point.nodes))
+            limits = limits._replace(min_nodes=max(limits.min_nodes, point.nodes))
         name = job.request.partition
         with self._deciding:
-            decision, permit = self.grants.decide(
-                point, job, terms, self.partition_state.partition(name)
+            decision, owned = self.grants.decide(
+                point, job, limits, self.partition_state.partition(name)
             )
-            if permit is None:
+            if owned is None:
                 return decision, None
             self.grants.withdraw(job.job_id)
             self.partition_state.outdate()
-            return self.grants.decide(point, job, terms, self.partition_state.partition(name))
+            return self.grants.decide(point, job, limits, self.partition_state.partition(name))
 
-    def _prepare(self, permit: OwnedGrant) -> str:
+    def _prepare(self, owned: OwnedGrant) -> str:
         """Raise the job that a shrink is for. Returns why the shrink is off after all, if it is."""
-        if (other_id := permit.grant.decision.makes_room_for) is None:
+        if (other_id := owned.grant.decision.makes_room_for) is None:
             return ""
         try:
             other = find_allocation(other_id, self._timeout)
             if other is None or other.state != "PENDING":
                 return "the job that it would make room for no longer waits"
             if self.partition_state.rules().can_raise:
-                self.boost.lift(other, permit.grant.expires + self._config.resize.grant_seconds)
+                self.boost.lift(other, owned.grant.expires + self._config.resize.grant_seconds)
         except SlurmError as error:
             self.boost.give_up(other_id)
             return f"the job that it would make room for could not be raised: {error}"
         return ""
 
-    def _conclude(
-        self, permit: OwnedGrant, outcome: ResizeOutcome, malleable: MalleableJob
-    ) -> None:
-        grant, failure = permit.grant, printable(outcome.failure[:_MAX_FAILURE])
-        if outcome.nodes == grant.before or malleable.job.nodes == permit.held:
-            self.abandon(permit, failure or "it gave no reason")
+    def _conclude(self, owned: OwnedGrant, outcome: ResizeOutcome, malleable: MalleableJob) -> None:
+        grant, failure = owned.grant, printable(outcome.failure[:_MAX_FAILURE])
+        if outcome.nodes == grant.before or malleable.job.nodes == owned.held:
+            self.abandon(owned, failure or "it gave no reason")
             reason = f"the resize was undone: {failure}" if failure else "the resize was undone"
         else:
             _log.info("job %d now has %s", grant.job_id, count_nodes(malleable.job.nodes))
             self.malleables.note_outcome(grant.job_id, False, 0)
             reason = grant.decision.reason
-        self.sizes.annotate(grant.job_id, permit.issued, permit.efficiency, outcome.seconds, reason)
+        self.sizes.annotate(grant.job_id, owned.issued, owned.efficiency, outcome.seconds, reason)
 
     def _owned(self, caller: Caller, job_id: int, at_least: int = 0) -> MalleableJob:
         malleable = self.malleables.recent(job_id)

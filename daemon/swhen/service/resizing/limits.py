@@ -1,4 +1,10 @@
-"""The sizes that Slurm and the site allow a malleable job."""
+"""The sizes that Slurm and the site allow a malleable job, and whether it can grow without harm.
+
+Slurm's merge has two faults. It fails if either job has a GRES list, which an exclusive job gets,
+though empty, wherever GresTypes is set. And since 22.05 the merged job keeps the cores of only as
+many nodes as the larger part had: the others look free to the scheduler, and no task can be bound
+there.
+"""
 
 import math
 from bisect import bisect_left
@@ -6,8 +12,9 @@ from bisect import bisect_left
 from swhen.jobs.associations import AccountingLimits
 from swhen.jobs.permissions import refusal
 from swhen.jobs.site import Site
+from swhen.jobs.submission import Submission
 from swhen.resize.types import SizeLimits
-from swhen.slurm.resizing import JobAllocation
+from swhen.slurm.resizing import JobAllocation, SlurmResizeConfig, TaskLayout
 
 
 def limits_of(
@@ -34,3 +41,38 @@ def limits_of(
     room = bisect_left(range(job.nodes + 1, most + 1), True, key=is_refused)
     end = (job.start or now) + (job.request.time_limit or math.inf)
     return SizeLimits(least, min(most, used + room), max(0, end - now))
+
+
+def why_it_cannot_grow(job: TaskLayout, rules: SlurmResizeConfig, merges_cores: bool) -> str:
+    """Empty if it can. `merges_cores` is the site's word that its Slurm lacks the second fault."""
+    if job.has_gres:
+        return "Slurm cannot grow a job that has GPUs or other generic resources"
+    if not rules.permits_expansion:
+        return "this site's Slurm does not permit jobs to grow"
+    if rules.binds_cores and not merges_cores:
+        return "Slurm loses some of a grown job's cores, and this site binds tasks to cores"
+    if job.has_reservation:
+        return "a job in a reservation is not grown"
+    if job.is_exclusive and rules.exclusive_means_gres:
+        return (
+            "Slurm cannot grow an exclusive job where GresTypes is set:"
+            " ask for --mem=0 and all of a node's CPUs instead"
+        )
+    has_whole_nodes = (
+        job.is_exclusive or rules.gives_whole_nodes or (job.has_all_memory and rules.counts_memory)
+    )
+    if has_whole_nodes or merges_cores:
+        return ""
+    harm = "Slurm would start other jobs on a grown job's cores"
+    if not rules.exclusive_means_gres:
+        return f"{harm}, unless it asks for --exclusive"
+    return f"{harm}, unless it asks for --mem=0" if rules.counts_memory else harm
+
+
+def shape_of(submission: Submission) -> TaskLayout:
+    return TaskLayout(
+        has_gres=bool(submission.gpus or submission.gpus_per_node or submission.gpus_per_task),
+        has_reservation=bool(submission.reservation),
+        is_exclusive=submission.is_exclusive,
+        has_all_memory=submission.memory_per_node_mb == 0,
+    )

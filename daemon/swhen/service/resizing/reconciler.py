@@ -89,8 +89,8 @@ class ResizeReconciler:
         handlers, jobs = self._handlers, self._queue.snapshot().job_index.jobs
         running = {job.job_id for job in jobs if job.start and not job.state.is_over}
         for job_id in handlers.malleables.drop_all_but(running, polled):
-            if permit := handlers.grants.forget(job_id):
-                handlers.abandon(permit, "it has ended")
+            if owned := handlers.grants.forget(job_id):
+                handlers.abandon(owned, "it has ended")
         malleables = {malleable.job.job_id for malleable in handlers.malleables.all()}
         self._reported.update(handlers.sizes.follow(jobs, also=malleables))
         self._polled = polled
@@ -100,8 +100,8 @@ class ResizeReconciler:
             self._handlers.malleables.refresh(self._reported.pop())
 
     def _expire(self) -> None:
-        for permit in self._handlers.grants.expire():
-            self._handlers.abandon(permit, "its grant has expired")
+        for owned in self._handlers.grants.expire():
+            self._handlers.abandon(owned, "its grant has expired")
 
     def _adopt(self) -> None:
         if not self._has_adopted:

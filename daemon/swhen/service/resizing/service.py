@@ -11,8 +11,8 @@ from swhen.service.api.grpc_resizes import ResizesService
 from swhen.service.config import Config
 from swhen.service.plugin.protocol import PluginRequest
 from swhen.service.queue.polled import PolledQueue
-from swhen.service.resizing.growth import shape_of
 from swhen.service.resizing.handlers import HOW_TO_OPT_IN, OFF, ResizeHandlers
+from swhen.service.resizing.limits import shape_of
 from swhen.service.resizing.reconciler import ResizeReconciler
 
 _ONE_EXPANSION = re.compile("expand:([0-9]{1,10})", re.IGNORECASE)
