@@ -32,6 +32,7 @@ setup(
     ext_modules=[
         extension("forest", "_engine"),
         extension("features", "_scans"),
+        extension("sched", "_model"),
         extension("dispatch", "_schedules"),
     ],
 )

@@ -1,0 +1,204 @@
+/* The main scheduler, and the loop that runs it and backfill forward. See ../reference/rollout.py. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "rollout.h"
+
+static bool has_unreserved_nodes(RollOut *self, const Entry *entry, const Shape *shape)
+{
+	const Problem *problem = self->problem;
+	uint8_t *is_open = memcpy(self->space.is_chosen, mask_of(self, entry->mask), (size_t)problem->nodes.rows);
+	Int count = 0;
+
+	for (Int index = 0; index < self->given_holds; index++) {
+		const Hold *hold = ROW(Hold, problem->holds, index);
+
+		if (hold->begins <= self->now + entry->limit && self->now < hold->until &&
+		    hold->owner != entry->reservation)
+			for (Int at = hold->first_node; at < hold->end_node; at++)
+				is_open[problem->held_nodes.cells[at]] = 0;
+	}
+	for (Int node = 0; node < problem->nodes.rows; node++)
+		count += is_open[node] > 0;
+	return count >= shape->min_nodes;
+}
+
+/* A job that lacks nodes closes those that it names, or else its partition. */
+static void close_nodes(RollOut *self, Int rank)
+{
+	const Entry *entry = entry_of(self, rank);
+	const Shape *shape = ROW(Shape, self->problem->shapes, entry->shape);
+	const uint8_t *mask = mask_of(self, entry->mask);
+	Int nodes = self->problem->nodes.rows, required = 0, least = REQUIRED;
+
+	for (Int node = 0; node < nodes; node++)
+		required += mask[node] == REQUIRED;
+	if (required < shape->min_nodes) {
+		if (!has_unreserved_nodes(self, entry, shape))
+			return;
+		append(self, &self->blockers, (Int[]){entry->partition, rank}, 1);
+		self->is_blocked.cells[entry->partition] = true;
+		mask = mask_of(self, entry->partition);
+		least = ALLOWED;
+	}
+	for (Int node = 0; node < nodes; node++)
+		if (mask[node] >= least)
+			self->closed_until.cells[node] = NEVER;
+}
+
+static void main_pass(RollOut *self, Int depth)
+{
+	fill(self, &self->closed_until, self->problem->nodes.rows, 1, 0);
+	fill(self, &self->is_blocked, self->problem->mask_count, 1, false);
+	self->timeline.held_until = self->closed_until.cells;
+	self->blockers.rows = 0;
+	index_events(self, false);
+	for (Int at = 0; depth && at < self->queue.rows; at++) {
+		Int rank = self->queue.cells[at];
+		const Entry *entry = entry_of(self, rank);
+
+		while (depth && !self->is_blocked.cells[entry->partition] && is_ready(self, entry)) {
+			depth--;
+			if (entry->components > 1 ||
+			    place(self, rank, self->now, self->now, entry->limit) == NEVER) {
+				close_nodes(self, rank);
+				break;
+			}
+			start(self, rank, self->space.parts.cells, self->space.parts.rows);
+		}
+	}
+}
+
+static bool has_waiting_jobs(const RollOut *self)
+{
+	for (Int at = 0; at < self->queue.rows; at++)
+		if (tasks_left(self, entry_of(self, self->queue.cells[at])))
+			return true;
+	return false;
+}
+
+static void drop_started_jobs(RollOut *self)
+{
+	Int kept = 0;
+
+	for (Int at = 0; at < self->queue.rows; at++)
+		if (tasks_left(self, entry_of(self, self->queue.cells[at])))
+			self->queue.cells[kept++] = self->queue.cells[at];
+	self->queue.rows = kept;
+}
+
+static Int next_pass(const RollOut *self, Int phase, Int time)
+{
+	Int interval = self->settings->interval;
+
+	return min(NEVER, time + ((phase - time) % interval + interval) % interval);
+}
+
+static Int next_hold_end(const RollOut *self)
+{
+	Int next = NEVER;
+
+	for (Int index = 0; index < self->given_holds; index++)
+		if (ROW(Hold, self->problem->holds, index)->until > self->now)
+			next = min(next, ROW(Hold, self->problem->holds, index)->until);
+	return next;
+}
+
+static Int run(RollOut *self, Int phase)
+{
+	const Settings *settings = self->settings;
+	Int passes = 0, due = 0, rested = 0;
+
+	while (self->now < NEVER && has_waiting_jobs(self)) {
+		Int now = self->now, starts = self->starts;
+
+		if (passes >= settings->most_passes || starts >= settings->most_starts)
+			return now;
+		finish_jobs(self);
+		due = min(due, next_pass(self, phase, max(now, rested)));
+		self->wake = next_hold_end(self);
+		if (now < due) {
+			main_pass(self, settings->queue_depth);
+		} else {
+			retire_plans(self);
+			drop_started_jobs(self);
+			main_pass(self, NEVER);
+			backfill(self);
+			passes++;
+			rested = now + 1 + now * settings->coarseness / 1000;
+			due = next_pass(self, phase, max(self->starts > starts ? now : self->wake, rested));
+		}
+		self->now = min(due, max(finish_jobs(self), now + 1 + now * settings->coarseness / 8000));
+	}
+	return NEVER;
+}
+
+static void set_up(RollOut *self)
+{
+	Problem *problem = self->problem;
+	Timeline *timeline = &self->timeline;
+	Int counters = 0;
+
+	for (Int at = 0; at < problem->charges.rows; at++)
+		counters = max(counters, ROW(Charge, problem->charges, at)->counter + 1);
+	fill(self, &self->used, counters, 1, 0);
+	fill(self, &self->progress, problem->jobs.rows, WIDTH(Progress), 0);
+	fill(self, &self->queue, self->settings->queued, 1, 0);
+	for (Int rank = 0; rank < self->queue.rows; rank++)
+		self->queue.cells[rank] = rank;
+	fill(self, &timeline->free, 0, problem->resources, 0);
+	for (Int node = 0; node < problem->nodes.rows; node++)
+		append(self, &timeline->free, ROW(Node, problem->nodes, node)->capacity, 1);
+	append(self, &problem->runs, NULL, 0);
+	for (Int index = 0; index < problem->runs.rows; index++) {
+		Run *running = ROW(Run, problem->runs, index);
+
+		running->end = self->run_times[running->task];
+		running->grace = 0;
+		begin_run(self, index);
+	}
+}
+
+static Int set_up_and_run(RollOut *self, Int phase)
+{
+	if (!open_workspace(&self->space, self->problem))
+		return -1;
+	if (setjmp(self->out_of_memory))
+		return -1;
+	set_up(self);
+	Int horizon = run(self, phase);
+	retire_plans(self);
+	return horizon;
+}
+
+Int roll_out(Problem *problem, const Int *run_times, Int phase)
+{
+	RollOut self = {
+		.problem = problem,
+		.settings = problem->settings,
+		.run_times = run_times,
+		.given_holds = problem->holds.rows,
+		.given_held_nodes = problem->held_nodes.rows,
+		.timeline = {.running.width = 1, .events.width = WIDTH(Event), .reservations.width = WIDTH(Event)},
+		.blockers.width = 2,
+		.component_parts.width = problem->parts.width,
+		.planned = problem->holds,
+		.planned_nodes = problem->held_nodes,
+		.first_plan = problem->holds.rows,
+	};
+	Int horizon = set_up_and_run(&self, phase);
+	Table *spent[] = {
+		&self.timeline.free, &self.timeline.running, &self.timeline.events,
+		&self.timeline.reservations, &self.queue, &self.progress, &self.used, &self.tested,
+		&self.blockers, &self.is_blocked, &self.closed_until, &self.first_kept,
+		&self.component_parts, &problem->holds, &problem->held_nodes,
+	};
+
+	for (size_t each = 0; each < sizeof spent / sizeof *spent; each++)
+		if (spent[each]->capacity)
+			free(spent[each]->cells);
+	close_workspace(&self.space);
+	problem->holds = self.planned;
+	problem->held_nodes = self.planned_nodes;
+	return horizon;
+}

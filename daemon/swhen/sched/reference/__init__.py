@@ -1,0 +1,1 @@
+"""The scheduler model in plain Python. It is the specification, which the C must equal."""
