@@ -4,7 +4,8 @@ import pytest
 
 from swhen.jobs.obstacles import obstacle
 from swhen.jobs.site import NodeGroup, Partition, Site
-from swhen.jobs.submission import NO_LIMIT, Submission, partitions_for, to_request
+from swhen.jobs.submission import NO_LIMIT, Submission
+from swhen.jobs.totals import partitions_for, to_request
 
 SITE = Site(
     partitions=(

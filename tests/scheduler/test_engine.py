@@ -4,8 +4,8 @@ import random
 
 import numpy as np
 import pytest
-from scheduler.problems import random_probe, random_problem
 
+from scheduler.problems import random_probe, random_problem
 from swhen.sched.engine import Tables, parts_of, roll_out
 from swhen.sched.problem import NEVER
 from swhen.sched.reference.rollout import RollOut

@@ -5,7 +5,8 @@ import pytest
 from support import job
 from swhen.history.store import open_store
 from swhen.jobs.site import NodeGroup, Partition, Site
-from swhen.jobs.submission import Submission, to_request
+from swhen.jobs.submission import Submission
+from swhen.jobs.totals import to_request
 from swhen.service.dispatching.capacity import FreeCapacity, surely_fits
 from swhen.service.dispatching.job_updater import STEERED, DesiredState, JobUpdater
 from swhen.slurm import control, scontrol

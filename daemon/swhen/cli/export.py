@@ -40,7 +40,7 @@ def _job_rows(store: Store) -> Iterator[_Row]:
     yield _COLUMNS
     for job in store.jobs.read():
         fields = job._asdict() | job.request._asdict()
-        fields["allocated_cpus"], fields["allocated_nodes"], _ = job.allocation
+        fields["allocated_cpus"], fields["allocated_nodes"], _ = job.allocation[:3]
         yield [_as_plain_text(fields[column]) for column in _COLUMNS]
 
 

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from swhen.jobs.job import Allocation, Request
 from swhen.jobs.site import Partition, Site
-from swhen.jobs.submission import Submission, to_request
+from swhen.jobs.submission import Submission
+from swhen.jobs.totals import to_request
 from swhen.jobs.units import DAY, HOUR, MINUTE
 
 _USERS = 40

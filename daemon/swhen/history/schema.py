@@ -44,7 +44,11 @@ def _create_tables(db: Database) -> None:
     db.table("facts").create({"name": str, "value": str}, pk="name")
 
 
-MIGRATIONS: tuple[Callable[[Database], None], ...] = (_create_tables,)
+def _add_whole_requests(db: Database) -> None:
+    db.table("jobs").add_column("allocated_node_list", str, not_null_default="")
+
+
+MIGRATIONS: tuple[Callable[[Database], None], ...] = (_create_tables, _add_whole_requests)
 """Step n takes a store from version n to n + 1. A released step never changes."""
 
 VERSION = len(MIGRATIONS)

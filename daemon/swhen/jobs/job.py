@@ -7,6 +7,8 @@ that is not known is empty.
 from enum import StrEnum
 from typing import NamedTuple
 
+from swhen.jobs.submission import Submission
+
 
 class State(StrEnum):
     """Slurm's job states, and UNKNOWN for a job that is over with no record of how."""
@@ -62,6 +64,8 @@ class Allocation(NamedTuple):
     cpus: int | None = None
     nodes: int | None = None
     gpu_type: str = ""
+    node_list: str = ""
+    """A host list."""
 
 
 class PendingInfo(NamedTuple):
@@ -77,6 +81,8 @@ class PendingInfo(NamedTuple):
     is_heterogeneous: bool = False
     tasks_at_once: int | None = None
     """An array's throttle."""
+    het_job_id: int | None = None
+    """The id of the first component of its heterogeneous job."""
 
 
 class JobKey(NamedTuple):
@@ -106,6 +112,8 @@ class Job(NamedTuple):
     array_id: int | None = None
     array_task: int | None = None
     waiting: PendingInfo = PendingInfo()
+    submission: Submission | None = None
+    """Its options as they now stand, where its source tells more than the request's totals."""
 
     @property
     def key(self) -> JobKey:

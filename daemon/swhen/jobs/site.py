@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from swhen.jobs.associations import JobLimits
+from swhen.jobs.slurm_conf import SlurmConf
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,27 @@ class NodeGroup:
     def gpus_of(self, kind: str) -> int:
         """On each node; of any type, if `kind` is empty."""
         return self.gpus.get(kind, 0) if kind else sum(self.gpus.values())
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    partitions: tuple[str, ...]
+    cpus: int
+    """Those that jobs can have, like the memory: less what is kept for the system."""
+    memory_mb: int = 0
+    gres: dict[str, int] = field(default_factory=dict)
+    """The count of each name, such as `gpu`, and also of each type, such as `gpu:a100`."""
+    features: tuple[str, ...] = ()
+    threads_per_core: int = 1
+    sockets: int = 1
+    tmp_mb: int = 0
+    weight: int = 1
+    is_in_service: bool = True
+    """False if it is down, drained, draining, failing or not responding."""
+    is_powered_down: bool = False
+    resumes_at: int | None = None
+    """When one that is out of service is due back."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +71,25 @@ class Partition:
     deny_accounts: tuple[str, ...] = ()
     allow_qos: tuple[str, ...] = ()
     deny_qos: tuple[str, ...] = ()
+    takes_jobs: bool = True
+    """False in the states DRAIN and INACTIVE, as `is_up` is in DOWN and INACTIVE."""
+    needs_reservation: bool = False
+    priority_tier: int = 1
+    priority_job_factor: int = 1
+    grace_time: int = 0
+    min_nodes: int = 0
+    max_cpus_per_node: int | None = None
+    max_memory_per_cpu_mb: int | None = None
+    """The cluster's, where the partition has none of its own; so too for the next three."""
+    max_memory_per_node_mb: int | None = None
+    cpus_per_gpu: int | None = None
+    memory_per_gpu_mb: int | None = None
+    is_exclusive: bool = False
+    prefers_least_loaded: bool = False
+    billing_weights: dict[str, float] = field(default_factory=dict)
+    """By TRES, for one of each; memory is in megabytes."""
+    unmodelled: tuple[str, ...] = ()
+    """Its settings that bear on starts and that the scheduler model leaves out."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +99,14 @@ class Reservation:
     end: int
     nodes: int
     is_maintenance: bool = False
+    node_list: str = ""
+    """A host list."""
+    flags: tuple[str, ...] = ()
+    users: tuple[str, ...] = ()
+    """Who may use it, as for the accounts and groups. A name after `-` is one who may not."""
+    accounts: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    has_whole_nodes: bool = True
 
 
 @dataclass(frozen=True)
@@ -76,8 +125,17 @@ class Site:
     largest_request: JobLimits | None = None
     """The most that any job in a log asked for, which is all that some tell of the cluster."""
 
+    named_nodes: tuple[Node, ...] = ()
+    """In slurmctld's order. Only a live cluster has them, and `nodes` then sums them up."""
+    licenses: dict[str, int] = field(default_factory=dict)
+    """How many of each this cluster's jobs can have, counting those that they hold."""
+    config: SlurmConf = SlurmConf()  # noqa: RUF009 - immutable
+
     def partition(self, name: str) -> Partition | None:
         return next((each for each in self.partitions if each.name == name), None)
+
+    def reservation(self, name: str) -> Reservation | None:
+        return next((each for each in self.reservations if each.name == name), None)
 
     def nodes_of(self, partition: str) -> list[NodeGroup]:
         return [group for group in self.nodes if partition in group.partitions]
@@ -87,13 +145,19 @@ class Site:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
-        kinds = {"partitions": Partition, "nodes": NodeGroup, "reservations": Reservation}
+        kinds = {
+            "partitions": Partition,
+            "nodes": NodeGroup,
+            "reservations": Reservation,
+            "named_nodes": Node,
+        }
         nested: dict[str, Any] = {
-            name: tuple(kind(**_with_tuples(each)) for each in fields[name])
+            name: tuple(kind(**_with_tuples(each)) for each in fields.get(name, ()))
             for name, kind in kinds.items()
         }
         if largest := fields["largest_request"]:
             nested["largest_request"] = JobLimits(*largest)
+        nested["config"] = SlurmConf()
         return cls(**fields | nested)
 
 

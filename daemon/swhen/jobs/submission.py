@@ -1,10 +1,6 @@
-"""A job as it is put to sbatch, and the request that Slurm's defaults make of it."""
+"""A job as it is put to sbatch."""
 
 from typing import NamedTuple
-
-from swhen.jobs.job import Request
-from swhen.jobs.site import Partition, Site
-from swhen.jobs.units import MINUTE
 
 NO_LIMIT = 0
 """As a time limit, and as sbatch has it, this asks for none."""
@@ -43,6 +39,40 @@ class Submission(NamedTuple):
     is_held: bool = False
     has_dependency: bool = False
     begins_later: bool = False
+    """This and the flags before it are all that an older client tells of the fields below."""
+    constraint: str = ""
+    prefer: str = ""
+    nodelist: str = ""
+    """A host list, like `exclude`."""
+    exclude: str = ""
+    gres: str = ""
+    """For each node, as `name[:type]:count,...`: all that the fields for GPUs do not hold."""
+    gres_per_task: str = ""
+    licenses: str = ""
+    dependency: str = ""
+    begin: int | None = None
+    deadline: int | None = None
+    array: str = ""
+    nice: int | None = None
+    gpus_per_socket: int | None = None
+    tasks_per_gpu: int | None = None
+    tasks_per_core: int | None = None
+    tasks_per_socket: int | None = None
+    cpus_per_gpu: int | None = None
+    memory_per_gpu_mb: int | None = None
+    min_cpus_per_node: int | None = None
+    sockets_per_node: int | None = None
+    cores_per_socket: int | None = None
+    threads_per_core: int | None = None
+    tmp_mb: int | None = None
+    overcommits: bool = False
+    is_contiguous: bool = False
+    uses_min_nodes: bool = False
+    clusters: str = ""
+    unmodelled: tuple[str, ...] = ()
+    """The options that may delay it and that no field holds, such as `--switches`."""
+    components: tuple["Submission", ...] = ()
+    """The second and later components of a heterogeneous job."""
 
     @property
     def deferral(self) -> str:
@@ -54,72 +84,5 @@ class Submission(NamedTuple):
         return "the job has a begin time, so its wait begins only then" if self.begins_later else ""
 
 
-def partitions_for(submission: Submission, site: Site) -> list[str]:
-    """The partitions that it names, or the default one. A site without any has the empty name."""
-    if submission.partition and site.partitions:
-        return list(dict.fromkeys(submission.partition.split(",")))
-    return [next((each.name for each in site.partitions if each.is_default), "")]
-
-
-def caveat(submission: Submission, site: Site) -> str:
-    """What the odds for a submission leave out."""
-    if submission.has_constraints:
-        return "these odds leave out the job's constraints, so it may well wait longer"
-    if submission.partition and not site.partitions:
-        return f"the history has no partitions, so -p {submission.partition} is ignored"
-    return ""
-
-
 def one_for_each_partition(submission: Submission) -> list[Submission]:
     return [submission._replace(partition=name) for name in submission.partition.split(",")]
-
-
-def to_request(submission: Submission, partition: str, site: Site) -> Request:
-    """What accounting would record as asked for, had the job gone to this one partition."""
-    rules = site.partition(partition) or Partition(partition)
-    asked = submission
-    tasks = asked.tasks or (asked.nodes or 1) * (asked.tasks_per_node or 1)
-    cpus = tasks * (asked.cpus_per_task or 1)
-    nodes = asked.nodes or 1  # So Slurm records it, however many the tasks will take.
-    gpus = asked.gpus or (asked.gpus_per_node or 0) * nodes or (asked.gpus_per_task or 0) * tasks
-    names_memory = (asked.memory_per_node_mb, asked.memory_per_cpu_mb) != (None, None)
-    memory = _memory(asked if names_memory else rules, cpus, nodes)
-    if site.cpus_per_node and asked.nodes and not (asked.tasks or asked.tasks_per_node):
-        cpus = max(cpus, nodes * site.cpus_per_node)
-    limit = (rules.default_time or rules.max_time) if asked.time_limit is None else asked.time_limit
-    if asked.time_min and rules.max_time and asked.time_min <= rules.max_time:
-        limit = min(limit or rules.max_time, rules.max_time)
-    return Request(
-        user=asked.user,
-        partition=partition,
-        time_limit=_divide_up(limit, MINUTE) * MINUTE if limit else None,
-        cpus=cpus,
-        nodes=None if site.cpus_per_node else nodes,
-        gpus=gpus or (None if site.cpus_per_node else 0),
-        gpu_type=asked.gpu_type,
-        memory_mb=memory or _whole_nodes_memory(nodes, site, partition),
-        account=asked.account,
-        qos=asked.qos,
-        name=asked.name,
-        work_dir=asked.work_dir,
-    )
-
-
-def with_whole_nodes(request: Request, site: Site) -> Request:
-    """What an exclusive job really waits for, though accounting records only its tasks' CPUs."""
-    node = min((each.cpus for each in site.nodes_of(request.partition)), default=1)
-    return request._replace(
-        cpus=node * max(request.nodes or 1, _divide_up(request.cpus or 1, node))
-    )
-
-
-def _memory(rule: Submission | Partition, cpus: int, nodes: int) -> int:
-    return (rule.memory_per_node_mb or 0) * nodes or (rule.memory_per_cpu_mb or 0) * cpus
-
-
-def _whole_nodes_memory(nodes: int, site: Site, partition: str) -> int | None:
-    return nodes * min((each.memory_mb for each in site.nodes_of(partition)), default=0) or None
-
-
-def _divide_up(dividend: int, divisor: int) -> int:
-    return -(-dividend // divisor)

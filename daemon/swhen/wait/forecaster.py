@@ -20,14 +20,8 @@ from swhen.jobs.obstacles import beyond_the_history, obstacle
 from swhen.jobs.outages import outage, reserved
 from swhen.jobs.permissions import refusal
 from swhen.jobs.site import Site
-from swhen.jobs.submission import (
-    HETEROGENEOUS,
-    Submission,
-    caveat,
-    partitions_for,
-    to_request,
-    with_whole_nodes,
-)
+from swhen.jobs.submission import HETEROGENEOUS, Submission
+from swhen.jobs.totals import caveat, partitions_for, to_request, with_whole_nodes
 from swhen.runtime import training as run_time_training
 from swhen.runtime.model import RunTimeModel
 from swhen.runtime.predictor import RunTimePredictor

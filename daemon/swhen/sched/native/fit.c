@@ -53,7 +53,7 @@ Room room_on(const Problem *problem, const Shape *shape, Int index, const Int *f
 	Int count = problem->resources, gpus = min(1, shape->gpus), low = shape->min_tasks;
 	Int a_task = shape->amounts[count + CPU];
 
-	if (low * a_task > free[CPU] || !fits(shape, count, node, free, low, gpus))
+	if (low > shape->max_tasks || low * a_task > free[CPU] || !fits(shape, count, node, free, low, gpus))
 		return (Room){0, 0};
 
 	/* CPUs are most often what runs out, so their bound is tried first. */

@@ -3,10 +3,11 @@
 import logging
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from swhen.jobs.forecast import Status
 from swhen.jobs.job import Job, JobKey
+from swhen.jobs.queue_details import QueueDetails
 from swhen.jobs.site import Site
 from swhen.service.config import Config, SlurmConfig
 from swhen.service.workers.process import Report
@@ -33,6 +34,7 @@ class Poll:
     is_first: bool = False
     """If so, `changed` is the whole queue, and nothing is known of what went before."""
     source: str = ""
+    details: QueueDetails = field(default_factory=QueueDetails)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,60 @@
+"""What slurmctld makes of a submission in one partition: all that the fit to nodes goes by."""
+
+from typing import NamedTuple
+
+from swhen.jobs.errors import SwhenError
+
+Gres = tuple[tuple[str, int], ...]
+"""Counts by name, such as `gpu`, or by name and type, such as `gpu:a100`."""
+
+
+class CannotRunError(SwhenError):
+    """Slurm would refuse the job, or would never start it."""
+
+
+class Layout(NamedTuple):
+    """Which nodes a job can use, and how it may spread over them."""
+
+    partition: str
+    min_nodes: int = 1
+    wanted_nodes: int = 1
+    """It takes so many if they are free, as `-N 2-8` does."""
+    max_nodes: int | None = None
+    tasks: int = 1
+    """The fewest in all. Each of its nodes gets `min_tasks_per_node` even if that makes more."""
+    min_tasks_per_node: int = 1
+    max_tasks_per_node: int | None = None
+    cpus_per_task: int = 1
+    min_cpus_per_node: int = 0
+    cpus_per_gpu: int = 0
+    threads_per_core: int | None = None
+    """The most that it uses of each core that it is given."""
+    memory_per_node_mb: int = 0
+    memory_per_cpu_mb: int = 0
+    memory_per_gpu_mb: int = 0
+    takes_all_memory: bool = False
+    takes_whole_nodes: bool = False
+    gres_per_node: Gres = ()
+    gres_per_task: Gres = ()
+    gpus: int = 0
+    """Those asked for as a total, with `--gpus`, and of `gpu_type` if that is set."""
+    gpu_type: str = ""
+    constraint: str = ""
+    nodelist: str = ""
+    exclude: str = ""
+    reservation: str = ""
+    min_sockets: int = 0
+    min_cores_per_socket: int = 0
+    tmp_mb: int = 0
+    is_contiguous: bool = False
+
+
+class Demand(NamedTuple):
+    layout: Layout
+    user: str
+    account: str
+    qos: str
+    time_limit: int | None
+    """None for no limit."""
+    time_min: int | None = None
+    licenses: tuple[tuple[str, int], ...] = ()
