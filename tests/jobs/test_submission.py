@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from swhen.jobs.obstacles import obstacle
 from swhen.jobs.site import NodeGroup, Partition, Site
 from swhen.jobs.submission import NO_LIMIT, Submission
 from swhen.jobs.totals import partitions_for, to_request
+from verdicts import objection
 
 SITE = Site(
     partitions=(
@@ -81,7 +81,7 @@ def test_where_a_log_counts_only_processors_nodes_are_whole():
     ],
 )
 def test_obstacles(options, reason):
-    assert obstacle(request(**options), SITE, Submission(**options)) == reason
+    assert objection(Submission(**options), SITE) == reason
 
 
 def test_a_site_survives_being_stored():

@@ -47,6 +47,19 @@ class Layout(NamedTuple):
     min_cores_per_socket: int = 0
     tmp_mb: int = 0
     is_contiguous: bool = False
+    min_threads_per_core: int = 0
+    tasks_per_socket: int = 0
+    """The most; zero for any number."""
+    chooses_from: str = ""
+    """A host list that is longer than the job needs. One that it must have whole is `nodelist`."""
+
+    @property
+    def gpu_name(self) -> str:
+        return f"gpu:{self.gpu_type}" if self.gpu_type else "gpu"
+
+    @property
+    def has_gpus(self) -> bool:
+        return bool(self.gpus or gpus_in(self.gres_per_node + self.gres_per_task))
 
 
 class Demand(NamedTuple):
@@ -58,3 +71,7 @@ class Demand(NamedTuple):
     """None for no limit."""
     time_min: int | None = None
     licenses: tuple[tuple[str, int], ...] = ()
+
+
+def gpus_in(gres: Gres) -> int:
+    return sum(count for name, count in gres if name.partition(":")[0] == "gpu")

@@ -1,12 +1,12 @@
 """A site's nodes as the scheduler model sees them, and the one fit of a job to them."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from swhen.jobs.constraints import choices_in, is_met
-from swhen.jobs.demand import Layout
+from swhen.jobs.demand import Gres, Layout, gpus_in
 from swhen.jobs.hosts import expand_hosts
 from swhen.jobs.site import Node, Site
 from swhen.sched.engine import Tables, Timeline, parts_of
@@ -28,6 +28,8 @@ from swhen.sched.problem import (
 
 _LARGE = 2**31 - 1
 """Amounts are cut to this, so that no product of two overflows in C."""
+_NODE_TERMS = Layout._fields.index("constraint")
+"""From here on, a layout's fields say which nodes will do, and not how much of them it takes."""
 _GPU_SHARES = ("shard", "mps")
 _POWERED_DOWN = 2**33
 """Added to a node's weight: Slurm wakes a node only when it must."""
@@ -48,6 +50,12 @@ class NodeTable:
         self.site = site
         self.nodes = site.named_nodes or tuple(_unnamed_nodes(site))
         self.index = {node.name: at for at, node in enumerate(self.nodes)}
+        self._by_partition: dict[str, list[Node]] = {}
+        for node in self.nodes:
+            for name in node.partitions:
+                self._by_partition.setdefault(name, []).append(node)
+        self.features = {feature for node in self.nodes for feature in node.features}
+        self.gres = {name for node in self.nodes for name in node.gres}
         gres = {
             name
             for node in self.nodes
@@ -71,15 +79,17 @@ class NodeTable:
         Nodes that are due back count as in service.
         """
         kinds = [name for name, _ in (*layout.gres_per_node, *layout.gres_per_task)]
-        kinds += [_gpu(layout)] if layout.gpus else []
+        kinds += [layout.gpu_name] if layout.gpus else []
         counts_memory = self.site.config.counts_memory
         terms = Layout(
             layout.partition,
-            threads_per_core=layout.threads_per_core,
             memory_per_node_mb=0 if counts_memory else layout.memory_per_node_mb,
             gres_per_node=tuple((name, 1) for name in kinds),
         )
-        return self._masks(Layout(*terms[:-8], *layout[-8:]), in_service)
+        return self._masks(Layout(*terms[:_NODE_TERMS], *layout[_NODE_TERMS:]), in_service)
+
+    def nodes_of(self, partition: str) -> list[Node]:
+        return self._by_partition.get(partition, [])
 
     def mask_of(self, names: Iterable[str]) -> bytes:
         mask = bytearray(len(self.nodes))
@@ -114,13 +124,13 @@ class NodeTable:
         gres = dict(zip(self.resources[2:], totals[2:], strict=True))
         for name, shares in self._shares_of_a_gpu.items():
             gres[name] = max(0, gres[name] - shares * gres.get("gpu", 0))
-        for name, _ in (*layout.gres_per_node, *layout.gres_per_task, (_gpu(layout), 0)):
+        for name, _ in (*layout.gres_per_node, *layout.gres_per_task, (layout.gpu_name, 0)):
             gres.setdefault(name, gres.get(name.partition(":")[0], 0))
         return tres | {f"gres/{name}": count for name, count in gres.items() if count}
 
     def _shape(self, layout: Layout) -> Shape:
-        def amounts(gres: Sequence[tuple[str, int]], cpus: int, memory: int) -> Amounts:
-            gpus = sum(count for name, count in gres if name.partition(":")[0] == "gpu")
+        def amounts(gres: Gres, cpus: int, memory: int) -> Amounts:
+            gpus = gpus_in(gres)
             cpus = max(cpus, gpus * layout.cpus_per_gpu)
             return self.amounts(gres, cpus, memory + gpus * layout.memory_per_gpu_mb)
 
@@ -141,7 +151,7 @@ class NodeTable:
                 *(min(int(count), _LARGE) for count in counts),
                 amounts(layout.gres_per_node, layout.min_cpus_per_node, layout.memory_per_node_mb),
                 amounts(layout.gres_per_task, max(1, layout.cpus_per_task), 0),
-                amounts([(_gpu(layout), 1)], 0, 0),
+                amounts(((layout.gpu_name, 1),), 0, 0),
             ]
         )
 
@@ -150,9 +160,11 @@ class NodeTable:
         reservation = self.site.reservation(terms.reservation)
         if reservation and reservation.node_list and "FLEX" not in reservation.flags:
             excluded |= self.index.keys() - expand_hosts(reservation.node_list)
+        if terms.chooses_from:
+            excluded |= self.index.keys() - expand_hosts(terms.chooses_from)
         able = [
             node
-            for node in self.nodes
+            for node in self.nodes_of(terms.partition)
             if node.name not in excluded and _is_able(node, terms)
             if node.is_in_service or node.resumes_at or not in_service
         ]
@@ -183,20 +195,28 @@ class NodeTable:
         return Timeline(Tables.of(problem), running=0)
 
 
+_recent: deque[tuple[Site, NodeTable]] = deque(maxlen=4)
+
+
+def node_table(site: Site) -> NodeTable:
+    """One table, with all that it remembers, for as long as the site is the same."""
+    recent = tuple(_recent)
+    table = next((table for known, table in recent if known is site), None)
+    if table is None:
+        table = next((table for known, table in recent if known == site), None) or NodeTable(site)
+        _recent.appendleft((site, table))
+    return table
+
+
 def _is_able(node: Node, terms: Layout) -> bool:
     return (
-        terms.partition in node.partitions
-        and all(name in node.gres for name, _ in terms.gres_per_node)
+        all(name in node.gres for name, _ in terms.gres_per_node)
         and node.memory_mb >= terms.memory_per_node_mb
         and node.tmp_mb >= terms.tmp_mb
-        and node.threads_per_core >= (terms.threads_per_core or 1)
+        and node.threads_per_core >= terms.min_threads_per_core
         and node.sockets >= terms.min_sockets
         and node.cpus >= terms.min_cores_per_socket * node.sockets * node.threads_per_core
     )
-
-
-def _gpu(layout: Layout) -> str:
-    return f"gpu:{layout.gpu_type}" if layout.gpu_type else "gpu"
 
 
 def _unnamed_nodes(site: Site) -> Iterator[Node]:

@@ -1,0 +1,88 @@
+"""How a submission may spread over a partition's nodes, with that partition's defaults."""
+
+from swhen.jobs.counts import Counts, counts_of, divide_up, hosts_in, named_counts
+from swhen.jobs.demand import Gres, Layout
+from swhen.jobs.site import Partition
+from swhen.jobs.slurm_conf import SlurmConf
+from swhen.jobs.submission import Submission
+
+
+def layout_of(asked: Submission, rules: Partition, config: SlurmConf) -> Layout:
+    counts = counts_of(asked, config.version)
+    max_nodes = min(filter(None, (counts.max_nodes, rules.max_nodes)), default=None)
+    nodes = counts.nodes or 1
+    if (counts.max_nodes or rules.min_nodes) >= rules.min_nodes:
+        nodes = max(nodes, rules.min_nodes)
+    has_range = counts.max_nodes and not asked.uses_min_nodes
+    is_choice = bool(asked.nodelist) and len(hosts_in(asked.nodelist)) > (counts.max_nodes or 2**31)
+    gres_per_node = _gpus(asked, counts.gpus_per_node) + named_counts(asked.gres)
+    gres_per_task = _gpus(asked, asked.gpus_per_task) + named_counts(asked.gres_per_task)
+    layout = Layout(
+        rules.name,
+        nodes,
+        (max_nodes or nodes) if has_range else nodes,
+        max_nodes,
+        counts.tasks or 1,
+        counts.tasks_per_node or 1,
+        counts.tasks_per_node,
+        asked.cpus_per_task or 1,
+        asked.min_cpus_per_node or 0,
+        takes_whole_nodes=asked.is_exclusive or rules.is_exclusive,
+        gres_per_node=gres_per_node,
+        gres_per_task=gres_per_task,
+        gpus=counts.gpus,
+        gpu_type=asked.gpu_type,
+        constraint=asked.constraint,
+        nodelist="" if is_choice else asked.nodelist,
+        chooses_from=asked.nodelist if is_choice else "",
+        exclude=asked.exclude,
+        reservation=asked.reservation,
+        min_sockets=asked.sockets_per_node or 0,
+        min_cores_per_socket=asked.cores_per_socket or 0,
+        min_threads_per_core=asked.threads_per_core or 0,
+        tmp_mb=asked.tmp_mb or 0,
+        is_contiguous=asked.is_contiguous,
+    )
+    layout = _with_memory(layout, asked, rules, counts)
+    return _with_cpus(layout, asked, rules, config)
+
+
+def _with_memory(layout: Layout, asked: Submission, rules: Partition, counts: Counts) -> Layout:
+    """Memory above MaxMemPerCPU is paid for in CPUs."""
+    names_memory = (asked.memory_per_node_mb, asked.memory_per_cpu_mb) != (None, None)
+    per_gpu = asked.memory_per_gpu_mb or (not names_memory and rules.memory_per_gpu_mb)
+    if per_gpu and layout.has_gpus:
+        return layout._replace(memory_per_gpu_mb=per_gpu)
+    source = asked if names_memory else rules
+    per_node, per_cpu = source.memory_per_node_mb or 0, source.memory_per_cpu_mb or 0
+    cpus_per_task, cpus_per_node = layout.cpus_per_task, layout.min_cpus_per_node
+    if (most := rules.max_memory_per_cpu_mb) and per_cpu > most:
+        factor = divide_up(per_cpu, most)
+        cpus_per_task, per_cpu = cpus_per_task * factor, divide_up(per_cpu, factor)
+    elif most and per_node:
+        cpus_per_node = max(cpus_per_node, divide_up(per_node, most))
+    return layout._replace(
+        cpus_per_task=cpus_per_task,
+        min_cpus_per_node=cpus_per_node,
+        memory_per_node_mb=per_node,
+        memory_per_cpu_mb=per_cpu,
+        takes_all_memory=not (per_node or per_cpu),
+    )
+
+
+def _with_cpus(layout: Layout, asked: Submission, rules: Partition, config: SlurmConf) -> Layout:
+    cpus_per_gpu = asked.cpus_per_gpu or (not asked.cpus_per_task and rules.cpus_per_gpu) or 0
+    tasks_per_core = asked.tasks_per_core or config.one_task_per_core
+    threads = (asked.threads_per_core, tasks_per_core * layout.cpus_per_task)
+    layout = layout._replace(
+        cpus_per_gpu=cpus_per_gpu if layout.has_gpus else 0,
+        threads_per_core=min(filter(None, threads), default=None),
+        tasks_per_socket=asked.tasks_per_socket or 0,
+    )
+    if asked.overcommits and not layout.gres_per_task:
+        return layout._replace(tasks=1, min_tasks_per_node=1, max_tasks_per_node=1)
+    return layout
+
+
+def _gpus(asked: Submission, count: int | None) -> Gres:
+    return ((f"gpu:{asked.gpu_type}" if asked.gpu_type else "gpu", count),) if count else ()

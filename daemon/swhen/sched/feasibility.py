@@ -1,0 +1,136 @@
+"""Jobs that Slurm would refuse or never start, and the sentence that says why."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from swhen.jobs.associations import AccountingLimits
+from swhen.jobs.conflicts import conflict
+from swhen.jobs.constraints import features_in
+from swhen.jobs.counts import hosts_in
+from swhen.jobs.demand import CannotRunError, Demand, Layout, gpus_in
+from swhen.jobs.permissions import lifted_limits, missing_right, over_limit
+from swhen.jobs.site import Partition, Site
+from swhen.jobs.submission import Submission
+from swhen.jobs.units import format_duration
+from swhen.sched.nodes import NodeTable
+from swhen.sched.shortage import shortage
+
+
+def check(
+    submission: Submission,
+    demand: Demand,
+    table: NodeTable,
+    limits: AccountingLimits,
+    is_queued: bool = False,
+) -> None:
+    """Raises CannotRunError. A job that `is_queued` has passed the tests at submission."""
+    if reason := next(filter(None, _objections(submission, demand, table, limits, is_queued)), ""):
+        raise CannotRunError(reason)
+
+
+def needs_absent_nodes(demand: Demand, table: NodeTable) -> str:
+    """A sentence if the job fits only with nodes that are out of service and not due back."""
+    layout = demand.layout
+    if table.fit(layout) or not table.fit(layout, False):
+        return ""
+    nodes = table.nodes_of(layout.partition)
+    out = f"{sum(not node.is_in_service for node in nodes)} of {len(nodes)}"
+    return f"the job needs nodes that are down or drained ({out} in {layout.partition})"
+
+
+def tres_of(demand: Demand, table: NodeTable) -> dict[str, int]:
+    """What the job counts against limits, on the fewest nodes that it could be given."""
+    layout = demand.layout
+    fit = table.fit(layout) or table.fit(layout, False)
+    tres = (fit.tres if fit else _asked_for(layout)) | {
+        f"license/{name}": count for name, count in demand.licenses
+    }
+    rules = table.site.partition(layout.partition)
+    weights = (rules and rules.billing_weights) or {"cpu": 1.0}
+    billing = sum(weight * tres.get(name, 0) for name, weight in weights.items())
+    return tres | {"jobs": 1, "billing": int(billing)}
+
+
+def _objections(
+    asked: Submission, demand: Demand, table: NodeTable, limits: AccountingLimits, is_queued: bool
+) -> Iterator[str]:
+    """In order, and each only once those before it have been found empty."""
+    site, layout = table.site, demand.layout
+    rules = site.partition(layout.partition)
+    if rules is None and site.partitions:
+        name, known = layout.partition, ", ".join(each.name for each in site.partitions)
+        missing = f"there is no partition {name!r}" if name else "no partition is the default"
+        yield f"{missing}; there are: {known}"
+    if site.total_cpus and (cpus := _asked_for(layout)["cpu"]) > site.total_cpus:
+        yield f"the cluster has {site.total_cpus:,} CPUs, not {cpus:,}"
+    if rules is None or not table.nodes:
+        return
+    if not is_queued:
+        yield conflict(asked, site.config.version)
+        yield from _not_taken(asked, rules, site)
+        yield missing_right(demand, site, limits)
+    yield from _unknown_names(demand, table)
+    yield from _over_partition_limits(demand, lifted_limits(rules, demand.qos, limits), table)
+    if not table.fit(layout, False):
+        yield shortage(layout, table)
+    yield over_limit(demand, tres_of(demand, table), site, limits)
+
+
+def _not_taken(asked: Submission, rules: Partition, site: Site) -> Iterator[str]:
+    if asked.clusters and site.name and {"all", site.name}.isdisjoint(asked.clusters.split(",")):
+        yield f"the job is for the cluster {asked.clusters}, and this is {site.name}"
+    if not rules.takes_jobs:
+        yield f"partition {rules.name} takes no new jobs"
+    indexes = re.findall(r"(?<![:\d])\d+", asked.array.partition("%")[0])
+    if (last := max(map(int, indexes), default=-1)) >= (size := site.config.max_array_size):
+        yield f"an array's highest index must be below {size:,}, not {last:,}"
+
+
+def _unknown_names(demand: Demand, table: NodeTable) -> Iterator[str]:
+    site, layout = table.site, demand.layout
+    if layout.reservation and not any(map(site.reservation, layout.reservation.split(","))):
+        yield f"there is no reservation {layout.reservation!r}"
+    if not site.named_nodes:
+        return
+    for hosts in filter(None, (layout.nodelist, layout.chooses_from, layout.exclude)):
+        if unknown := hosts_in(hosts) - table.index.keys():
+            yield f"there is no node {min(unknown)!r}"
+    for feature in features_in(layout.constraint):
+        if feature not in table.features:
+            yield f"no node has the feature {feature!r}"
+    for name, _ in (*layout.gres_per_node, *layout.gres_per_task):
+        if name not in table.gres and not gpus_in(((name, 1),)):
+            yield f"no node has the GRES {name!r}"
+    for name, count in demand.licenses:
+        if name not in site.licenses:
+            yield f"there is no licence {name!r}"
+        elif count > (total := site.licenses[name]):
+            yield f"the cluster has {total:,} {name} licence{'s' * (total != 1)}, not {count:,}"
+
+
+def _over_partition_limits(demand: Demand, rules: Partition, table: NodeTable) -> Iterator[str]:
+    layout, allows = demand.layout, f"partition {rules.name} allows"
+    if rules.max_time and (demand.time_limit or math.inf) > rules.max_time:
+        yield f"{allows} a time limit of at most {format_duration(rules.max_time)}"
+    if rules.max_nodes and layout.min_nodes > rules.max_nodes:
+        yield f"{allows} a job at most {rules.max_nodes:,} nodes, not {layout.min_nodes:,}"
+    if layout.min_nodes < rules.min_nodes:
+        yield f"{allows} a job no fewer than {rules.min_nodes:,} nodes, not {layout.min_nodes:,}"
+    cpus = max(layout.min_tasks_per_node * layout.cpus_per_task, layout.min_cpus_per_node)
+    if rules.max_cpus_per_node and cpus > rules.max_cpus_per_node:
+        yield f"{allows} at most {rules.max_cpus_per_node:,} CPUs on a node, not {cpus:,}"
+    memory = layout.memory_per_node_mb + cpus * layout.memory_per_cpu_mb
+    if (most := rules.max_memory_per_node_mb) and memory > most:
+        yield f"{allows} at most {most:,} MB of memory on a node, not {memory:,}"
+
+
+def _asked_for(layout: Layout) -> dict[str, int]:
+    """The totals as far as they can be told without nodes."""
+    nodes = layout.min_nodes
+    tasks = max(layout.tasks, nodes * layout.min_tasks_per_node)
+    cpus = tasks * layout.cpus_per_task
+    memory = nodes * layout.memory_per_node_mb + cpus * layout.memory_per_cpu_mb
+    gpus = layout.gpus + nodes * gpus_in(layout.gres_per_node)
+    gpus += tasks * gpus_in(layout.gres_per_task)
+    return {"cpu": cpus, "mem": memory, "node": nodes} | ({"gres/gpu": gpus} if gpus else {})
