@@ -18,7 +18,7 @@ from swhen.service.config import AccountingConfig, Config
 from swhen.service.workers.process import Report
 from swhen.slurm.accounting import read_window
 from swhen.slurm.command import SlurmError
-from swhen.slurm.sacctmgr import read_limits
+from swhen.slurm.limits import read_limits
 from swhen.slurm.scontrol import why_accounting_is_partial
 
 _OVERLAP = HOUR
