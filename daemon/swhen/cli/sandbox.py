@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from swhen.cli.common import FILE
 from swhen.jobs.errors import SwhenError
@@ -38,6 +39,7 @@ def _parse_settings(
 @click.command("sandbox", context_settings={"allow_interspersed_args": False})
 @click.argument("program", nargs=-1, type=click.UNPROCESSED, metavar="[-- COMMAND...]")
 @click.option("--nodes", type=click.IntRange(1, 512), default=8, show_default=True)
+@click.option("--site", type=FILE, metavar="FILE.toml", help="The cluster, in place of --nodes.")
 @click.option("--history", type=FILE, metavar="LOG", help="Train on this, not on invented jobs.")
 @click.option("--untrained", is_flag=True, help="Invent no jobs: a quicker start, and no odds.")
 @click.option(
@@ -53,6 +55,7 @@ def _parse_settings(
 def command(
     program: tuple[str, ...],
     nodes: int,
+    site: Path | None,
     history: Path | None,
     untrained: bool,
     settings: dict[str, dict[str, object]],
@@ -68,15 +71,25 @@ def command(
     removed when COMMAND ends, and COMMAND's status is returned.
     """
     from swhen.sandbox.sandbox import open_sandbox
+    from swhen.sandbox.site_file import read_site_file
 
     if history and untrained:
         raise click.UsageError("give --history or --untrained, not both")
+    if (
+        site
+        and click.get_current_context().get_parameter_source("nodes") != ParameterSource.DEFAULT
+    ):
+        raise click.UsageError("give --site or --nodes, not both")
+    cluster = read_site_file(site) if site else None
+    nodes = len(cluster.named_nodes()) if cluster else nodes
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: sys.exit(128 + received))
     taught = "with no history" if untrained else f"trained on {history or 'a synthetic history'}"
     click.echo(f"starting a private Slurm of {nodes} nodes, {taught}", err=True)
     try:
-        with open_sandbox(nodes, history, slurm, settings, plugin, not untrained) as sandbox:
+        with open_sandbox(
+            nodes, history, slurm, settings, plugin, not untrained, cluster
+        ) as sandbox:
             if not program:
                 click.echo("ready: try `sbatch --test-only --wrap true`; `exit` ends it", err=True)
             status = _run(program or [os.environ.get("SHELL") or "/bin/sh"], sandbox.environment)

@@ -1,6 +1,7 @@
 """A synthetic history: an invented workload, put through a simulated EASY scheduler."""
 
 from collections import Counter
+from dataclasses import replace
 from random import Random
 
 from swhen.evaluation.workload import Arrival, arrivals
@@ -33,6 +34,9 @@ def synthesize(site: Site, days: int, seed: int, end: int, *, drain: bool = True
 
     With `drain`, only the jobs that were over by then are kept, so that the cluster is left idle.
     """
+    site = replace(site, partitions=tuple(p for p in site.partitions if site.nodes_of(p.name)))
+    if not site.partitions:
+        return []
     found = arrivals(site, end - days * DAY, days, _LOAD, Random(seed))
     tasks = [_task(arrival, site) for arrival in found]
     jobs = [

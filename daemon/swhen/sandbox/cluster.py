@@ -4,7 +4,9 @@ import getpass
 import os
 import re
 import secrets
+import shlex
 import shutil
+import signal
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -14,10 +16,10 @@ from pathlib import Path
 import psutil
 
 from swhen.jobs.errors import SwhenError
-from swhen.jobs.site import Site
 from swhen.sandbox.confinement import confine
-from swhen.sandbox.layout import CLUSTER, named_nodes, write_slurm_files
+from swhen.sandbox.layout import CLUSTER, write_slurm_files
 from swhen.sandbox.reaper import Reaper
+from swhen.sandbox.site_file import SiteFile
 from swhen.slurm.compiler import build_plugin
 
 PACKAGES = {
@@ -47,9 +49,12 @@ def missing_packages() -> list[str]:
 class Cluster:
     """A private Slurm. Everything lives in `folder`, and every process belongs to `reaper`."""
 
-    def __init__(self, folder: Path, reaper: Reaper, site: Site, settings: Sequence[str]) -> None:
+    def __init__(
+        self, folder: Path, reaper: Reaper, site: SiteFile, settings: Sequence[str]
+    ) -> None:
         self.folder = folder
-        self.site = site
+        self.site_file = site
+        self.site = site.to_site(CLUSTER)
         self.pids: dict[str, int] = {}
         self.environment = {
             name: value
@@ -64,6 +69,7 @@ class Cluster:
         build_plugin(folder / "plugins")
         self._confinement = confine(folder)
         write_slurm_files(folder, site, _plugin_folder(), settings)
+        self._write_power_programs()
         if _slurm_version() >= (23, 11):
             (folder / "cgroup.conf").write_text("CgroupPlugin=disabled\n")
 
@@ -73,14 +79,19 @@ class Cluster:
         self._start_slurm_daemon("slurmdbd", "slurmdbd")
         self.wait_for("slurmdbd", lambda: self._output("sacctmgr", "list", "cluster") is not None)
         self._output("sacctmgr", "-i", "add", "cluster", CLUSTER)
+        if self.site_file.sacctmgr:
+            self._set_up_accounting()
         self.start_controller()
-        nodes = [name for name, _ in named_nodes(self.site)]
-        for name in nodes:
+        nodes = self.site_file.named_nodes()
+        powered = [name for name, group in nodes if group.state in ("idle", "drain")]
+        for name, _ in nodes:
             (self.folder / "spool" / name).mkdir()
+        for name in powered:
             self._start_slurm_daemon(f"slurmd-{name}", "slurmd", "-N", name)
-
-        for name in nodes:
-            self.wait_for(f"slurmd-{name}", partial(self._is_idle, name))
+        for name in powered:
+            self.wait_for(f"slurmd-{name}", partial(self._has_registered, name))
+        for line in self.site_file.scontrol:
+            self._run_site_command("scontrol", line)
 
     def start_controller(self) -> None:
         self._start_slurm_daemon("slurmctld", "slurmctld")
@@ -140,8 +151,54 @@ class Cluster:
         }
         self.start_server(name, [program, "-D", *options], variables)
 
-    def _is_idle(self, node: str) -> bool:
-        return (self._output("sinfo", "-h", "-n", node, "-p", "main", "-o", "%t") or "") == "idle\n"
+    def _set_up_accounting(self) -> None:
+        """slurmctld must have made the TRES for limits, but cannot start with an unknown QOS."""
+        path = self.folder / "slurm.conf"
+        whole = path.read_text()
+        path.write_text(re.sub(r"(?i) (QOS|(Allow|Deny)(QOS|Accounts))=\S+", "", whole))
+        self.start_controller()
+        for line in self.site_file.sacctmgr:
+            self._run_site_command("sacctmgr -i", line)
+        os.kill(self.pids["slurmctld"], signal.SIGTERM)
+        self.wait_for("slurmctld", lambda: not psutil.pid_exists(self.pids["slurmctld"]))
+        path.write_text(whole)
+
+    def _run_site_command(self, program: str, line: str) -> None:
+        result = subprocess.run(
+            [*program.split(), *shlex.split(line.replace("$USER", getpass.getuser()))],
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+        )
+        if result.returncode:
+            cause = " ".join((result.stderr + result.stdout).split())
+            raise SwhenError(f"the site file's `{program} {line}` failed: {cause}")
+
+    def _write_power_programs(self) -> None:
+        """A cloud node is powered up by starting its slurmd, and down by ending that."""
+        folder, slurmd = shlex.quote(str(self.folder)), shlex.quote(find_program("slurmd") or "")
+        actions = {
+            "power-up": f"(sleep {self.site_file.boot_seconds}; exec {slurmd} -D -b -N $node)",
+            "power-down": f"kill $(cat {folder}/spool/$node.pid)",
+        }
+        for name, action in actions.items():
+            (self.folder / name).write_text(
+                f"#!/bin/sh\nexport PATH={shlex.quote(os.pathsep.join(os.get_exec_path()))}\n"
+                f"export SLURM_CONF={folder}/slurm.conf\n"
+                f"export LD_PRELOAD={shlex.quote(str(self._confinement))}\n"
+                'for node in $(scontrol show hostnames "$1"); do\n'
+                f"  node=$node setsid -f sh -c {shlex.quote(action)}"
+                f" >>{folder}/logs/slurmd-$node.log 2>&1\ndone\n"
+            )
+            (self.folder / name).chmod(0o755)
+
+    def _has_registered(self, node: str) -> bool:
+        said = self._output("scontrol", "show", "node", node) or ""
+        if "INVALID_REG" in said:
+            reason = said.partition("Reason=")[2].partition("\n")[0]
+            raise SwhenError(f"Slurm finds the sandbox's node {node} invalid: {reason}")
+        return bool(said) and not re.search("SlurmdStartTime=None|UNKNOWN|NOT_RESPONDING", said)
 
     def _output(self, *command: str) -> str | None:
         result = subprocess.run(command, env=self.environment, capture_output=True, text=True)

@@ -3,45 +3,51 @@
 import getpass
 import random
 import socket
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from swhen.jobs.errors import SwhenError
-from swhen.jobs.site import NodeGroup, Partition, Site
-from swhen.jobs.units import DAY, HOUR, MINUTE, format_duration
+from swhen.jobs.site import Site
+from swhen.sandbox.site_file import Nodes, SiteFile
 
 CLUSTER = "sandbox"
-_CPUS, _MEMORY_MB, _MEMORY_PER_CPU_MB = 4, 8000, 1000
-_GPU_TYPES = ("a100", "v100")
-_GPU_DEVICES = ("/dev/null", "/dev/zero")
-"""Slurm wants a device for each GPU. Nothing here uses them."""
+MAX_NODES = 512
+_REPEATABLE = {"nodename", "partitionname", "nodeset", "downnodes"}
+
+
+def default_site_file(nodes: int) -> SiteFile:
+    """All nodes are in `main` and `short`. The last two have GPUs, and are in `gpu` as well."""
+    gpu_types = ("a100", "v100")[:nodes]
+    everywhere = ["main", "short"]
+    groups = [
+        Nodes(sockets=4, cores=1, partitions=[*everywhere, "gpu"], gres={f"gpu:{kind}": 2})
+        for kind in gpu_types
+    ]
+    if plain := nodes - len(gpu_types):
+        groups.insert(0, Nodes(count=plain, sockets=4, cores=1, partitions=everywhere))
+    times = {"main": ("60", "2-0"), "short": ("10", "60"), "gpu": ("60", "1-0")}
+    partitions = {
+        name: {"DefMemPerCPU": "1000", "DefaultTime": default, "MaxTime": most}
+        for name, (default, most) in times.items()
+    }
+    partitions["main"]["Default"] = "YES"
+    tres = "AccountingStorageTRES=gres/gpu,gres/gpu:a100,gres/gpu:v100"
+    return SiteFile(nodes=groups, partitions=partitions, slurm=[tres])
 
 
 def sandbox_site(nodes: int) -> Site:
-    """All nodes are in `main` and `short`. The last two have GPUs, and are in `gpu` as well."""
-    gpu_types = _GPU_TYPES[:nodes]
-    everywhere = ("main", "short")
-    groups = [NodeGroup(nodes - len(gpu_types), everywhere, _CPUS, _MEMORY_MB)]
-    groups += [
-        NodeGroup(1, (*everywhere, "gpu"), _CPUS, _MEMORY_MB, {kind: len(_GPU_DEVICES)})
-        for kind in gpu_types
-    ]
-    times = {"main": (HOUR, 2 * DAY), "short": (10 * MINUTE, HOUR), "gpu": (HOUR, DAY)}
-    partitions = [
-        Partition(name, name == "main", True, default, most, memory_per_cpu_mb=_MEMORY_PER_CPU_MB)
-        for name, (default, most) in times.items()
-    ]
-    return Site(CLUSTER, tuple(partitions), tuple(group for group in groups if group.count))
+    return default_site_file(nodes).to_site(CLUSTER)
 
 
-def named_nodes(site: Site) -> Iterator[tuple[str, NodeGroup]]:
-    each_node = (group for group in site.nodes for _ in range(group.count))
-    return ((f"n{number}", group) for number, group in enumerate(each_node, 1))
-
-
-def write_slurm_files(folder: Path, site: Site, plugins: Path, settings: Sequence[str]) -> None:
+def write_slurm_files(folder: Path, site: SiteFile, plugins: Path, settings: Sequence[str]) -> None:
     """`plugins` is Slurm's own plugin folder. `settings` are further lines for slurm.conf."""
-    nodes = list(named_nodes(site))
+    nodes = site.named_nodes()
+    if len(nodes) > MAX_NODES:
+        raise SwhenError(f"a sandbox must have at most {MAX_NODES} nodes, not {len(nodes)}")
+    gres = sorted({name for group in site.nodes for name in group.gres})
+    gres_names = sorted({"gpu", *(name.partition(":")[0] for name in gres)})
+    tres = [f"gres/{name}" for name in sorted({*gres_names, *gres})]
+    tres += [f"license/{name}" for name in site.licenses]
     controller_port, database_port, *node_ports = _free_ports(2 + len(nodes))
     user = getpass.getuser()
     shared = {
@@ -78,7 +84,7 @@ def write_slurm_files(folder: Path, site: Site, plugins: Path, settings: Sequenc
         "MpiDefault": "pmi2",
         "SelectType": "select/cons_tres",
         "SelectTypeParameters": "CR_Core_Memory",
-        "GresTypes": "gpu",
+        "GresTypes": ",".join(gres_names),
         "PriorityType": "priority/multifactor",
         "PriorityWeightAge": 1000,
         "SchedulerParameters": "batch_sched_delay=0,bf_interval=2,permit_job_expansion",
@@ -89,45 +95,99 @@ def write_slurm_files(folder: Path, site: Site, plugins: Path, settings: Sequenc
         "AccountingStorageHost": "127.0.0.1",
         "AccountingStoragePort": database_port,
         "AccountingStoragePass": folder / "munge.sock",
-        "AccountingStorageTRES": ",".join(["gres/gpu", *(f"gres/gpu:{t}" for t in _GPU_TYPES)]),
+        "AccountingStorageTRES": ",".join(tres),
     }
-    overridden = {line.partition("=")[0].lower() for line in settings}
+    if site.licenses:
+        slurm["Licenses"] = ",".join(f"{name}:{count}" for name, count in site.licenses.items())
+    if any(group.state == "cloud" for group in site.nodes):
+        slurm |= _power_saving(folder, nodes)
+    own = [f"{name}={value}" for name, value in slurm.items()]
     files = {
         "slurmdbd.conf": [f"{name}={value}" for name, value in slurmdbd.items()],
         "slurm.conf": [
-            *(f"{name}={value}" for name, value in slurm.items() if name.lower() not in overridden),
+            *_without(own, [*site.slurm, *settings]),
             *(_node_line(*node, port) for node, port in zip(nodes, node_ports, strict=True)),
-            *(_partition_line(partition, nodes) for partition in site.partitions),
+            *(_partition_line(*partition, nodes) for partition in site.partitions.items()),
+            *_without(site.slurm, settings),
             *settings,
         ],
         "plugstack.conf": [],
-        "gres.conf": [
-            f"NodeName={name} Name=gpu Type={kind} File={','.join(_GPU_DEVICES)}"
-            for name, group in nodes
-            for kind in group.gpus
-        ],
+        "gres.conf": [line for node in nodes for line in _gres_lines(*node, folder / "devices")],
     }
+    (folder / "devices").mkdir()
+    for number in range(max(sum(group.gpus.values()) for group in site.nodes)):
+        (folder / f"devices/gpu{number}").symlink_to("/dev/null")  # Slurm wants one for each GPU.
     for name, lines in files.items():
         (folder / name).write_text("".join(f"{line}\n" for line in lines))
         (folder / name).chmod(0o600 if name == "slurmdbd.conf" else 0o644)
 
 
-def _node_line(name: str, group: NodeGroup, port: int) -> str:
-    gres = "".join(f" Gres=gpu:{kind}:{count}" for kind, count in group.gpus.items())
-    return (
-        f"NodeName={name} NodeHostname=localhost NodeAddr=127.0.0.1 Port={port}"
-        f" CPUs={group.cpus} RealMemory={group.memory_mb}{gres}"
-    )
+def _without(lines: Sequence[str], overriding: Sequence[str]) -> list[str]:
+    def name(line: str) -> str:
+        return line.partition("=")[0].strip().lower()
+
+    overridden = set(map(name, overriding)) - _REPEATABLE
+    return [line for line in lines if name(line) not in overridden]
 
 
-def _partition_line(partition: Partition, nodes: Sequence[tuple[str, NodeGroup]]) -> str:
-    members = ",".join(name for name, group in nodes if partition.name in group.partitions)
-    return (
-        f"PartitionName={partition.name} Nodes={members} DefMemPerCPU={_MEMORY_PER_CPU_MB}"
-        f" Default={'YES' if partition.is_default else 'NO'}"
-        f" DefaultTime={format_duration(partition.default_time or 0)}"
-        f" MaxTime={format_duration(partition.max_time or 0)}"
-    )
+def _power_saving(folder: Path, nodes: Sequence[tuple[str, Nodes]]) -> dict[str, object]:
+    settings: dict[str, object] = {
+        "ResumeProgram": folder / "power-up",
+        "SuspendProgram": folder / "power-down",
+        "SuspendTime": 300,
+        "SuspendTimeout": 10,
+        "ResumeTimeout": 3700,
+    }
+    if always_on := ",".join(name for name, group in nodes if group.state != "cloud"):
+        settings["SuspendExcNodes"] = always_on
+    return settings
+
+
+def _node_line(name: str, group: Nodes, port: int) -> str:
+    options = {
+        "NodeName": name,
+        "NodeHostname": "localhost",
+        "NodeAddr": "127.0.0.1",
+        "Port": port,
+        "CPUs": group.cpus,
+        "Sockets": group.sockets,
+        "CoresPerSocket": group.cores,
+        "ThreadsPerCore": group.threads,
+        "RealMemory": group.memory,
+        "Weight": group.weight,
+        "Features": ",".join(group.features),
+        "Gres": ",".join(f"{kind}:{count}" for kind, count in group.gres.items()),
+        "State": "" if group.state == "idle" else group.state.upper(),
+        "Reason": "site file" if group.state in ("down", "drain") else "",
+    }
+    overridden = {option.lower() for option in group.options}
+    kept = {key: value for key, value in options.items() if key.lower() not in overridden}
+    return _line(kept | group.options)
+
+
+def _partition_line(
+    name: str, options: Mapping[str, str], nodes: Sequence[tuple[str, Nodes]]
+) -> str:
+    members = ",".join(node for node, group in nodes if name in group.partitions)
+    return _line({"PartitionName": name, "Nodes": members, **options})
+
+
+def _line(options: Mapping[str, object]) -> str:
+    words = ((key, str(value)) for key, value in options.items())
+    return " ".join(f'{k}="{text}"' if " " in text else f"{k}={text}" for k, text in words if text)
+
+
+def _gres_lines(node: str, group: Nodes, devices: Path) -> Iterator[str]:
+    gpus = 0
+    for gres, count in group.gres.items():
+        name, _, kind = gres.partition(":")
+        options: dict[str, object] = {"NodeName": node, "Name": name, "Type": kind, "Count": count}
+        if name == "gpu":
+            options["File"] = f"{devices}/gpu[{gpus}-{gpus + count - 1}]"
+            gpus += count
+        elif name not in ("shard", "mps"):
+            options["Flags"] = "CountOnly"
+        yield _line(options)
 
 
 def _free_ports(count: int) -> list[int]:

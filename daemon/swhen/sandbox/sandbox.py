@@ -17,8 +17,9 @@ from swhen.history.store import open_store
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.users import user_name
 from swhen.sandbox.cluster import Cluster, missing_packages
-from swhen.sandbox.layout import sandbox_site
+from swhen.sandbox.layout import default_site_file
 from swhen.sandbox.reaper import Reaper
+from swhen.sandbox.site_file import SiteFile, read_site_file
 from swhen.service.workers.trainer import train_models
 from swhen.wait.model import TooLittleHistoryError
 from swhen.wait.registry import DEFAULT_MODEL
@@ -83,18 +84,20 @@ class Sandbox:
 
 @contextmanager
 def open_sandbox(
-    nodes: int,
+    nodes: int = 8,
     history: Path | None = None,
     slurm_settings: Sequence[str] = (),
     settings: Settings | None = None,
     plugin_settings: Sequence[str] = (),
     synthetic: bool = True,
+    site: Path | SiteFile | None = None,
 ) -> Iterator[Sandbox]:
     """The daemon is trained on `history`, or else on a synthetic history of this very cluster.
 
     With neither, it starts sooner and knows only the jobs that it sees. The three kinds of settings
-    are for slurm.conf, swhen.toml and job_submit_swhen.conf.
+    are for slurm.conf, swhen.toml and job_submit_swhen.conf. A `site` takes the place of `nodes`.
     """
+    site = read_site_file(site) if isinstance(site, Path) else site or default_site_file(nodes)
     if missing := missing_packages():
         raise SwhenError(f"the sandbox needs these packages: {' '.join(missing)}")
     parent = tempfile.gettempdir()
@@ -103,7 +106,7 @@ def open_sandbox(
     )
     with closing(Reaper(folder)) as reaper:
         folder.chmod(0o755)
-        cluster = Cluster(folder, reaper, sandbox_site(nodes), slurm_settings)
+        cluster = Cluster(folder, reaper, site, slurm_settings)
         sandbox = Sandbox(cluster, plugin_settings)
         if history:
             import_logs(sandbox.db, [history])

@@ -239,7 +239,7 @@ def load_config(path: Path | None) -> Config:
     except OSError as error:
         raise SwhenError(f"cannot read {path}: {error.strerror}") from error
     except ValidationError as error:
-        raise SwhenError(f"{path}: {_explain(error)}") from error
+        raise SwhenError(f"{path}: {explain_faults(error)}") from error
     except ValueError as error:
         raise SwhenError(f"{path} is not valid TOML: {error}") from error
 
@@ -252,7 +252,7 @@ def next_config(old: Config, path: Path | None) -> Config:
     return new
 
 
-def _explain(error: ValidationError) -> str:
+def explain_faults(error: ValidationError) -> str:
     faults = []
     for fault in error.errors():
         setting = ".".join(map(str, fault["loc"]))
