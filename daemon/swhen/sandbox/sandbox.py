@@ -15,6 +15,7 @@ from swhen.evaluation.synthetic import synthesize
 from swhen.history.importing import import_logs
 from swhen.history.store import open_store
 from swhen.jobs.errors import SwhenError
+from swhen.jobs.units import DAY
 from swhen.jobs.users import user_name
 from swhen.sandbox.cluster import Cluster, missing_packages
 from swhen.sandbox.layout import sandbox_site
@@ -125,6 +126,12 @@ def _train(sandbox: Sandbox, model: str, is_synthetic: bool) -> None:
         if is_synthetic:
             site = sandbox.cluster.site
             store.set_site(site)
-            store.jobs.add(synthesize(site, _SYNTHETIC_DAYS, seed=1, end=int(time.time())))
+            store.jobs.add(synthesize(site, _SYNTHETIC_DAYS, seed=1, end=_last_monday()))
         with suppress(TooLittleHistoryError):  # The daemon says so with each answer.
             list(train_models(store, model))
+
+
+def _last_monday() -> int:
+    """At 00:00 UTC. The workload follows the week, so every sandbox learns from the same jobs."""
+    now = int(time.time())
+    return now - (now - 4 * DAY) % (7 * DAY)  # The epoch fell on a Thursday.
