@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from real_slurm import real_slurm
+from real_slurm import real_slurm, require
 from support import swhen
+from swhen.sandbox.cluster import missing_packages
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -18,6 +19,14 @@ settings.load_profile("seeded")
 for number in signal.SIGINT, signal.SIGHUP:
     if signal.getsignal(number) is signal.SIG_IGN:
         signal.signal(number, lambda *_: None)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark the tests that `make test-quick` leaves out, before `-m` selects by marks."""
+    for item in items:
+        if "needs_real_slurm" in item.fixturenames:
+            item.add_marker("slurm")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -70,7 +79,13 @@ def trained_db(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def _one_slurm_for_all():
+def needs_real_slurm():
+    """Whatever starts a Slurm asks for this, which skips the test where there is none."""
+    require(not missing_packages(), f"the packages {' '.join(missing_packages())}")
+
+
+@pytest.fixture(scope="session")
+def _one_slurm_for_all(needs_real_slurm):
     with real_slurm() as slurm:
         yield slurm
 

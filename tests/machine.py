@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from real_slurm import require, require_slurm
+from real_slurm import require
 from support import ROOT, eventually
 
 SYSTEM_PYTHON = "/usr/bin/python3"
@@ -55,7 +55,6 @@ class Machine:
 @contextmanager
 def booted(folder):
     """`folder` has `files` to lay over the root, and a `wheelhouse`."""
-    require_slurm()
     require(all(map(shutil.which, ("systemd-nspawn", "ip"))), "systemd-container and iproute2")
     with subprocess.Popen([_SCRIPTS / "boot", folder, ROOT], stdin=subprocess.PIPE) as boot:
         machine = Machine(eventually(lambda: _systemd_pid(boot)))

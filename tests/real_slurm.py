@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import time
 from contextlib import contextmanager
 
 import psutil
@@ -11,10 +12,9 @@ import pytest
 
 from support import BIN, as_user, eventually, running
 from swhen.client import Client
-from swhen.sandbox.cluster import missing_packages
 from swhen.sandbox.sandbox import open_sandbox
 
-PATIENT_DEADLINE_MS = 500
+LONG_DEADLINE_MS = 500
 """The default 20 ms can be missed on a busy test machine, and no test here is about speed."""
 
 
@@ -23,17 +23,12 @@ def require(is_there, what):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
 
-def require_slurm():
-    require(not missing_packages(), f"the packages {' '.join(missing_packages())}")
-
-
 @contextmanager
 def real_slurm(nodes=4, **options):
-    require_slurm()
     with open_sandbox(nodes, **options) as sandbox:
         slurm = Slurm(sandbox)
         with (slurm.folder / "job_submit_swhen.conf").open("a") as settings:
-            settings.write(f"DeadlineMs={PATIENT_DEADLINE_MS}\n")
+            settings.write(f"DeadlineMs={LONG_DEADLINE_MS}\n")
         slurm.restart_controller()
         yield slurm
 
@@ -82,6 +77,18 @@ class Slurm:
 
     def wait_for(self, job_id, state):
         eventually(lambda: self.field(job_id, "%T") == state)
+
+    def wait_for_polls(self, count=2):
+        """Wait until the daemon has taken in `count` polls that began after this call."""
+        with self.client() as client:
+
+            def last_poll():
+                asked, age = time.time(), client.status().snapshot_age
+                return 0 if age is None else asked - age
+
+            for _ in range(count):
+                now = time.time()
+                eventually(lambda since=now: last_poll() > since)
 
     def client(self):
         return Client(self.sandbox.address)

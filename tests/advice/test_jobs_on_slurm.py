@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 import signal
-import time
 
 import pytest
 
@@ -30,7 +29,7 @@ def listed(slurm, *options, user):
     return eventually(complete_list)
 
 
-def told(slurm, job_id, words, user=ADA):
+def explanation(slurm, job_id, words, user=ADA):
     """What `swhen job` says, once it says `words`."""
     said = []
 
@@ -75,13 +74,15 @@ def test_a_list_that_is_behind_says_so_and_denies_no_job(slurm):
 def test_a_job_through_its_life(slurm):
     ahead = fill(slurm)
     job_id = slurm.submit("-t10", user=ADA)
-    said = told(slurm, job_id, "why it waits: it is next in line")
+    said = explanation(slurm, job_id, "why it waits: it is next in line")
     assert re.search(r"odds of starting within 10 min [<>]?\d+%", said)
     assert "it has waited" in said
     slurm.run("scancel", ahead)
-    assert "%" not in told(slurm, job_id, r"the job has started\n.*start: .*\nlikely finish: ")
+    assert "%" not in explanation(
+        slurm, job_id, r"the job has started\n.*start: .*\nlikely finish: "
+    )
     slurm.run("scancel", job_id)
-    told(slurm, job_id, r"the job is over \(CANCELLED\)")
+    explanation(slurm, job_id, r"the job is over \(CANCELLED\)")
 
 
 @pytest.mark.parametrize(
@@ -96,15 +97,15 @@ def test_a_job_through_its_life(slurm):
 def test_a_job_without_honest_odds_gets_none(slurm, options, words):
     if "-N3" in options and headers_version(installed_prefix()) >= (24, 11):
         pytest.skip("Slurm 24.11 refuses this job outright")
-    assert "%" not in told(slurm, slurm.submit(*options, user=ADA), words)
+    assert "%" not in explanation(slurm, slurm.submit(*options, user=ADA), words)
 
 
 def test_dependencies(slurm):
     parent = fill(slurm, ADA)
     child = slurm.submit(f"--dependency=afterok:{parent}", user=ADA)
-    assert "%" not in told(slurm, child, f"depends on job {parent}, likely to finish at")
+    assert "%" not in explanation(slurm, child, f"depends on job {parent}, likely to finish at")
     slurm.run("scancel", parent)
-    assert "%" not in told(slurm, child, "it can never start: a job that it depends on")
+    assert "%" not in explanation(slurm, child, "it can never start: a job that it depends on")
 
 
 def test_a_reservation_that_has_not_begun(slurm):
@@ -113,7 +114,7 @@ def test_a_reservation_that_has_not_begun(slurm):
     )
     with slurm.undone(create, "scontrol delete reservation=class"):
         job_id = slurm.submit("--reservation=class", user=ADA)
-        assert "%" not in told(slurm, job_id, "its reservation class begins at")
+        assert "%" not in explanation(slurm, job_id, "its reservation class begins at")
         asked = slurm.swhen("forecast", "--reservation=class", user=ADA, check=False)
         assert "no odds: its reservation class begins at" in asked.stderr
 
@@ -124,7 +125,9 @@ def test_maintenance_and_the_limit_that_would_beat_it(slurm):
     )
     with slurm.undone(f"{create} users=root", "scontrol delete reservation=works"):
         job_id = slurm.submit("-t", "2:00:00", user=ADA)
-        said = told(slurm, job_id, "cannot end before the maintenance at .* cannot start before")
+        said = explanation(
+            slurm, job_id, "cannot end before the maintenance at .* cannot start before"
+        )
         assert "%" not in said
         assert slurm.note("-t", "2:00:00")[0].startswith("no odds: the job cannot end before the")
         slurm.run(*re.search(r"scontrol update .*", said)[0].split(), user=ADA)
@@ -135,12 +138,14 @@ def test_drained_nodes(slurm):
     drain = "scontrol update node=n1 state=drain reason=test"
     with slurm.undone(drain, "scontrol update node=n1 state=resume"):
         job_id = slurm.submit("-N4", user=ADA)
-        assert "%" not in told(slurm, job_id, r"down or drained \(1 of 4 in main\)")
+        assert "%" not in explanation(slurm, job_id, r"down or drained \(1 of 4 in main\)")
 
 
 def test_an_array_has_a_first_start_and_a_last_finish(slurm):
     job_id = slurm.submit("--array=1-9%2", "-t10", user=ADA)
-    told(slurm, job_id, r"7 of its 9 tasks are pending\nfirst start: .*\nlikely last finish: ")
+    explanation(
+        slurm, job_id, r"7 of its 9 tasks are pending\nfirst start: .*\nlikely last finish: "
+    )
     whole, task = (
         json.loads(slurm.swhen("job", name, "--json", user=ADA).stdout)
         for name in (job_id, f"{job_id}_1")
@@ -167,7 +172,7 @@ def test_a_heterogeneous_job_gets_no_odds(slurm):
     parts = ["--wrap", "true", "-N1", ":", "-N1"]
     assert "heterogeneous" in slurm.swhen("forecast", *parts, check=False).stderr
     job_id = slurm.run("sbatch", "--parsable", "-o/dev/null", *parts, user=ADA).stdout.strip()
-    assert "%" not in told(slurm, f"{job_id}+1", "heterogeneous")
+    assert "%" not in explanation(slurm, f"{job_id}+1", "heterogeneous")
 
 
 def test_qos_and_association_limits(slurm):
@@ -180,13 +185,17 @@ def test_qos_and_association_limits(slurm):
             slurm.restart_daemon()
             slurm.wait_for(slurm.submit("-q", "tight", "-t10", user=ADA), "RUNNING")
             second = slurm.submit("-q", "tight", "-t10", user=ADA)
-            assert "%" not in told(
+            assert "%" not in explanation(
                 slurm, second, "limit of QOS tight .*\n.*one must end first, likely"
             )
             wide = slurm.submit("-n2", user=BOB)
-            assert "%" not in told(slurm, wide, "jobs of account lab have reached its limit", BOB)
+            assert "%" not in explanation(
+                slurm, wide, "jobs of account lab have reached its limit", BOB
+            )
             long = slurm.submit("-q", "tight", "-t90", user=BOB)
-            assert "%" not in told(slurm, long, "never start: .* QOS tight allows one job", BOB)
+            assert "%" not in explanation(
+                slurm, long, "never start: .* QOS tight allows one job", BOB
+            )
             refused = slurm.swhen("forecast", "-q", "tight", "-t90", user=BOB, check=False)
             assert "QOS tight allows a job at most 1:00:00" in refused.stderr
             slurm.empty()
@@ -206,7 +215,7 @@ def test_advice_leads_to_a_job_that_starts(slurm):
     )
     for _ in range(3):
         slurm.submit("-p", "gpu", "--gres=gpu:a100:2", "-t", "9:00:00", user=BOB)
-    time.sleep(2.5)
+    slurm.wait_for_polls()
     options = ["-p", "gpu", "--gres=gpu:a100:1", "-t30"]
     before = slurm.run("squeue", "-o", "%i %P %l").stdout
     said = slurm.swhen("advise", *options, user=ADA).stdout
@@ -238,7 +247,7 @@ def test_accuracy_sets_our_start_times_beside_slurm_s(slurm):
     before = accuracy()["compared_jobs"]
     ahead, job_id = fill(slurm), slurm.submit("-t10", user=ADA)
     eventually(lambda: slurm.field(job_id, "%S") != "N/A")
-    time.sleep(2.5)
+    slurm.wait_for_polls()
     slurm.run("scancel", ahead)
     eventually(lambda: accuracy()["compared_jobs"] > before)
     assert accuracy()["slurm"]["mean_error"] > 0

@@ -62,7 +62,7 @@ def test_a_job_that_finds_every_list_full_keeps_its_partitions_and_a_rank():
     assert place(dispatcher, 2).partitions == ("fast",)
 
 
-def test_the_order_is_the_guard_then_weight_over_work():
+def test_the_order_is_the_starvation_limit_then_weight_over_work():
     dispatcher = Dispatcher(
         MACHINES, Settings(guard=HOUR, favour_short=False, qos_weights={"high": 250})
     )
@@ -79,7 +79,7 @@ def test_the_order_is_the_guard_then_weight_over_work():
         assert sorted(found, key=lambda key: found[key].rank(now)) == order
         assert sorted(found, key=lambda key: -found[key].site_factor(now, 1000)) == order
     assert found["huge"].site_factor(NOW + HOUR, 1000) == 1000
-    assert "waited past the guard" in found["huge"].reason(NOW + HOUR)
+    assert "past the starvation limit" in found["huge"].reason(NOW + HOUR)
 
 
 @pytest.mark.parametrize(("favour_short", "first"), [(True, "wide"), (False, "long")])
@@ -123,15 +123,15 @@ def test_the_forest_finds_the_partition_where_jobs_run_faster():
         jobs.append(
             job(number, start, start, start + (100 if name == "fast" else 500), partition=name)
         )
-    model, memory = retrain(None, RunTimeSamples.of(jobs).by_end()).model, UserHistory()
+    model, history = retrain(None, RunTimeSamples.of(jobs).by_end()).model, UserHistory()
     for event in timeline(jobs):
-        memory.apply(event)
+        history.apply(event)
     request, now = jobs[-1].request, jobs[-1].end + 500
     decisions = []
     for options in {}, {"engine": ReferenceEngine}:
         dispatcher = Dispatcher([Machine(name, 1) for name in BOTH], Settings(), **options)
         dispatcher.load(model)
-        guess = estimate(memory, model, request, now)
+        guess = estimate(history, model, request, now)
         decisions.append(dispatcher.place(1, request, guess, now, allowed=BOTH))
     assert decisions[0] == decisions[1]
     assert guess.shortest == pytest.approx(100, rel=0.02)
@@ -140,11 +140,11 @@ def test_the_forest_finds_the_partition_where_jobs_run_faster():
 
 
 def test_without_a_model_the_estimate_is_the_last_two_runs_or_the_limit():
-    memory = UserHistory()
+    history = UserHistory()
     for event in timeline([job(1, 10, 10, 110), job(2, 20, 20, 320)]):
-        memory.apply(event)
+        history.apply(event)
     asked = [Request("ada", time_limit=900), Request("bob", time_limit=900), Request("bob")]
-    assert [estimate(memory, None, each, 400) for each in asked] == [
+    assert [estimate(history, None, each, 400) for each in asked] == [
         Estimate(seconds) for seconds in (200, 900, HOUR)
     ]
 

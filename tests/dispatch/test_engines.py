@@ -61,7 +61,7 @@ def test_release_comes_at_alpha_of_the_time_rounded_up(engine_type, alpha, due):
 @pytest.mark.parametrize(
     ("days", "scale", "ticks"), [(0.5, 96, 48), (0.02, 96, 1), (-3, 96, 1), (700, 96, MAX_TIME)]
 )
-def test_the_zipper_turns_days_into_the_papers_blocks(days, scale, ticks):
+def test_the_zipper_turns_days_into_the_published_blocks(days, scale, ticks):
     assert zip_time(round(days * ONE), scale * ONE) == ticks
 
 

@@ -34,7 +34,7 @@ def test_the_trial_fills_every_list_and_reaches_both_ends_of_time():
     ],
 )
 def test_without_pyxrt_the_cpu_dispatches(tmp_path, monkeypatch, python, failure):
-    monkeypatch.delenv("PYTHONPATH", boost=False)
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     (tmp_path / "xclbin").touch()
     with closing(
         FpgaWithFailover(lambda: Cards({"0": tmp_path / "xclbin"}, python, 1))

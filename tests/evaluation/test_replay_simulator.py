@@ -69,11 +69,11 @@ def test_a_job_that_outruns_its_estimate_is_then_expected_to_reach_its_limit():
     assert starts(trace, "easy", "last-two") == [1, 20, 920, 30]
 
 
-@pytest.mark.parametrize(("guard", "start"), [(DAY, 401), (150, 201)])
-def test_wspt_lets_short_jobs_pass_a_long_one_until_the_guard(guard, start):
+@pytest.mark.parametrize(("limit", "start"), [(DAY, 401), (150, 201)])
+def test_wspt_lets_short_jobs_pass_a_long_one_until_the_starvation_limit(limit, start):
     shorts = [(time, 4, 100, 100) for time in (90, 190, 290)]
     trace = trace_of((1, 4, 100, 100), (2, 4, 5000, 5000), *shorts)
-    assert starts(trace, "wspt", guard=guard)[1] == start
+    assert starts(trace, "wspt", guard=limit)[1] == start
 
 
 def test_wspt_backfills_by_limits_whatever_it_orders_by():

@@ -63,9 +63,9 @@ def population():
     return Population(list(busy_log()), site, study(speed_up=10))
 
 
-def test_the_papers_application_has_the_papers_figures():
-    paper = load_study("paper")
-    program = Trial(paper, paper.scenarios["always-grow"], Sample(0, 0, 0, [])).program
+def test_the_published_application_has_its_published_figures():
+    published = load_study("paper")
+    program = Trial(published, published.scenarios["always-grow"], Sample(0, 0, 0, [])).program
     hours = [program.pace(n) * program.iterations / HOUR for n in (4, 8, 16, 32)]
     assert hours == pytest.approx([9.4, 4.7, 2.6, 1.83])
     pairs = [(a, b) for a in program.sizes for b in program.sizes if a != b]

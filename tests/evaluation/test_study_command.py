@@ -5,7 +5,6 @@ import subprocess
 
 import pytest
 
-from real_slurm import require_slurm
 from support import BIN, eventually, refusal, swhen
 from swhen.evaluation.resize_study.config import BUILT_IN, load_study
 from swhen.jobs.errors import SwhenError
@@ -64,7 +63,7 @@ def test_a_study_in_the_terminal_and_in_a_report(replay, tmp_path):
     assert '<img alt="Nodes over time"' in page
 
 
-def test_the_papers_study_runs_on_curie(real_log):
+def test_the_published_study_runs_on_curie(real_log):
     found = json.loads(
         swhen("replay", real_log("CEA"), "--study", "paper", "--samples", 1, "--json").stdout
     )
@@ -110,8 +109,7 @@ def test_a_mistake_in_a_study_is_named(replay, old, new, message):
         load_study(str(replay[-1]))
 
 
-def test_a_live_replay_resizes_real_jobs_and_feeds_their_ends_back(replay):
-    require_slurm()
+def test_a_live_replay_resizes_real_jobs_and_feeds_their_ends_back(needs_real_slurm, replay):
     found = json.loads(swhen(*replay, "--live", "--scenario", "malleable", "--json").stdout)
     simulated, live = found["scenarios"]
     assert (simulated["live"], live["live"]) == (False, True)

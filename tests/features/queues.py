@@ -1,4 +1,4 @@
-"""Small histories for the gauges: staged job by job, or drawn at random."""
+"""Small histories for the feature extractors: staged job by job, or drawn at random."""
 
 from itertools import count
 from random import Random

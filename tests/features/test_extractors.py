@@ -1,4 +1,4 @@
-"""The smaller gauges, each on a scene that can be worked out by hand."""
+"""The smaller feature extractors, each on a queue that can be worked out by hand."""
 
 import time
 from datetime import UTC, datetime
@@ -31,7 +31,7 @@ def test_the_clock_ignores_the_time_zone(zone):
     assert found == [6.5, 30.5]
 
 
-def test_details():
+def test_request_features():
     found = reading(RequestFeatures, [], cpus=4, memory_mb=1000, gpus=2, partition="a,b")
     assert list(found.values())[:5] == [0, 2, 1000, 250, 2]
 

@@ -1,4 +1,4 @@
-"""What must hold for all gauges together."""
+"""What must hold for all feature extractors together."""
 
 from random import Random
 

@@ -44,9 +44,9 @@ def _tree(random, number, n_leaves, n_features, thresholds):
 def random_model(random, n_trees, most_leaves, n_features, thresholds):
     """The first tree has exactly `most_leaves` leaves, and the others up to that many."""
     document = json.loads(_template())
-    predictor = document["learner"]
-    predictor["learner_model_param"].update(num_feature=str(n_features), base_score="[7.5E-1]")
-    model = predictor["gradient_booster"]["model"]
+    learner = document["learner"]
+    learner["learner_model_param"].update(num_feature=str(n_features), base_score="[7.5E-1]")
+    model = learner["gradient_booster"]["model"]
     sizes = [most_leaves, *random.integers(1, most_leaves + 1, n_trees)][:n_trees]
     model["trees"] = [_tree(random, i, n, n_features, thresholds) for i, n in enumerate(sizes)]
     model["gbtree_model_param"]["num_trees"] = str(n_trees)

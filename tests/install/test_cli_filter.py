@@ -24,8 +24,8 @@ def _filtered(_one_slurm_for_all):
 
 @pytest.fixture
 def slurm(slurm, _filtered):
-    context = FILTER.read_text().replace("KILL 3 ", "KILL 60 ")
-    (slurm.folder / "cli_filter.lua").write_text(context)
+    with_longer_timeout = FILTER.read_text().replace("KILL 3 ", "KILL 60 ")
+    (slurm.folder / "cli_filter.lua").write_text(with_longer_timeout)
     eventually(lambda: "%" in "".join(slurm.note()))
     return slurm
 

@@ -16,8 +16,8 @@ from swhen.jobs.units import DAY
 
 
 @pytest.fixture
-def clinic(slurm, tmp_path, monkeypatch):
-    """Examines the sandbox in this process, with copies of its files that a test may spoil."""
+def run_check(slurm, tmp_path, monkeypatch):
+    """Checks the sandbox in this process, with copies of its files that a test may spoil."""
     for name in ("slurm.conf", "job_submit_swhen.conf", "swhen.toml"):
         shutil.copy(slurm.folder / name, tmp_path)
     shutil.copytree(slurm.folder / "plugins", tmp_path / "plugins")
@@ -72,34 +72,34 @@ def test_a_daemon_that_is_down_is_taken_for_its_store_s_owner(tmp_path):
     assert "FAILED   socket" in shown
 
 
-def test_a_daemon_that_reads_no_cluster_is_not_blamed_for_it(clinic, tmp_path):
+def test_a_daemon_that_reads_no_cluster_is_not_blamed_for_it(run_check, tmp_path):
     replace(tmp_path / "swhen.toml", "[slurm]", "[slurm]\nsource = 'none'")
-    assert [clinic(name).verdict for name in ("slurm", "model")] == ["skipped", "ok"]
+    assert [run_check(name).verdict for name in ("slurm", "model")] == ["skipped", "ok"]
 
 
-def test_a_plugin_that_slurmctld_will_not_find_or_use(clinic, tmp_path):
+def test_a_plugin_that_slurmctld_will_not_find_or_use(run_check, tmp_path):
     next(tmp_path.glob("plugins/swhen-*.so")).unlink()
-    assert "has no build of it for Slurm" in clinic("plugin").detail
+    assert "has no build of it for Slurm" in run_check("plugin").detail
     (tmp_path / "plugins/job_submit_swhen.so").unlink()
-    assert "slurmctld would not start" in clinic("plugin").detail
+    assert "slurmctld would not start" in run_check("plugin").detail
 
 
-def test_a_plugin_that_is_wrongly_set_up(clinic, tmp_path):
-    assert "sbatch --test-only" in clinic("plugin", plugin_calls=0).fix
-    assert "DeadlineMs" in clinic("plugin", plugin_calls=100, plugin_timeouts=50).fix
+def test_a_plugin_that_is_wrongly_set_up(run_check, tmp_path):
+    assert "sbatch --test-only" in run_check("plugin", plugin_calls=0).fix
+    assert "DeadlineMs" in run_check("plugin", plugin_calls=100, plugin_timeouts=50).fix
     replace(tmp_path / "slurm.conf", "JobSubmitPlugins=swhen", "JobSubmitPlugins=swhen,lua")
-    assert clinic("plugin").fix == "list swhen last in JobSubmitPlugins"
+    assert run_check("plugin").fix == "list swhen last in JobSubmitPlugins"
     replace(tmp_path / "job_submit_swhen.conf", "plugin.sock", "other.sock")
-    assert clinic("plugin").fix.startswith("set Socket=")
+    assert run_check("plugin").fix.startswith("set Socket=")
 
 
-def test_a_filter_that_is_missing_unreadable_or_doubles_the_plugin(clinic, tmp_path):
+def test_a_filter_that_is_missing_unreadable_or_doubles_the_plugin(run_check, tmp_path):
     replace(tmp_path / "slurm.conf", "JobSubmitPlugins=", "CliFilterPlugins=lua\nJobSubmitPlugins=")
-    assert "sbatch and srun fail" in clinic("filter").detail
+    assert "sbatch and srun fail" in run_check("filter").detail
     (tmp_path / "cli_filter.lua").write_text("-- swhen")
-    assert "each note comes twice" in clinic("filter").detail
+    assert "each note comes twice" in run_check("filter").detail
     (tmp_path / "cli_filter.lua").chmod(0o600)
-    assert clinic("filter").fix.startswith("chmod a+r")
+    assert run_check("filter").fix.startswith("chmod a+r")
 
 
 def test_a_pyslurm_of_another_release(slurm, tmp_path):
@@ -109,15 +109,15 @@ def test_a_pyslurm_of_another_release(slurm, tmp_path):
 
 
 @needs_root
-def test_a_store_or_socket_that_is_out_of_reach(slurm, clinic):
-    finding = clinic("permissions", user="nobody")
+def test_a_store_or_socket_that_is_out_of_reach(slurm, run_check):
+    finding = run_check("permissions", user="nobody")
     assert finding.verdict == "failed"
     assert finding.fix.startswith(f"chown nobody {slurm.folder} {slurm.sandbox.db}")
     assert os.getresuid() == (0, 0, 0)
     socket = slurm.folder / "swhen.sock"
     socket.chmod(0o600)
     try:
-        assert clinic("socket").fix == f"chmod a+rw {socket}"
+        assert run_check("socket").fix == f"chmod a+rw {socket}"
     finally:
         socket.chmod(0o666)
 
@@ -140,6 +140,6 @@ def test_a_store_or_socket_that_is_out_of_reach(slurm, clinic):
         ),
     ],
 )
-def test_what_the_daemon_reports_is_judged(clinic, check, status, verdict):
-    finding = clinic(check, **status)
+def test_what_the_daemon_reports_is_judged(run_check, check, status, verdict):
+    finding = run_check(check, **status)
     assert (finding.verdict, bool(finding.fix)) == (verdict, True)

@@ -58,7 +58,7 @@ def assert_takes_jobs(slurm):
     slurm.wait_for(job, "COMPLETED")
 
 
-def test_without_the_guard_slurmctld_would_stay_down(slurm, versions, foreign):
+def test_without_the_loader_slurmctld_would_stay_down(slurm, versions, foreign):
     (foreign / build_name(versions[1])).replace(foreign / PLUGIN_NAME)
     with with_plugins(slurm, foreign), pytest.raises(SwhenError, match="job_submit"):
         slurm.restart_controller()
@@ -95,7 +95,7 @@ def test_after_an_upgrade_it_idles_through_a_reconfigure_and_a_restart_until_reb
         eventually(slurm.note)
 
 
-def test_a_guard_from_another_version_loads_the_build_for_this_one(slurm, versions, older):
+def test_a_loader_from_another_version_loads_the_build_for_this_one(slurm, versions, older):
     with with_plugins(slurm, older) as folder:
         shutil.copy(slurm.folder / "plugins.aside" / build_name(versions[0]), folder)
         slurm.restart_controller()

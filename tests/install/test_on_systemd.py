@@ -9,7 +9,6 @@ import time
 import pytest
 
 from machine import SYSTEM_PYTHON, booted
-from real_slurm import require_slurm
 from support import ROOT, eventually
 from swhen.evaluation.synthetic import synthesize
 from swhen.history.store import open_store
@@ -37,9 +36,8 @@ installs_again = pytest.mark.skipif(
 
 
 @pytest.fixture(scope="module")
-def machine(tmp_path_factory):
+def machine(needs_real_slurm, tmp_path_factory):
     """Its Slurm hides jobs. It has a history to train on, and wheels, but no swhen yet."""
-    require_slurm()
     folder = tmp_path_factory.mktemp("machine")
     for name, text in FILES.items():
         (folder / "files" / name).parent.mkdir(parents=True, exist_ok=True)

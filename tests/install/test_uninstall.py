@@ -7,7 +7,7 @@ import pytest
 
 from support import ROOT
 
-GUARD, FILTER = "opt/slurm/lib/job_submit_swhen.so", "opt/x/share/swhen/cli_filter.lua"
+LOADER, FILTER = "opt/slurm/lib/job_submit_swhen.so", "opt/x/share/swhen/cli_filter.lua"
 BUILD, HISTORY = "opt/slurm/lib/swhen-22.05.8.so", "var/lib/swhen/history.db"
 
 
@@ -20,19 +20,19 @@ def make(*arguments):
     ("slurm_files", "kept"),
     [
         ({"slurm.conf": "#JobSubmitPlugins=swhen\nJobSubmitPlugins=lua # swhen"}, []),
-        ({"slurm.conf": "jobsubmitplugins = lua,job_submit/swhen"}, [GUARD, BUILD]),
-        ({"slurm.conf": "JobSubmitPlugins=lua,\\\nswhen"}, [GUARD, BUILD]),
-        ({"slurm.conf": "Include x%c.conf", "xa.conf": "JobSubmitPlugins=swhen"}, [GUARD, BUILD]),
+        ({"slurm.conf": "jobsubmitplugins = lua,job_submit/swhen"}, [LOADER, BUILD]),
+        ({"slurm.conf": "JobSubmitPlugins=lua,\\\nswhen"}, [LOADER, BUILD]),
+        ({"slurm.conf": "Include x%c.conf", "xa.conf": "JobSubmitPlugins=swhen"}, [LOADER, BUILD]),
         ({"slurm.conf": "Include /etc/slurm/a.conf", "a.conf": "KillWait=1"}, []),
-        ({"slurm.conf": "Include gone.conf"}, [GUARD, BUILD, FILTER]),
-        ({"slurm.conf": "Include slurm.conf"}, [GUARD, BUILD, FILTER]),
+        ({"slurm.conf": "Include gone.conf"}, [LOADER, BUILD, FILTER]),
+        ({"slurm.conf": "Include slurm.conf"}, [LOADER, BUILD, FILTER]),
         ({"slurm.conf": "CliFilterPlugins=lua", "cli_filter.lua": "-- a copy"}, []),
         ({"slurm.conf": "CliFilterPlugins=lua", "cli_filter.lua": f"dofile '/{FILTER}'"}, [FILTER]),
     ],
 )
 def test_it_keeps_what_slurm_conf_may_name(tmp_path, slurm_files, kept):
-    files = dict.fromkeys([GUARD, BUILD, FILTER, HISTORY, "opt/x/lib/swhen/pyvenv.cfg"], "")
-    files["opt/x/share/swhen/installed-files"] = f"/{GUARD}\n/{FILTER}\n"
+    files = dict.fromkeys([LOADER, BUILD, FILTER, HISTORY, "opt/x/lib/swhen/pyvenv.cfg"], "")
+    files["opt/x/share/swhen/installed-files"] = f"/{LOADER}\n/{FILTER}\n"
     for name, text in (files | {f"etc/slurm/{n}": t for n, t in slurm_files.items()}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)

@@ -5,7 +5,6 @@ import subprocess
 import pytest
 
 from malleable_jobs.mpis import EXAMPLES
-from real_slurm import require_slurm
 from support import BIN, refusal
 
 
@@ -22,8 +21,7 @@ def test_swhen_run_names_a_mistake(options, cause):
     assert cause in refusal("run", *options, "true", env={"SLURM_JOB_ID": ""})
 
 
-def test_the_demo_prints_each_decision_and_ends_by_itself():
-    require_slurm()
+def test_the_demo_prints_each_decision_and_ends_by_itself(needs_real_slurm):
     path = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
     demo = subprocess.run(
         [EXAMPLES / "demo-malleable"], env=os.environ | path, capture_output=True, text=True

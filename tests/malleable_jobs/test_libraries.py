@@ -1,4 +1,4 @@
-"""The libraries and both migration to resize, on real MPI ranks but with no Slurm or daemon."""
+"""The libraries and both migration methods, on real MPI ranks but with no Slurm or daemon."""
 
 import subprocess
 import sys
@@ -16,7 +16,7 @@ from swhen.launcher.mpi_launch import MpiProgram
 from swhen.launcher.supervisor import Report
 from swhen.sandbox.confinement import MPI_ON_LOOPBACK, confine
 
-PATIENCE = 120
+TIMEOUT = 120
 SANITIZED = ["-fsanitize=undefined", "-fno-sanitize-recover", "-DPIECE_BYTES=1000"]
 
 
@@ -45,35 +45,37 @@ def started(programs, tmp_path, monkeypatch):
 
     def start(language, by, size):
         program = programs(language)
-        way = Spawn(program, PATIENCE) if by == "spawn" else Relaunch(program, PATIENCE, tmp_path)
-        way.start(hosts(size))
-        running.append(way)
-        return way
+        method = Spawn(program, TIMEOUT) if by == "spawn" else Relaunch(program, TIMEOUT, tmp_path)
+        method.start(hosts(size))
+        running.append(method)
+        return method
 
     yield start
-    for way in running:
-        way.world.end()
+    for method in running:
+        method.launch.end()
 
 
 def hosts(size):
     return ["here"] * size
 
 
-def resize(way, size):
-    way.world.tell("pause")
-    way.move(hosts(size), way.world.expect("paused", PATIENCE))
+def resize(method, size):
+    method.launch.tell("pause")
+    method.move(hosts(size), method.launch.expect("paused", TIMEOUT))
 
 
-def measure(way, iterations=1):
+def measure(method, iterations=1):
     while True:
-        way.world.tell("measure")
-        if (report := Report.parse(way.world.expect("report", PATIENCE))).iterations >= iterations:
+        method.launch.tell("measure")
+        if (
+            report := Report.parse(method.launch.expect("report", TIMEOUT))
+        ).iterations >= iterations:
             return report
 
 
-def result(way):
+def result(method):
     Path("stop").touch()
-    assert way.world.wait() == 0
+    assert method.launch.wait() == 0
     assert not list(Path().glob("swhen-checkpoint-*"))
     return int(Path("result").read_text())
 
@@ -81,7 +83,7 @@ def result(way):
 @pytest.mark.parametrize("by", ["spawn", "relaunch"])
 @pytest.mark.parametrize("language", ["python", "c"])
 def test_the_state_survives_each_resize_and_each_failed_one(started, language, by):
-    way = started(language, by, 1)
+    method = started(language, by, 1)
     for fault, cause in {
         "start": "the program ended with status",
         "size": "array 0 must have 24024 bytes in all, not 24048",
@@ -89,58 +91,58 @@ def test_the_state_survives_each_resize_and_each_failed_one(started, language, b
     }.items():
         Path("fault").write_text(fault)
         with pytest.raises(SwhenError, match=cause):
-            resize(way, 3)
-        assert len(way.world.hosts) == 1
+            resize(method, 3)
+        assert len(method.launch.hosts) == 1
     Path("fault").unlink()
-    resize(way, 3)
-    resize(way, 2)
-    assert result(way) == (132 if by == "spawn" else 11132)
+    resize(method, 3)
+    resize(method, 2)
+    assert result(method) == (132 if by == "spawn" else 11132)
 
 
 def test_fortran_resizes_and_is_measured_under_another_mpi(started):
-    way = started("f90", "relaunch", 3)
-    resize(way, 2)
-    assert measure(way, 5).efficiency < 0.75
-    assert result(way) == 2
+    method = started("f90", "relaunch", 3)
+    resize(method, 2)
+    assert measure(method, 5).efficiency < 0.75
+    assert result(method) == 2
 
 
 @pytest.mark.parametrize("language", ["python", "c"])
 def test_efficiency_is_measured_or_taken_from_the_caller(started, language):
-    way = started(language, "spawn", 2)
-    report = measure(way, 5)
+    method = started(language, "spawn", 2)
+    report = measure(method, 5)
     assert report.iterations * 0.1 <= report.most_useful <= report.seconds
     assert 0.5 <= report.mean_useful / report.most_useful < 0.75, "one of two ranks works"
     assert report.efficiency == report.mean_useful / report.seconds
     assert report.iterations_left < 0
     Path("fault").write_text("given")
-    assert measure(way, report.iterations + 3).efficiency == 0.125
+    assert measure(method, report.iterations + 3).efficiency == 0.125
 
 
 def test_a_program_that_starts_at_neither_size_can_be_resumed_later(started):
-    way = started("c", "relaunch", 2)
+    method = started("c", "relaunch", 2)
     Path("fault").write_text("always")
     with pytest.raises(StrandedError, match="swhen run --resume /") as caught:
-        resize(way, 1)
+        resize(method, 1)
     Path("fault").unlink()
     checkpoint = Path(str(caught.value).rpartition(" ")[2].rstrip("`"))
-    way.resume(hosts(1), checkpoint.rename("kept"))
-    assert result(way) == 21
+    method.resume(hosts(1), checkpoint.rename("kept"))
+    assert result(method) == 21
 
 
 def test_a_crash_in_mid_hand_over_does_not_hang_the_job(started):
-    way = started("python", "spawn", 1)
+    method = started("python", "spawn", 1)
     Path("fault").write_text("crash")
     with pytest.raises(SwhenError), mock.patch.object(migration, "_LAST_WORDS_SECONDS", 1):
-        resize(way, 1)
+        resize(method, 1)
 
 
 def test_it_carries_on_if_the_checkpoint_folder_has_gone(programs, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    way = Relaunch(programs("c"), PATIENCE, tmp_path / "gone")
-    way.start(hosts(1))
+    method = Relaunch(programs("c"), TIMEOUT, tmp_path / "gone")
+    method.start(hosts(1))
     with pytest.raises(SwhenError, match=f"cannot write a checkpoint in {tmp_path}/gone"):
-        resize(way, 2)
-    assert result(way) == 1
+        resize(method, 2)
+    assert result(method) == 1
 
 
 @pytest.mark.parametrize("language", ["python", "c"])

@@ -14,14 +14,14 @@ from malleable_jobs.mpis import EXAMPLES, PROGRAMS, build
 from real_slurm import real_slurm
 from support import BIN, ROOT, eventually
 
-PATIENCE = 120
+TIMEOUT = 120
 # The program's efficiency is about 1 on one rank, and 2/3 or less on more.
 ACTIVE = {"mode": "active", "policy": "par-efficiency", "grow_above": 0.75, "shrink_below": 0.75}
-WAYS = ["spawn", "relaunch"]
+METHODS = ["spawn", "relaunch"]
 
 
 @pytest.fixture(scope="module")
-def guarded():
+def guarded(needs_real_slurm):
     options = {"settings": {"resize": ACTIVE}, "plugin_settings": ["GuardExpansion=yes"]}
     with real_slurm(3, synthetic=False, **options) as slurm:
         yield slurm
@@ -60,7 +60,7 @@ class Solving:
             assert self.slurm.field(self.id, "%T") in ("PENDING", "RUNNING"), self.read("output")
             return condition()
 
-        eventually(is_met, PATIENCE)
+        eventually(is_met, TIMEOUT)
 
     def says(self, text):
         self.wait_until(lambda: text in self.read("output"))
@@ -84,7 +84,7 @@ class Solving:
     def finish(self):
         """It ends well, with every step taken once, and with the field of a fixed-size run."""
         (self.folder / "stop").touch()
-        eventually(lambda: self.slurm.field(self.id, "%T") != "RUNNING", PATIENCE)
+        eventually(lambda: self.slurm.field(self.id, "%T") != "RUNNING", TIMEOUT)
         self.slurm.wait_for(self.id, "COMPLETED")
         numbers = [number for number, _ in self.steps]
         assert numbers == list(range(1, len(numbers) + 1))
@@ -116,7 +116,7 @@ def listeners_of_jobs(slurm):
     return {connection.laddr.ip for connection in listening if connection.pid in family}
 
 
-@pytest.mark.parametrize("by", WAYS)
+@pytest.mark.parametrize("by", METHODS)
 def test_it_expands_onto_idle_nodes_and_shrinks_for_a_pending_job(slurm, tmp_path, by):
     job, free_the_others = beside_a_rigid_job(slurm, tmp_path, by)
     free_the_others()
@@ -135,7 +135,7 @@ def test_it_expands_onto_idle_nodes_and_shrinks_for_a_pending_job(slurm, tmp_pat
     assert "swhen: shrink from 3 to 1 nodes at efficiency 0." in job.read("output")
 
 
-@pytest.mark.parametrize("by", WAYS)
+@pytest.mark.parametrize("by", METHODS)
 def test_it_still_does_with_the_daemon_killed_in_mid_resize(slurm, tmp_path, by):
     job, free_the_others = beside_a_rigid_job(slurm, tmp_path, by)
     try:
@@ -185,7 +185,8 @@ def test_it_carries_on_if_the_daemon_hangs_or_dies_before_the_claim(slurm, tmp_p
         assert "gave no answer" not in job.read("output"), "it computed on without waiting"
         slurm.kill("swhend", signal.SIGCONT)
 
-        then_kill = f" && kill -9 {slurm.sandbox.cluster.pids['swhend']} && sleep 0.2\n"
+        pid = slurm.sandbox.cluster.pids["swhend"]
+        then_kill = f" && kill -9 {pid} && while kill -0 {pid} 2>/dev/null; do sleep 0.05; done\n"
         salloc.write_text(original.replace("exec ", "").rstrip() + then_kill)
         free_the_others()
         job.says("swhen: still on n3: swhend is not reachable")

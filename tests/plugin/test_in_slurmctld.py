@@ -1,11 +1,7 @@
-"""The plugin inside a real slurmctld.
-
-The sandbox's history ends at the present, so its odds vary with the hour. Bounds leave room for it.
-"""
+"""The plugin inside a real slurmctld."""
 
 import re
 import signal
-import time
 
 import pytest
 
@@ -15,7 +11,7 @@ from swhen.client import Submission
 
 
 @pytest.fixture(scope="module")
-def _one_slurm_for_all():
+def _one_slurm_for_all(needs_real_slurm):
     """Not the other files', whose jobs would have taught the daemon other odds."""
     with real_slurm() as slurm:
         yield slurm
@@ -44,7 +40,7 @@ def test_the_odds_fall_as_the_cluster_fills(slurm):
 def test_an_exclusive_job_waits_for_whole_nodes(slurm):
     run_for_long(slurm, 17, "-N4")
     eventually(lambda: odds_within_ten_minutes(slurm.note("-N4", "--exclusive")) < 30, timeout=15)
-    assert odds_within_ten_minutes(slurm.note("-N4")) > 50
+    assert odds_within_ten_minutes(slurm.note("-N4")) > 70
 
 
 def test_odds_that_leave_out_a_constraint_say_so(slurm):
@@ -120,10 +116,8 @@ def test_a_submission_counts_at_once_and_a_refused_one_only_until_the_next_poll(
         for _ in range(10):
             refused = ["sbatch", "-N4", "-n16", "-t", "9:00:00", "--licenses=none", "--wrap=true"]
             assert slurm.run(*refused, check=False).returncode != 0
-        time.sleep(0.2)
-        queued = odds()
-        assert 1 - queued > 2 * (1 - idle)
-        eventually(lambda: odds() > (idle + queued) / 2)
+        eventually(lambda: odds() < idle - 0.05, timeout=5)
+        eventually(lambda: odds() > idle - 0.05)
     finally:
         slurm.restart_daemon()
 

@@ -22,6 +22,7 @@ GOOD = encode_reply(["odds 5%", "soon"])
 NOTE = "swhen: odds 5%|swhen: soon"
 LATE = object()
 REST_SECONDS = 1.05
+"""Outlasts the plugin's REST_MS, which is a span on the clock and shows no sign when it ends."""
 GRANT = encode_reply(["granted"])
 GUARDED = "DeadlineMs=300\nGuardExpansion=yes"
 

@@ -87,11 +87,11 @@ def test_the_pace_at_a_new_size_follows_amdahl_from_the_nearest_measured():
 
 
 def test_nodes_are_granted_once_until_a_newer_view_shows_what_became_of_them():
-    grant_table, view = GrantTable(ResizeSettings(ResizePolicy.ALWAYS_GROW)), PartitionLoad(0, 6)
-    assert grant_table.check(point(2, 1, max_nodes=6), TERMS, view, 1).nodes == 6
+    grant_table, load = GrantTable(ResizeSettings(ResizePolicy.ALWAYS_GROW)), PartitionLoad(0, 6)
+    assert grant_table.check(point(2, 1, max_nodes=6), TERMS, load, 1).nodes == 6
     grant_table.settle(ResizeOutcome(1, 6, 1), 2)
-    assert grant_table.check(point(2, 1, job_id=2), TERMS, view, 3).nodes == 4
-    assert grant_table.check(point(2, 1, job_id=3), TERMS, view, 3).action is STAY
+    assert grant_table.check(point(2, 1, job_id=2), TERMS, load, 3).nodes == 4
+    assert grant_table.check(point(2, 1, job_id=3), TERMS, load, 3).action is STAY
 
 
 def test_an_unused_grant_expires():
@@ -105,13 +105,13 @@ def test_an_unused_grant_expires():
 
 
 def test_room_is_made_once_and_the_idle_nodes_are_kept_for_that_job():
-    grant_table, view = (
+    grant_table, load = (
         GrantTable(ResizeSettings(ResizePolicy.PAR_EFFICIENCY)),
         PartitionLoad(0, 2, queue(5)),
     )
-    assert grant_table.check(point(8, 0.5), TERMS, view, 0).nodes == 5
-    assert grant_table.check(point(8, 0.5, job_id=2), TERMS, view, 0).action is STAY
-    assert grant_table.check(point(1, 1, job_id=3), TERMS, view, 0).action is STAY
+    assert grant_table.check(point(8, 0.5), TERMS, load, 0).nodes == 5
+    assert grant_table.check(point(8, 0.5, job_id=2), TERMS, load, 0).action is STAY
+    assert grant_table.check(point(1, 1, job_id=3), TERMS, load, 0).action is STAY
 
 
 sizes = st.integers(1, 16)

@@ -26,7 +26,7 @@ AS_SECONDS = ["env", "SLURM_TIME_FORMAT=%s", "squeue", "-h", "-o", "%V %S", "-j"
 
 
 @pytest.fixture(scope="module")
-def guarded():
+def guarded(needs_real_slurm):
     options = {"settings": {"resize": ACTIVE}, "plugin_settings": ["GuardExpansion=yes"]}
     with real_slurm(synthetic=False, **options) as slurm:
         yield slurm
@@ -76,8 +76,8 @@ class Malleable:
         point = SyncPoint(self.id, self.nodes, efficiency, 100, 10.0)
         return self.call("check", point._replace(**more))
 
-    def told(self, action, efficiency=GOOD, **more):
-        """The daemon's view lags by up to a poll."""
+    def wait_for_verdict(self, action, efficiency=GOOD, **more):
+        """The daemon's copy of the queue lags by up to a poll."""
         return eventually(lambda: (v := self.check(efficiency, **more)).action is action and v)
 
     def salloc(self, nodes, *options, user=None):
@@ -96,13 +96,17 @@ class Malleable:
     def update(self, job_id, setting):
         """scontrol leaves scripts in the folder that it runs in."""
         command = ["env", "-C", self.slurm.folder, "scontrol", "update", f"jobid={job_id}", setting]
-        while "temporarily" in (result := self.slurm.run(*command, check=False)).stderr:
-            time.sleep(0.2)
+
+        def final_result():
+            result = self.slurm.run(*command, check=False)
+            return "temporarily" not in result.stderr and result
+
+        result = eventually(final_result)
         self.complaint = result.stderr
         return result.returncode == 0
 
     def expand(self, to):
-        verdict = self.told(Action.EXPAND, sizes=(to,))
+        verdict = self.wait_for_verdict(Action.EXPAND, sizes=(to,))
         expander = self.expander(to - self.nodes)
         self.call("claim", self.id, expander)
         assert self.update(expander, "numnodes=0")
@@ -148,7 +152,7 @@ def test_a_job_grows_then_shrinks_for_a_raised_job_and_is_one_submission(slurm, 
 
     first = slurm.submit("-N4", *WHOLE)
     helped = slurm.submit("-N2", *WHOLE, "-t", "2:00:00")
-    verdict = job.told(Action.SHRINK, POOR)
+    verdict = job.wait_for_verdict(Action.SHRINK, POOR)
     assert verdict.nodes == 2
     assert f"job {helped} can then start" in verdict.reason
     assert nice_of(slurm, helped) == RAISED
@@ -166,7 +170,7 @@ def test_a_job_grows_then_shrinks_for_a_raised_job_and_is_one_submission(slurm, 
     assert shown == [(2, None, None), (4, GOOD, 1.5), (2, POOR, 1.5)]
 
     slurm.run("scancel", first, helped)
-    job.told(Action.EXPAND)
+    job.wait_for_verdict(Action.EXPAND)
     leaked = job.expander(1)
     job.settle("the spawn failed")
     slurm.wait_for(leaked, "CANCELLED")
@@ -197,7 +201,7 @@ def test_an_ungranted_expansion_is_refused_with_a_reason_whichever_way_it_comes(
     assert reason in job.complaint or " 22.05." in slurm.run("scontrol", "--version").stdout
     assert job.update(held, f"dependency=afterany:{job.id}")
 
-    job.told(Action.EXPAND, sizes=(3,))
+    job.wait_for_verdict(Action.EXPAND, sizes=(3,))
     assert refused(job.salloc(3)) == f"job {job.id} was granted 2 nodes more, not 3"
     assert "-J swhen-expander" in refused(job.salloc(1, "-J", "mine"))
     assert "nothing else" in refused(job.salloc(1, "-d", f"after:{job.id},expand:{job.id}"))
@@ -213,7 +217,7 @@ def test_an_ungranted_expansion_is_refused_with_a_reason_whichever_way_it_comes(
 
 def test_an_expander_that_slurm_would_merge_badly_cannot_be_claimed(slurm):
     job = Malleable(slurm, 1)
-    job.told(Action.EXPAND)
+    job.wait_for_verdict(Action.EXPAND)
     expander = job.expander(1, "--mem=100")
     assert refusal_of(job.call, "claim", job.id, expander).endswith("unless it asks for --mem=0")
 
@@ -224,17 +228,17 @@ def test_only_the_owner_may_ask_for_a_job_or_use_its_grant(slurm):
     denied = f"PERMISSION_DENIED: only the owner of job {hers.id} may resize it, not root"
     assert refusal_of(hers.check) == refusal_of(hers.settle) == denied
     assert refusal_of(hers.call, "claim", hers.id, mine.id) == denied
-    mine.told(Action.EXPAND)
+    mine.wait_for_verdict(Action.EXPAND)
     assert refused(mine.salloc(1, user=BOB)).startswith(f"{BOB} holds no grant")
 
 
 def test_two_jobs_are_not_granted_the_same_nodes(slurm):
     one, other = Malleable(slurm, 1), Malleable(slurm, 1)
-    one.told(Action.EXPAND, sizes=(3,))
+    one.wait_for_verdict(Action.EXPAND, sizes=(3,))
     assert other.check().action is Action.STAY
     one.settle("salloc failed")
     assert one.check().reason == "its last resize failed, so the next must wait"
-    assert other.told(Action.EXPAND, sizes=(3,)).nodes == 3
+    assert other.wait_for_verdict(Action.EXPAND, sizes=(3,)).nodes == 3
 
 
 def test_a_granted_expander_takes_idle_nodes_though_a_larger_job_waits(slurm):
@@ -250,7 +254,7 @@ def test_only_a_job_that_lacks_nothing_but_nodes_is_made_room_for(slurm):
     for option in ("--hold", "--gres=gpu:1", f"--dependency=afterok:{job.id}"):
         slurm.submit(option)
     plain = slurm.submit("-n5", "--nice=1")
-    verdict = job.told(Action.SHRINK, POOR)
+    verdict = job.wait_for_verdict(Action.SHRINK, POOR)
     assert verdict.nodes == 2
     assert f"job {plain} can then start" in verdict.reason
     assert nice_of(slurm, plain) == 1
@@ -259,20 +263,20 @@ def test_only_a_job_that_lacks_nothing_but_nodes_is_made_room_for(slurm):
 def test_the_forecast_policy_takes_nodes_that_no_job_waits_for(slurm):
     job = Malleable(slurm, 1)
     with daemon_with(slurm, policy="forecast"):
-        assert job.told(Action.EXPAND, iterations_left=10_000, sizes=(1, 4)).nodes == 4
+        assert job.wait_for_verdict(Action.EXPAND, iterations_left=10_000, sizes=(1, 4)).nodes == 4
 
 
 def test_a_late_grant_lapses_with_its_expander_and_its_raise(slurm):
     namesake = slurm.submit("--hold", "-J", EXPANDER_NAME)
     job = Malleable(slurm, 2)
     with daemon_with(slurm, grant_seconds=4):
-        job.told(Action.EXPAND, sizes=(4,))
+        job.wait_for_verdict(Action.EXPAND, sizes=(4,))
         expander = job.expander(2)
         slurm.wait_for(expander, "CANCELLED")
         assert "holds no grant" in refused(job.salloc(2))
 
         waiting = slurm.submit("-N3", *WHOLE, "-p", "short")
-        job.told(Action.SHRINK, POOR)
+        job.wait_for_verdict(Action.SHRINK, POOR)
         assert nice_of(slurm, waiting) == RAISED
         eventually(lambda: nice_of(slurm, waiting) == 0)
     assert (job.nodes, slurm.field(namesake, "%T")) == (2, "PENDING")
@@ -280,11 +284,11 @@ def test_a_late_grant_lapses_with_its_expander_and_its_raise(slurm):
 
 def test_a_killed_daemon_stops_only_expansion_and_the_next_one_tidies_up(slurm):
     growing, shrinking = Malleable(slurm, 1), Malleable(slurm, 2)
-    growing.told(Action.EXPAND)
+    growing.wait_for_verdict(Action.EXPAND)
     expander = growing.expander(1)
     growing.call("claim", growing.id, expander)
     waiting = slurm.submit("-N1", *WHOLE, "-w", slurm.field(growing.id, "%N"))
-    shrinking.told(Action.SHRINK, POOR)
+    shrinking.wait_for_verdict(Action.SHRINK, POOR)
     with open_store(slurm.sandbox.db) as store:
         eventually(lambda: store.sizes.latest(shrinking.id))
 

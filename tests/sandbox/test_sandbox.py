@@ -6,16 +6,14 @@ from pathlib import Path
 import psutil
 import pytest
 
-from real_slurm import require_slurm
 from support import BIN, SAMPLES, eventually, refusal, running
 
 TOO_SHORT = SAMPLES / "22.05.8/sacct-P-alloc.txt"
 
 
 @pytest.fixture
-def temporary(tmp_path_factory):
+def temporary(needs_real_slurm, tmp_path_factory):
     """A TMPDIR of the sandbox's own, by which its files and processes can be found."""
-    require_slurm()
     return tmp_path_factory.mktemp("t")
 
 

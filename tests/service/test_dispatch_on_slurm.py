@@ -177,7 +177,7 @@ def test_a_job_gets_its_list_back_if_its_partition_fails_it(slurm):
         slurm.wait_for(job_id, "COMPLETED")
 
 
-def test_weights_and_the_guard(slurm):
+def test_weights_and_the_starvation_limit(slurm):
     with dispatching(slurm, guard_hours=0.003, site_factor_cap=5000, **{"qos_weights.normal": 200}):
         block_both(slurm)
         job_id = slurm.submit("-p", "left,right", "-t2000", *WHOLE_NODE)

@@ -41,12 +41,12 @@ def test_only_a_layout_that_exists_surely_fits(options, fits):
     assert surely_fits(to_request(shape, shape.partition, SITE), shape, SITE) is fits
 
 
-def test_partitions_that_share_nodes_share_their_room():
-    room = FreeCapacity(
+def test_partitions_that_share_nodes_share_their_free_capacity():
+    capacity = FreeCapacity(
         SITE, [job(1, 1, 2, partition="gpu", cpus=2, gpus=2), job(2, 1, 2, 3, cpus=9)]
     )
     asked = [{"cpus": 14}, {"cpus": 15}, {"gpus": 1}]
-    assert [room.holds(job(0, 0, partition="all", **a).request) for a in asked] == [
+    assert [capacity.holds(job(0, 0, partition="all", **a).request) for a in asked] == [
         True,
         False,
         False,
@@ -70,7 +70,7 @@ class Controller:
         self.factors[job_id] = 0 if job_id == 4 else factor
 
 
-def test_steering_reads_back_retries_gives_up_and_keeps_to_its_budget(tmp_path, monkeypatch):
+def test_the_job_updater_reads_back_retries_gives_up_and_keeps_to_its_budget(tmp_path, monkeypatch):
     with open_store(tmp_path / "db", create=True) as store:
         slurm, pauses = Controller(), []
         updater = JobUpdater(tmp_path / "db", slurm, calls_a_minute=30)

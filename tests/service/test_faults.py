@@ -107,7 +107,7 @@ def test_a_hundred_kills_during_ingest_import_and_training(slurm, db, tmp_path):
         for _ in range(10):
             eventually(lambda: daemon.status().snapshot_age is not None)
             ids |= {slurm.submit(script=f"sleep {seeded.randrange(3)}") for _ in range(3)}
-            time.sleep(seeded.uniform(0, 1.2))
+            time.sleep(seeded.uniform(0, 1.2))  # Picks the moment of the kill, and awaits nothing.
             daemon.process.kill()
             daemon.process.wait()
             kills["swhend"] += 1

@@ -2,7 +2,6 @@
 
 import json
 import signal
-import time
 
 import pytest
 
@@ -34,7 +33,7 @@ def accounted(slurm, ids, db):
 def test_stored_snapshots_equal_those_rebuilt_from_accounting(slurm, tmp_path):
     def settle():
         eventually(lambda: not slurm.run("squeue", "-h", "-t", "completing").stdout)
-        time.sleep(1.1)
+        slurm.wait_for_polls()
 
     settle()
     first = slurm.submit("-n9", "--exclusive", "-t30")

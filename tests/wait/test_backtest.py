@@ -46,8 +46,8 @@ def test_shuffled_folds_beat_the_base_rate():
 def test_boosted_beats_bayes_on_a_real_log(real_log):
     jobs, site = read_log(real_log("KTH"))
     jobs = [job for job in jobs[:5000] if job.wait is not None]
-    ours, papers = (
+    boosted, bayes = (
         brier(forward(kind, jobs, site, 4000, 30 * DAY), jobs[4000:])
         for kind in (BoostedModel, BayesModel)
     )
-    assert ours < 0.8 * papers
+    assert boosted < 0.8 * bayes

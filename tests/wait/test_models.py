@@ -1,4 +1,4 @@
-"""What both models must do, and what the paper's does in particular."""
+"""What both models must do, and what the naive Bayes model does in particular."""
 
 import io
 
@@ -81,14 +81,14 @@ def test_bayes_gives_a_new_user_no_weight():
     assert np.sign(model.scores(rows[:3])[:, 0]).tolist() == [1, 0, -1]
 
 
-def test_an_archive_keeps_its_lists_in_order():
+def test_a_serialized_model_keeps_its_lists_in_order():
     data = pack(["a"], {"part": [np.arange(size) for size in range(12)]})
     assert [len(array) for array in unpack(data, ["a"], ["part"])["part"]] == list(range(12))
     with pytest.raises(ValueError, match="trained on other features"):
         unpack(data, ["b"], ["part"])
 
 
-def test_an_archive_never_unpickles():
+def test_deserializing_never_unpickles():
     buffer = io.BytesIO()
     np.savez(buffer, features=np.array([{}], dtype=object))
     with pytest.raises(ValueError, match="allow_pickle=False"):

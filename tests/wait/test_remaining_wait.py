@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from swhen.jobs.curve import HORIZONS, WaitCurve
+from swhen.jobs.units import DAY
 from swhen.wait.remaining_wait import midway, renormalised
 
 
@@ -10,6 +11,12 @@ def curves_with_level_stretches():
     for _ in range(300):
         steps = random.choice(random.random(5), len(HORIZONS))
         yield WaitCurve(tuple(np.sort(steps).tolist()))
+
+
+def test_a_curve_is_renormalised_by_what_is_left_of_it():
+    curve = WaitCurve((0.2, 0.6, *[1.0] * (len(HORIZONS) - 2)))
+    assert renormalised(curve, 60).probabilities[0] == pytest.approx(0.4 / 0.8)
+    assert renormalised(curve, 0) == renormalised(curve, DAY) == curve
 
 
 def test_a_job_that_has_not_waited_keeps_its_curve():

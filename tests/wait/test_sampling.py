@@ -17,7 +17,7 @@ def test_a_burst_weighs_less_and_less():
     assert burst_weight(jobs)[[0, 3, 15, 16, 17]].tolist() == [1, 1, 0.5, 1, 1]
 
 
-def test_lots_are_uniform_and_unrelated_between_purposes():
+def test_stable_random_numbers_are_uniform_and_unrelated_between_purposes():
     jobs = random_history(0, jobs=3000)
     lots = np.array([[stable_random(job, purpose) for job in jobs] for purpose in "ab"])
     assert np.sort(lots[0]) == pytest.approx(np.linspace(0, 1, 3000), abs=0.03)

@@ -10,14 +10,14 @@ from features.queues import NOW, advance, job
 from swhen.evaluation.synthetic import synthesize
 from swhen.features.state import QueueState
 from swhen.history.store import open_store
-from swhen.jobs.curve import HORIZONS, WaitCurve
+from swhen.jobs.curve import WaitCurve
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.job import Request
 from swhen.jobs.site import NodeGroup, Partition, Site
 from swhen.jobs.units import DAY, HOUR
 from swhen.wait.model import TooLittleHistoryError
 from swhen.wait.registry import DEFAULT_MODEL
-from swhen.wait.remaining_wait import remaining_wait, renormalised
+from swhen.wait.remaining_wait import remaining_wait
 from swhen.wait.training import load, train
 
 SITE = Site(
@@ -88,12 +88,6 @@ def test_a_waiting_job_starts_sooner_as_what_blocks_it_nears_its_limit(model):
     states = [state_with(model, blocker, waiting) for blocker in (HOG, nearly_done)]
     far, near = (remaining_wait(model, each, each.pending[waiting.key], NOW) for each in states)
     assert far.probability_within(960) < 0.4 < 0.7 < near.probability_within(960)
-
-
-def test_a_curve_is_renormalised_by_what_is_left_of_it():
-    curve = WaitCurve((0.2, 0.6, *[1.0] * (len(HORIZONS) - 2)))
-    assert renormalised(curve, 60).probabilities[0] == pytest.approx(0.4 / 0.8)
-    assert renormalised(curve, 0) == renormalised(curve, DAY) == curve
 
 
 def test_serving_imports_neither_xgboost_nor_sklearn(db):

@@ -2,7 +2,12 @@
 
 import pytest
 
-from conftest import _away_from_the_machine, _one_slurm_for_all, slurm  # noqa: F401
+from conftest import (  # noqa: F401
+    _away_from_the_machine,
+    _one_slurm_for_all,
+    needs_real_slurm,
+    slurm,
+)
 
 
 @pytest.fixture(scope="session", autouse=True)

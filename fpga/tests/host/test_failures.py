@@ -26,7 +26,7 @@ def drivers():
 
 
 @contextmanager
-def offloading(open_cards):
+def failover_for(open_cards):
     others = set(psutil.Process().children()) - set(drivers())
     with closing(FpgaWithFailover(open_cards)) as failover:
         yield failover
@@ -66,7 +66,7 @@ def test_a_card_that_fails_in_mid_run_costs_no_job(fault, caplog, word, failure,
         if word == "hang":
             cards.infer.timeout = cards.schedule.timeout = 0.3
 
-    with offloading(lambda: cards) as failover:
+    with failover_for(lambda: cards) as failover:
         assert failure in play(failover, at, fail)
     assert [record.message for record in caplog.records] == [failover.failure]
 
@@ -76,13 +76,13 @@ def test_a_card_that_fails_in_mid_run_costs_no_job(fault, caplog, word, failure,
     [("shuffle", "the card's answer to dispatch was wrong: Placement("), ("stale", "swhen_infer")],
 )
 def test_a_wrong_answer_is_never_used(fault, word, failure):
-    with offloading(open_cards) as failover:
+    with failover_for(open_cards) as failover:
         assert failure in play(failover, first(Dispatch), lambda: fault.write_text(word))
 
 
 def test_a_job_that_the_card_has_lost_is_not_lost():
     cards = open_cards()
-    with offloading(lambda: cards) as failover:
+    with failover_for(lambda: cards) as failover:
         engine = failover.engine(*SHAPE)
         engine.submit(7, 1, [5] * 4, 1)
         cards.schedule.launch([Message(Op.CANCEL, value=7)], 1)
@@ -99,13 +99,13 @@ def test_a_frozen_driver_is_killed():
         (driver,) = drivers()
         driver.send_signal(signal.SIGSTOP)
 
-    with offloading(lambda: cards) as failover:
+    with failover_for(lambda: cards) as failover:
         assert "took more than 0.3 s" in play(failover, 60, freeze)
 
 
 def test_the_check_at_the_start_finds_a_card_that_computes_wrongly(fault):
     fault.write_text("shuffle")
-    with offloading(open_cards) as failover:
+    with failover_for(open_cards) as failover:
         assert "was wrong" in failover.failure
         play(failover)
 
@@ -122,12 +122,12 @@ def test_the_check_at_the_start_finds_a_card_that_computes_wrongly(fault):
     ],
 )
 def test_a_card_that_cannot_be_used_leaves_the_work_to_the_cpu(xclbins, python, failure):
-    with offloading(lambda: Cards(xclbins, python, 60)) as failover:
+    with failover_for(lambda: Cards(xclbins, python, 60)) as failover:
         assert failure in play(failover)
 
 
 def test_the_cards_serve_the_latest_site_and_give_way_to_one_that_is_too_large():
-    with offloading(open_cards) as failover:
+    with failover_for(open_cards) as failover:
         earlier = failover.engine(2, 2, 0)
         assert play(failover, 60, lambda: earlier.submit(1, 1, [1, 1], 1)) == ""
         assert failover.engine(7, 2, 0).submit(1, 1, [1] * 7, 64).machine == 6

@@ -13,7 +13,7 @@ def test_a_job_on_six_machines_takes_at_most_64_cycles():
 
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize(("design", "share"), [(INFER, 0.04), (SCHEDULE, 0.02)], ids=str)
-def test_it_synthesises_within_the_papers_share_of_a_card(design, share):
+def test_it_synthesises_within_the_published_share_of_a_card(design, share):
     netlist = synthesise(design)
     assert share / 2 < netlist.usage().luts / U55C_LUTS <= share
     assert netlist.deepest_path().depth < 7
