@@ -30,6 +30,7 @@ def real_slurm(nodes=4, **options):
         with (slurm.folder / "job_submit_swhen.conf").open("a") as settings:
             settings.write(f"DeadlineMs={LONG_DEADLINE_MS}\n")
         slurm.restart_controller()
+        slurm.wait_for_polls()  # A poll that met the restart was slow, which delays the next.
         yield slurm
 
 
