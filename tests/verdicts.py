@@ -1,10 +1,9 @@
 """What swhen makes of a submission on a site, in its first partition."""
 
 from swhen.jobs.associations import AccountingLimits
-from swhen.jobs.demand import CannotRunError
 from swhen.jobs.resolve import resolve
 from swhen.jobs.totals import partitions_for
-from swhen.sched.feasibility import check, tres_of
+from swhen.sched import feasibility
 from swhen.sched.nodes import node_table
 
 NO_ACCOUNTING = AccountingLimits()
@@ -16,12 +15,9 @@ def demand_of(submission, site, limits=NO_ACCOUNTING):
 
 def objection(submission, site, limits=NO_ACCOUNTING, is_queued=False):
     """Why it cannot run; empty if it can."""
-    try:
-        check(submission, demand_of(submission, site, limits), node_table(site), limits, is_queued)
-    except CannotRunError as error:
-        return str(error)
-    return ""
+    partition = partitions_for(submission, site)[0]
+    return feasibility.objection(submission, partition, site, limits, is_queued)
 
 
 def allocation(submission, site, limits=NO_ACCOUNTING):
-    return tres_of(demand_of(submission, site, limits), node_table(site))
+    return feasibility.tres_of(demand_of(submission, site, limits), node_table(site))

@@ -7,7 +7,7 @@ import pytest
 from support import job
 from swhen.advice.options import advise, tip
 from swhen.history.store import open_store
-from swhen.jobs.associations import AccountingLimits, Association, JobLimits
+from swhen.jobs.associations import AccountingLimits, Association
 from swhen.jobs.curve import HORIZONS, WaitCurve
 from swhen.jobs.forecast import RunTime, Status
 from swhen.jobs.job import State
@@ -84,7 +84,7 @@ def test_associations_and_their_limits_close_partitions(forecaster, ask):
         default_accounts={"ada": "physics"},
         associations={
             ("ada", "physics", "main"): Association(),
-            ("ada", "physics", "scavenge"): Association(limits=JobLimits(time_limit=7200)),
+            ("ada", "physics", "scavenge"): Association(settings={("MaxWall", "minutes"): 120}),
         },
         needs_association=True,
         enforces_limits=True,

@@ -4,9 +4,10 @@ import pytest
 from swhen.evaluation.synthetic import EXAMPLE_SITE, synthesize
 from swhen.history.formats import read_log
 from swhen.jobs.events import Change, timeline
-from swhen.jobs.obstacles import obstacle
+from swhen.jobs.totals import least_submission
 from swhen.sandbox.layout import sandbox_site
 from swhen.sched.fifo import Task, schedule
+from verdicts import objection
 
 END = 1_700_000_000
 
@@ -48,7 +49,7 @@ def test_a_seed_settles_the_history():
 @pytest.mark.parametrize("site", [EXAMPLE_SITE, sandbox_site(1), sandbox_site(8)])
 def test_the_history_could_have_happened_on_the_site(site):
     jobs = synthesize(site, 20, seed=1, end=END)
-    assert not any(obstacle(job.request, site) for job in jobs)
+    assert not any(objection(least_submission(job.request), site) for job in jobs)
     assert all(job.end < END and job.run_time <= job.request.time_limit for job in jobs)
     assert 0.1 < np.mean([job.wait < 60 for job in jobs]) < 0.9
 

@@ -6,7 +6,7 @@ import pytest
 
 from support import job
 from swhen.history.resizes import join_resized
-from swhen.jobs.associations import AccountingLimits, JobLimits
+from swhen.jobs.associations import AccountingLimits, Qos
 from swhen.jobs.job import Allocation, Request, State
 from swhen.jobs.resizing import EXPANDER_NAME
 from swhen.jobs.site import NodeGroup, Partition, Site
@@ -54,7 +54,8 @@ def test_a_job_grows_only_where_the_merge_does_no_harm(
 def terms(most=64, max_nodes=None, limits=None, used=4, time_limit=600):
     request = Request("ada", "main", time_limit, cpus=32, nodes=4, qos="normal")
     site = Site("", (Partition("main", max_nodes=max_nodes),), (NodeGroup(100, ("main",), 8),))
-    policy = AccountingLimits(qos={"normal": limits or JobLimits()}, enforces_limits=True)
+    qos = Qos({("MaxTRESPerJob", name): most for name, most in (limits or {}).items()})
+    policy = AccountingLimits(qos_rules={"normal": qos}, enforces_limits=True)
     allocation = JobAllocation(
         1, "RUNNING", request, submit=900, start=1000, nice=0, admin_comment=""
     )
@@ -65,9 +66,9 @@ def test_growing_does_not_get_round_the_limits_on_one_job():
     assert terms()[:3] == (2, 64, 500)
     assert terms(most=1_000_000).max_nodes == 100
     assert terms(max_nodes=10).max_nodes == 10
-    assert terms(limits=JobLimits(nodes=9)).max_nodes == 9
-    assert terms(limits=JobLimits(cpus=60)).max_nodes == 7
-    assert terms(limits=JobLimits(nodes=9), used=3).max_nodes == 8
+    assert terms(limits={"node": 9}).max_nodes == 9
+    assert terms(limits={"cpu": 60}).max_nodes == 7
+    assert terms(limits={"node": 9}, used=3).max_nodes == 8
     assert terms(time_limit=None).limit_left == math.inf
 
 

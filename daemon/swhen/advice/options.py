@@ -8,10 +8,10 @@ from itertools import islice, product
 from swhen.advice.alternatives import Alternative, alternatives
 from swhen.jobs.advice import Advice, Option
 from swhen.jobs.forecast import Forecast, RunTime, Status
-from swhen.jobs.obstacles import obstacle
 from swhen.jobs.submission import Submission
 from swhen.jobs.units import MINUTE, format_duration
 from swhen.jobs.wording import benefit
+from swhen.sched.feasibility import objection
 from swhen.wait.forecaster import Forecaster
 
 _SCALING = 0.8
@@ -51,11 +51,15 @@ def best_change(
         return None
     site = forecaster.site
     choices = alternatives(submission, as_put.request, as_put.run_time, site)
+    limit, partition = as_put.request.time_limit or 0, as_put.request.partition
+    placed = submission._replace(time_limit=limit, partition=partition)
     singles = (
         [change]
         for changes in choices[:-1]
         for change in changes
-        if change.flags and not obstacle(as_put.request._replace(**change.fields), site)
+        if change.flags
+        for changed in [placed._replace(**change.fields)]
+        if not objection(changed, changed.partition, site, forecaster.limits, is_queued=True)
     )
     tried = list(islice(singles, _MAX_TIP_CANDIDATES))
     options = _options(submission, as_put, as_put.run_time, forecaster, ask, tried)

@@ -61,6 +61,18 @@ class Layout(NamedTuple):
     def has_gpus(self) -> bool:
         return bool(self.gpus or gpus_in(self.gres_per_node + self.gres_per_task))
 
+    @property
+    def least_tres(self) -> dict[str, int]:
+        """Its totals, as far as they can be told without nodes."""
+        nodes = self.min_nodes
+        tasks = max(self.tasks, nodes * self.min_tasks_per_node)
+        gpus = self.gpus + nodes * gpus_in(self.gres_per_node) + tasks * gpus_in(self.gres_per_task)
+        cpus = tasks * self.cpus_per_task
+        cpus = max(cpus, nodes * self.min_cpus_per_node, gpus * self.cpus_per_gpu)
+        memory = nodes * self.memory_per_node_mb + cpus * self.memory_per_cpu_mb
+        tres = {"cpu": cpus, "mem": memory + gpus * self.memory_per_gpu_mb, "node": nodes}
+        return tres | ({"gres/gpu": gpus, f"gres/{self.gpu_name}": gpus} if gpus else {})
+
 
 class Demand(NamedTuple):
     layout: Layout
@@ -71,6 +83,8 @@ class Demand(NamedTuple):
     """None for no limit."""
     time_min: int | None = None
     licenses: tuple[tuple[str, int], ...] = ()
+    bills_largest: bool = False
+    """Whether only the dearest of its resources on nodes is billed, as under MAX_TRES."""
 
 
 def gpus_in(gres: Gres) -> int:

@@ -1,95 +1,83 @@
-"""Requests that a user may not make, and the sentence that says why."""
+"""What a user may not use, and the sentence that says why."""
 
-from swhen.jobs.associations import AccountingLimits, Association, JobLimits
-from swhen.jobs.caps import caps_on
+from collections.abc import Iterable
+from dataclasses import replace
+
+from swhen.jobs.associations import AccountingLimits
 from swhen.jobs.demand import Demand
-from swhen.jobs.job import Request
-from swhen.jobs.site import Partition, Site
-from swhen.jobs.units import MINUTE, format_duration
+from swhen.jobs.site import Partition, Reservation, Site
 from swhen.jobs.users import is_in_any
 
-
-def refusal(request: Request, site: Site, policy: AccountingLimits) -> str:
-    """Why this user may not run the request in its partition; empty if they may."""
-    user, account, qos = request.user, request.account, request.qos
-    rules = site.partition(request.partition) or Partition(request.partition)
-    place = f"partition {rules.name}"
-    if rules.allow_groups and user != "root" and not is_in_any(user, rules.allow_groups):
-        return f"{place} is only for the groups {', '.join(rules.allow_groups)}"
-    if _is_shut_out(account, rules.allow_accounts, rules.deny_accounts):
-        return f"{place} is not open to account {account}"
-    if _is_shut_out(qos, rules.allow_qos, rules.deny_qos):
-        return f"{place} is not open to QOS {qos}"
-    association = policy.association(user, account, rules.name)
-    if association is None and policy.needs_association and user:
-        return f"{user} has no association with account {account or '(none)'} in {place}"
-    return _over_limit(request, rules, association, policy) if policy.enforces_limits else ""
-
-
-def _over_limit(
-    request: Request, rules: Partition, association: Association | None, policy: AccountingLimits
-) -> str:
-    """Of the partition's QOS, the job's and the association, the first that sets a limit counts."""
-    setters = [
-        (f"QOS {name}", policy.qos.get(name, JobLimits())) for name in (rules.qos, request.qos)
-    ]
-    setters.append(
-        (f"account {request.account}", association.limits if association else JobLimits())
-    )
-    for name, unit in zip(JobLimits._fields, ("", "nodes", "CPUs", "GPUs"), strict=True):
-        who, most = next(((who, n) for who, set_ in setters if (n := getattr(set_, name))), ("", 0))
-        if most and (getattr(request, name) or 0) > most:
-            amount = f"{most:,} {unit}" if unit else format_duration(most)
-            return f"{who} allows a job at most {amount}"
-    return ""
-
-
-def _is_shut_out(name: str, allowed: tuple[str, ...], denied: tuple[str, ...]) -> bool:
-    return bool(name) and (name not in allowed if allowed else name in denied)
+_ALLOWS_SUB_ACCOUNTS = (23, 2)
 
 
 def missing_right(demand: Demand, site: Site, limits: AccountingLimits) -> str:
-    """Why this user may not use the partition, account, QOS or reservation; empty if they may."""
-    request = Request(demand.user, demand.layout.partition, account=demand.account, qos=demand.qos)
-    rules = site.partition(request.partition) or Partition(request.partition)
-    return qos_refusal(demand, rules, limits) or refusal(request, site, limits)
+    """Why the user may not use the partition, account, QOS or reservation; empty if they may."""
+    user, account, name = demand.user, demand.account, demand.layout.partition
+    rules, place = site.partition(name) or Partition(name), f"partition {name}"
+    if rules.needs_reservation and not demand.layout.reservation:
+        return f"{place} is only for jobs with a reservation"
+    if rules.is_restricted and not rules.needs_reservation and user not in ("root", ""):
+        return f"{place} is only for root"
+    if rules.allow_groups and user != "root" and not is_in_any(user, rules.allow_groups):
+        return f"{place} is only for the groups {', '.join(rules.allow_groups)}"
+    lineage = list(limits.lineage(account))
+    inherits = site.config.version >= _ALLOWS_SUB_ACCOUNTS
+    is_placed = not (inherits and limits.is_partial) or account in limits.accounts
+    if _is_shut_out(
+        lineage if inherits else lineage[:1],
+        rules.allow_accounts if is_placed else (),
+        rules.deny_accounts,
+    ):
+        return f"{place} is not open to account {account}"
+    if limits.needs_association and user and not limits.association(user, account, name):
+        return f"{user} has no association with account {account or '(none)'} in {place}"
+    reservation = site.reservation(demand.layout.reservation)
+    if reservation and user not in ("root", "") and not _may_use(reservation, user, lineage):
+        return f"reservation {reservation.name} is not open to {user}" + (
+            f" in account {account}" if account and reservation.accounts else ""
+        )
+    return missing_qos(demand, rules, limits)
 
 
-def qos_refusal(demand: Demand, rules: Partition, limits: AccountingLimits) -> str:
-    if demand.qos and limits.is_known and demand.qos not in limits.qos:
-        return f"there is no QOS {demand.qos!r}"
-    if _is_shut_out(demand.qos, rules.allow_qos, rules.deny_qos):
-        return f"partition {rules.name} is not open to QOS {demand.qos}"
+def missing_qos(demand: Demand, rules: Partition, limits: AccountingLimits) -> str:
+    qos = demand.qos
+    if qos and limits.qos and qos not in limits.qos:
+        return f"there is no QOS {qos!r}"
+    if qos and _is_shut_out([qos], rules.allow_qos, rules.deny_qos):
+        return f"partition {rules.name} is not open to QOS {qos}"
+    association = limits.association(demand.user, demand.account, rules.name)
+    allowed = association.allowed_qos if association and limits.enforces_qos else None
+    if qos and allowed is not None and qos not in allowed:
+        return f"{demand.user} may not use QOS {qos} in account {demand.account}"
+    if limits.has_flag(qos, "RequiresReservation") and not demand.layout.reservation:
+        return f"QOS {qos} is only for jobs with a reservation"
     return ""
 
 
-def lifted_limits(rules: Partition, qos: str, limits: AccountingLimits) -> Partition:
-    """The partition without those of its limits that the QOS lifts."""
-    return rules
+def without_lifted_limits(rules: Partition, qos: str, limits: AccountingLimits) -> Partition:
+    """The partition as it is to a job of this QOS."""
+    if limits.has_flag(qos, "PartitionTimeLimit"):
+        rules = replace(rules, max_time=None)
+    if limits.has_flag(qos, "PartitionMaxNodes"):
+        rules = replace(rules, max_nodes=None)
+    return replace(rules, min_nodes=0) if limits.has_flag(qos, "PartitionMinNodes") else rules
 
 
-def longest_time(
-    user: str, account: str, qos: str, rules: Partition, limits: AccountingLimits
-) -> int | None:
-    """The MaxWall that holds for a job."""
-    setters = [limits.qos.get(name, JobLimits()) for name in (rules.qos, qos)]
-    setters.append((limits.association(user, account, rules.name) or Association()).limits)
-    walls = (each.time_limit for each in setters if each.time_limit and limits.enforces_limits)
-    return next(walls, None)
+def _may_use(reservation: Reservation, user: str, accounts: list[str]) -> bool:
+    def is_shut_out(names: list[str], listed: tuple[str, ...]) -> bool:
+        allowed = [name for name in listed if not name.startswith("-")]
+        return _is_shut_out(names, allowed, (name.removeprefix("-") for name in listed))
+
+    return (
+        not is_shut_out([user.lower()], reservation.users)
+        and not is_shut_out(accounts, reservation.accounts)
+        and (not reservation.groups or is_in_any(user, reservation.groups))
+    )
 
 
-def over_limit(demand: Demand, tres: dict[str, int], site: Site, limits: AccountingLimits) -> str:
-    """A sentence if the job alone is above a limit of its QOS or association."""
-    user, account, qos, name = demand.user, demand.account, demand.qos, demand.layout.partition
-    if not limits.enforces_limits:
-        return ""
-    amounts = demand.time_limit, tres["cpu"], tres["node"], tres.get("gres/gpu")
-    request = Request(user, name, *amounts, account=account, qos=qos)
-    association = limits.association(user, account, name)
-    if reason := _over_limit(request, site.partition(name) or Partition(name), association, limits):
-        return reason
-    for cap in caps_on(user, account, qos, name, site, limits):
-        minutes = (demand.time_limit or 0) // MINUTE if cap.is_in_run_minutes else 1
-        if cap.most is not None and (amount := tres.get(cap.tres, 0) * minutes) > cap.most:
-            return f"{cap.owner} allows at most {cap.most:,} {cap.tres}, not {amount:,}"
-    return ""
+def _is_shut_out(names: list[str], allowed: Iterable[str], denied: Iterable[str]) -> bool:
+    """One of the names is enough to be allowed or denied. With none, nothing is known."""
+    if open_to := set(map(str.lower, allowed)):
+        return bool(names) and open_to.isdisjoint(names)
+    return not set(map(str.lower, denied)).isdisjoint(names)

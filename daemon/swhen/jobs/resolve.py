@@ -1,49 +1,69 @@
 """From a submission to its demand, by the defaults and rules of sbatch and slurmctld."""
 
 from swhen.jobs.associations import AccountingLimits
+from swhen.jobs.caps import limits_on_one_job
 from swhen.jobs.counts import divide_up, named_counts
 from swhen.jobs.demand import Demand
+from swhen.jobs.job_limits import over_limit
 from swhen.jobs.layout import layout_of
-from swhen.jobs.permissions import lifted_limits, longest_time, qos_refusal
+from swhen.jobs.permissions import missing_qos, without_lifted_limits
 from swhen.jobs.site import Partition, Site
 from swhen.jobs.submission import Submission
 from swhen.jobs.units import MINUTE
 
-TAKES_SEVERAL_QOS = (24, 11)
+_TAKES_SEVERAL_QOS = (24, 11)
 
 
 def resolve(submission: Submission, partition: str, site: Site, limits: AccountingLimits) -> Demand:
     """It fills in defaults, and does not ask whether the user may. Of several QOS it takes the
-    first that will do. Raises CannotRunError only for a malformed list of nodes."""
+    highest that will do. Raises CannotRunError only for a malformed list of nodes."""
     user, rules = submission.user, site.partition(partition) or Partition(partition)
-    account = submission.account.lower() if limits.is_known else submission.account
-    account = account or limits.default_accounts.get(user, "")
+    account = submission.account.lower() or limits.default_accounts.get(user, "")
     association = limits.association(user, account, partition)
     named = submission.qos.lower() or (association.default_qos if association else "")
-    demands = []
-    for qos in named.split(",") if site.config.version >= TAKES_SEVERAL_QOS else [named]:
-        rules_left = lifted_limits(rules, qos, limits)
-        longest = longest_time(user, account, qos, rules, limits)
-        demands.append(
-            Demand(
-                layout_of(submission, rules_left, site.config),
-                *(user, account, qos),
-                _time_limit(submission, rules_left, longest),
-                _whole_minutes(submission.time_min),
-                named_counts(submission.licenses.replace(";", ",").replace("*", ":")),
-            )
-        )
-    if len(demands) == 1:
-        return demands[0]
-    return min(demands, key=lambda each: bool(qos_refusal(each, rules, limits)))
+    if "," not in named or site.config.version < _TAKES_SEVERAL_QOS:
+        return _demand(submission, account, named, rules, site, limits)
+
+    def demerit(demand: Demand) -> tuple[bool, bool, int]:
+        """Slurm refuses the whole list if the user may not use one QOS of it."""
+        is_refused = missing_qos(demand, Partition(partition), limits)
+        is_barred = missing_qos(demand, rules, limits)
+        is_barred = is_barred or over_limit(demand, demand.layout.least_tres, site, limits)
+        known = limits.qos_rules.get(demand.qos)
+        return not is_refused, bool(is_barred), -known.priority if known else 0
+
+    choices = (_demand(submission, account, qos, rules, site, limits) for qos in named.split(","))
+    return min(choices, key=demerit)
 
 
-def _time_limit(asked: Submission, rules: Partition, longest: int | None) -> int | None:
-    most = min(filter(None, (rules.max_time, longest)), default=None)
-    limit = (rules.default_time or most) if asked.time_limit is None else asked.time_limit
-    if asked.time_min and rules.max_time and asked.time_min <= rules.max_time:
-        limit = min(limit or rules.max_time, rules.max_time)
-    return _whole_minutes(limit)
+def _demand(
+    asked: Submission,
+    account: str,
+    qos: str,
+    rules: Partition,
+    site: Site,
+    limits: AccountingLimits,
+) -> Demand:
+    caps = limits_on_one_job(asked.user, account, qos, rules.name, site, limits)
+    most = {(cap.setting, cap.tres): cap.most or 0 for cap in caps}
+    lifted = without_lifted_limits(rules, qos, limits)
+    layout = layout_of(asked, lifted, site.config)
+    if (nodes := most.get(("MaxTRESPerJob", "node"))) and nodes < layout.wanted_nodes:
+        layout = layout._replace(wanted_nodes=max(nodes, layout.min_nodes))
+    wall = most.get(("MaxWall", "minutes"), 0) * MINUTE
+    longest = min(filter(None, (lifted.max_time, wall)), default=None)
+    limit = asked.time_limit
+    if limit is None:
+        limit = rules.default_time or longest or rules.max_time
+    if asked.time_min and longest and asked.time_min <= longest:
+        limit = min(limit or longest, longest)
+    return Demand(
+        *(layout, asked.user, account, qos),
+        _whole_minutes(limit),
+        _whole_minutes(asked.time_min),
+        named_counts(asked.licenses.replace(";", ",").replace("*", ":")),
+        bills_largest=bool(limits.weights and "MAX_TRES" in limits.weights.flags),
+    )
 
 
 def _whole_minutes(seconds: int | None) -> int | None:

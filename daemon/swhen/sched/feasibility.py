@@ -8,12 +8,14 @@ from swhen.jobs.associations import AccountingLimits
 from swhen.jobs.conflicts import conflict
 from swhen.jobs.constraints import features_in
 from swhen.jobs.counts import hosts_in
-from swhen.jobs.demand import CannotRunError, Demand, Layout, gpus_in
-from swhen.jobs.permissions import lifted_limits, missing_right, over_limit
+from swhen.jobs.demand import CannotRunError, Demand, gpus_in
+from swhen.jobs.job_limits import over_limit, over_submit_limit
+from swhen.jobs.permissions import missing_right, without_lifted_limits
+from swhen.jobs.resolve import resolve
 from swhen.jobs.site import Partition, Site
 from swhen.jobs.submission import Submission
 from swhen.jobs.units import format_duration
-from swhen.sched.nodes import NodeTable
+from swhen.sched.nodes import NodeTable, node_table
 from swhen.sched.shortage import shortage
 
 
@@ -27,6 +29,22 @@ def check(
     """Raises CannotRunError. A job that `is_queued` has passed the tests at submission."""
     if reason := next(filter(None, _objections(submission, demand, table, limits, is_queued)), ""):
         raise CannotRunError(reason)
+
+
+def objection(
+    submission: Submission,
+    partition: str,
+    site: Site,
+    limits: AccountingLimits,
+    is_queued: bool = False,
+) -> str:
+    """Why the job cannot run in this partition; empty if nothing is known against it."""
+    try:
+        demand = resolve(submission, partition, site, limits)
+        check(submission, demand, node_table(site), limits, is_queued)
+    except CannotRunError as error:
+        return str(error)
+    return ""
 
 
 def needs_absent_nodes(demand: Demand, table: NodeTable) -> str:
@@ -43,13 +61,16 @@ def tres_of(demand: Demand, table: NodeTable) -> dict[str, int]:
     """What the job counts against limits, on the fewest nodes that it could be given."""
     layout = demand.layout
     fit = table.fit(layout) or table.fit(layout, False)
-    tres = (fit.tres if fit else _asked_for(layout)) | {
-        f"license/{name}": count for name, count in demand.licenses
-    }
+    tres = dict(fit.tres) if fit else layout.least_tres
+    tres["mem"] = tres["mem"] or layout.least_tres["mem"]
+    licenses = {f"license/{name}": count for name, count in demand.licenses}
     rules = table.site.partition(layout.partition)
     weights = (rules and rules.billing_weights) or {"cpu": 1.0}
-    billing = sum(weight * tres.get(name, 0) for name, weight in weights.items())
-    return tres | {"jobs": 1, "billing": int(billing)}
+    on_nodes, elsewhere = (
+        [weights.get(name, 0) * count for name, count in each.items()] for each in (tres, licenses)
+    )
+    billing = (max(on_nodes) if demand.bills_largest else sum(on_nodes)) + sum(elsewhere)
+    return tres | licenses | {"jobs": 1, "billing": int(billing)}
 
 
 def _objections(
@@ -62,7 +83,7 @@ def _objections(
         name, known = layout.partition, ", ".join(each.name for each in site.partitions)
         missing = f"there is no partition {name!r}" if name else "no partition is the default"
         yield f"{missing}; there are: {known}"
-    if site.total_cpus and (cpus := _asked_for(layout)["cpu"]) > site.total_cpus:
+    if site.total_cpus and (cpus := layout.least_tres["cpu"]) > site.total_cpus:
         yield f"the cluster has {site.total_cpus:,} CPUs, not {cpus:,}"
     if rules is None or not table.nodes:
         return
@@ -70,8 +91,9 @@ def _objections(
         yield conflict(asked, site.config.version)
         yield from _not_taken(asked, rules, site)
         yield missing_right(demand, site, limits)
+        yield over_submit_limit(demand, asked.array, site, limits)
     yield from _unknown_names(demand, table)
-    yield from _over_partition_limits(demand, lifted_limits(rules, demand.qos, limits), table)
+    yield from _over_partition_limits(demand, without_lifted_limits(rules, demand.qos, limits))
     if not table.fit(layout, False):
         yield shortage(layout, table)
     yield over_limit(demand, tres_of(demand, table), site, limits)
@@ -109,7 +131,7 @@ def _unknown_names(demand: Demand, table: NodeTable) -> Iterator[str]:
             yield f"the cluster has {total:,} {name} licence{'s' * (total != 1)}, not {count:,}"
 
 
-def _over_partition_limits(demand: Demand, rules: Partition, table: NodeTable) -> Iterator[str]:
+def _over_partition_limits(demand: Demand, rules: Partition) -> Iterator[str]:
     layout, allows = demand.layout, f"partition {rules.name} allows"
     if rules.max_time and (demand.time_limit or math.inf) > rules.max_time:
         yield f"{allows} a time limit of at most {format_duration(rules.max_time)}"
@@ -123,14 +145,3 @@ def _over_partition_limits(demand: Demand, rules: Partition, table: NodeTable) -
     memory = layout.memory_per_node_mb + cpus * layout.memory_per_cpu_mb
     if (most := rules.max_memory_per_node_mb) and memory > most:
         yield f"{allows} at most {most:,} MB of memory on a node, not {memory:,}"
-
-
-def _asked_for(layout: Layout) -> dict[str, int]:
-    """The totals as far as they can be told without nodes."""
-    nodes = layout.min_nodes
-    tasks = max(layout.tasks, nodes * layout.min_tasks_per_node)
-    cpus = tasks * layout.cpus_per_task
-    memory = nodes * layout.memory_per_node_mb + cpus * layout.memory_per_cpu_mb
-    gpus = layout.gpus + nodes * gpus_in(layout.gres_per_node)
-    gpus += tasks * gpus_in(layout.gres_per_task)
-    return {"cpu": cpus, "mem": memory, "node": nodes} | ({"gres/gpu": gpus} if gpus else {})

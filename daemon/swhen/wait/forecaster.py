@@ -16,16 +16,16 @@ from swhen.jobs.errors import SwhenError
 from swhen.jobs.events import Change, Event, timeline_until
 from swhen.jobs.forecast import Forecast, RunTime, Status
 from swhen.jobs.job import Job, JobKey, Request
-from swhen.jobs.obstacles import beyond_the_history, obstacle
+from swhen.jobs.obstacles import beyond_the_history
 from swhen.jobs.outages import outage, reserved
-from swhen.jobs.permissions import refusal
 from swhen.jobs.site import Site
 from swhen.jobs.submission import HETEROGENEOUS, Submission
-from swhen.jobs.totals import caveat, partitions_for, to_request, with_whole_nodes
+from swhen.jobs.totals import caveat, least_submission, partitions_for, to_request, with_whole_nodes
 from swhen.runtime import training as run_time_training
 from swhen.runtime.model import RunTimeModel
 from swhen.runtime.predictor import RunTimePredictor
 from swhen.runtime.user_history import UserHistory
+from swhen.sched.feasibility import objection
 from swhen.wait import training
 from swhen.wait.model import WaitModel
 from swhen.wait.registry import MODELS
@@ -160,7 +160,7 @@ class Forecaster:
         return [
             each
             for each in self.requests(submission)
-            if not (obstacle(each, site, submission) or refusal(each, site, self.limits))
+            if not self._objection(each, submission)
             if not outage(each, site, now)
         ]
 
@@ -176,6 +176,11 @@ class Forecaster:
         rules = self.site.partition(partition)
         return self.record.preempted_share(partition) if rules and rules.is_preemptible else None
 
+    def _objection(self, request: Request, shape: Submission, job: Job | None = None) -> str:
+        asked = (job.submission or least_submission(request)) if job else shape
+        asked = asked._replace(account=request.account, qos=request.qos)
+        return objection(asked, request.partition, self.site, self.limits, job is not None)
+
     def _screen(
         self, requests: list[Request], now: int, shape: Submission, job: Job | None = None
     ) -> list[Request] | Forecast:
@@ -187,8 +192,7 @@ class Forecaster:
         site = self.site
         competes = job is not None and job.waiting.reason in ("Priority", "Resources")
         checks: list[tuple[Status, Callable[[Request], str]]] = [
-            (Status.CANNOT_RUN, lambda each: "" if competes else obstacle(each, site, shape)),
-            (Status.CANNOT_RUN, lambda each: "" if job else refusal(each, site, self.limits)),
+            (Status.CANNOT_RUN, lambda each: "" if competes else self._objection(each, shape, job)),
             (Status.DEFERRED, lambda _: shape.deferral),
             (
                 Status.BLOCKED,

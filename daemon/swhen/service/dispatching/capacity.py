@@ -4,9 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 from copy import copy
 
+from swhen.jobs.constraints import has_counts
 from swhen.jobs.job import Job, Request
-from swhen.jobs.site import NodeGroup, Partition, Site
+from swhen.jobs.layout import layout_of
+from swhen.jobs.site import Site
 from swhen.jobs.submission import Submission
+from swhen.sched.nodes import node_table
 
 
 def surely_fits(request: Request, shape: Submission, site: Site) -> bool:
@@ -16,40 +19,13 @@ def surely_fits(request: Request, shape: Submission, site: Site) -> bool:
     partition could be refused or stranded there, so this doubts everything that it cannot prove.
     """
     rules = site.partition(request.partition)
-    if rules is None or rules.is_restricted or rules.has_other_limits:
+    if rules is None or rules.is_restricted or rules.has_other_limits or not rules.takes_jobs:
         return False
-    nodes = request.nodes or 1
-    tasks = max(nodes, (request.cpus or 1) // (shape.cpus_per_task or 1))
-    most_nodes = min(shape.max_nodes or tasks, rules.max_nodes or tasks, tasks)
-    slots: list[tuple[int, int]] = []
-    for group in site.nodes_of(rules.name):
-        if held := _tasks_held(group, shape, rules):
-            usable = min(group.count - group.unavailable, most_nodes)
-            slots += [(held, group.gpus_of(request.gpu_type))] * usable
-    best = sorted(slots, reverse=True)[:most_nodes]
-    return (
-        len(best) >= nodes
-        and sum(held for held, _ in best) >= tasks
-        and sum(gpus for _, gpus in best[:nodes]) >= (shape.gpus or 0)
-    )
-
-
-def _tasks_held(group: NodeGroup, shape: Submission, rules: Partition) -> int:
-    cpus, gpus = shape.cpus_per_task or 1, group.gpus_of(shape.gpu_type)
-    names_memory = (shape.memory_per_node_mb, shape.memory_per_cpu_mb) != (None, None)
-    memory = shape if names_memory else rules
-    if (memory.memory_per_node_mb or 0) > group.memory_mb or (shape.gpus_per_node or 0) > gpus:
-        return 0
-    if shape.gpus and not gpus:
-        return 0
-    held = group.cpus // cpus
-    if memory.memory_per_cpu_mb:
-        held = min(held, group.memory_mb // (memory.memory_per_cpu_mb * cpus))
-    if shape.gpus_per_task:
-        held = min(held, gpus // shape.gpus_per_task)
-    if shape.tasks_per_node:
-        return shape.tasks_per_node if held >= shape.tasks_per_node else 0
-    return held
+    if shape.unmodelled or shape.components or has_counts(shape.constraint):
+        return False
+    table = node_table(site)
+    fit = table.fit(layout_of(shape, rules, site.config))
+    return bool(fit and all(table.nodes[part.node].is_in_service for part in fit.parts))
 
 
 class FreeCapacity:

@@ -10,7 +10,9 @@ import math
 from bisect import bisect_left
 
 from swhen.jobs.associations import AccountingLimits
-from swhen.jobs.permissions import refusal
+from swhen.jobs.demand import Demand, Layout
+from swhen.jobs.job_limits import over_limit
+from swhen.jobs.permissions import missing_right
 from swhen.jobs.site import Site
 from swhen.jobs.submission import Submission
 from swhen.resize.types import SizeLimits
@@ -30,13 +32,15 @@ def limits_of(
     Slurm holds each expander to the limits on one job, but not their sum. So this does.
     """
     least, most = node_range
-    name = job.request.partition
+    request, name = job.request, job.request.partition
+    demand = Demand(Layout(name), request.user, request.account, request.qos, request.time_limit)
     rules, everything = site.partition(name), sum(group.count for group in site.nodes_of(name))
     most = min(most, everything, (rules and rules.max_nodes) or most)
 
     def is_refused(nodes: int) -> bool:
         cpus = math.ceil((job.request.cpus or 0) * nodes / job.nodes)
-        return bool(refusal(job.request._replace(nodes=nodes, cpus=cpus), site, limits))
+        tres = {"cpu": cpus, "node": nodes, "gres/gpu": request.gpus or 0}
+        return bool(missing_right(demand, site, limits) or over_limit(demand, tres, site, limits))
 
     room = bisect_left(range(job.nodes + 1, most + 1), True, key=is_refused)
     end = (job.start or now) + (job.request.time_limit or math.inf)

@@ -7,10 +7,13 @@ from collections import Counter
 from heapq import nsmallest
 
 from swhen.advice.reasons import is_waiting_its_turn
+from swhen.jobs.demand import Layout
 from swhen.jobs.forecast import RunTime, expected_run_time
 from swhen.jobs.job import Job, JobKey, State
-from swhen.jobs.site import NodeGroup
+from swhen.jobs.resolve import resolve
+from swhen.jobs.totals import least_submission
 from swhen.resize.types import PartitionLoad, PendingJob, RunningJob
+from swhen.sched.nodes import NodeTable, node_table
 from swhen.service.config import SlurmConfig
 from swhen.service.queue.cache import QueueSnapshot
 from swhen.service.queue.polled import PolledQueue
@@ -67,15 +70,24 @@ class PartitionStateCache:
         names = {each for group in groups for each in group.partitions}
         wider = {each for each in names if all(each in group.partitions for group in groups)}
         within = {each for each in names if all(group in groups for group in site.nodes_of(each))}
+        table = node_table(site)
+        in_service = table.masks(Layout(name))
+
+        def layout_here(job: Job) -> Layout:
+            asked = job.submission or least_submission(job.request)
+            return resolve(asked, name, site, snapshot.limits).layout
+
         waiting = (
             job
             for job in jobs
-            if _lacks_only_nodes(job, groups) and not wider.isdisjoint(job.request.partitions)
+            if _lacks_only_nodes(job) and not wider.isdisjoint(job.request.partitions)
+            if table.masks(layout_here(job)) == in_service
         )
+        first = nsmallest(_MAX_WAITING, waiting, key=_rank)
         return PartitionLoad(
             self._as_of,
             self._idle[name],
-            [self._waiting(job, groups) for job in nsmallest(_MAX_WAITING, waiting, key=_rank)],
+            [self._waiting(job, _nodes_needed(layout_here(job), table)) for job in first],
             [
                 self._running(job, snapshot.now - job.start)
                 for job in jobs
@@ -83,12 +95,11 @@ class PartitionStateCache:
             ],
         )
 
-    def _waiting(self, job: Job, groups: list[NodeGroup]) -> PendingJob:
+    def _waiting(self, job: Job, nodes: int) -> PendingJob:
         request, guess = job.request, self._run_time(job)
-        for_its_cpus = math.ceil((request.cpus or 1) / max(group.cpus for group in groups))
         limit = request.time_limit or math.inf
         run_time = min(limit, guess.median if guess else limit)
-        return PendingJob(job.job_id, max(request.nodes or 1, for_its_cpus), limit, run_time)
+        return PendingJob(job.job_id, nodes, limit, run_time)
 
     def _running(self, job: Job, elapsed: int) -> RunningJob:
         limit = job.request.time_limit or math.inf
@@ -104,12 +115,16 @@ class PartitionStateCache:
         return self._run_times[job.key]
 
 
-def _lacks_only_nodes(job: Job, groups: list[NodeGroup]) -> bool:
+def _lacks_only_nodes(job: Job) -> bool:
     if job.state is not State.PENDING or not job.queued_at or not is_waiting_its_turn(job):
         return False
-    if job.waiting.reservation or job.waiting.is_heterogeneous:
-        return False
-    return not job.request.gpus or all(group.gpus_of(job.request.gpu_type) for group in groups)
+    return not (job.waiting.reservation or job.waiting.is_heterogeneous)
+
+
+def _nodes_needed(layout: Layout, table: NodeTable) -> int:
+    """For a job that is too large for the partition, more than it has."""
+    fit = table.fit(layout)
+    return len(fit.parts) if fit else len(table.nodes_of(layout.partition)) + 1
 
 
 def _rank(job: Job) -> tuple[bool, int, int, JobKey]:
