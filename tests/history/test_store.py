@@ -12,8 +12,9 @@ from swhen.history.readers.log import Hints
 from swhen.history.snapshot_table import Snapshot
 from swhen.history.store import open_store
 from swhen.jobs.errors import SwhenError
-from swhen.jobs.job import State
+from swhen.jobs.job import Allocation, State
 from swhen.jobs.site import Partition, Reservation, Site
+from swhen.jobs.submission import Submission
 
 LOG = SAMPLES / "22.05.8/sacct-P-full-dups.txt"
 
@@ -35,7 +36,7 @@ def pragma(db, statement):
 
 
 def test_a_new_store_is_versioned_in_wal_mode_and_not_public(store, db):
-    assert (pragma(db, "journal_mode"), pragma(db, "user_version")) == (("wal",), (1,))
+    assert (pragma(db, "journal_mode"), pragma(db, "user_version")) == (("wal",), (2,))
     assert db.stat().st_mode & 0o007 == 0
 
 
@@ -148,3 +149,23 @@ def test_files_that_are_not_our_store_are_refused_untouched(tmp_path):
         with pytest.raises(SwhenError, match=cause):
             import_logs(path, [LOG])
         assert path.read_bytes() == before
+
+
+def test_a_submission_and_the_nodes_are_stored_and_equal_ones_shared(store):
+    later = Submission("ada", "gpu", gpus=1, unmodelled=("--switches",))
+    asked = Submission("ada", name="other", nice=-5, tmp_mb=0, components=(later,))
+    given = Allocation(2, 2, node_list="n[1-2]")
+    jobs = [job(n, 100, 110)._replace(submission=asked, allocation=given) for n in (1, 2)]
+    jobs += [job(3, 100)._replace(submission=Submission("ada")), job(4, 100)]
+    store.jobs.add(jobs)
+    read = store.jobs.read()
+    assert read == jobs
+    assert read[0].submission is read[1].submission
+
+
+def test_a_later_report_changes_the_submission_only_if_it_has_one(store):
+    store.jobs.add([job(1, 100)._replace(submission=Submission(constraint="old"))])
+    store.jobs.add([job(1, 100)._replace(submission=Submission(constraint="new"))])
+    store.jobs.add([job(1, 100, 110, 120)])
+    (stored,) = store.jobs.read()
+    assert (stored.end, stored.submission) == (120, Submission(constraint="new"))

@@ -132,6 +132,36 @@ class Submission(_message.Message):
     IS_HELD_FIELD_NUMBER: _builtins.int
     HAS_DEPENDENCY_FIELD_NUMBER: _builtins.int
     BEGINS_LATER_FIELD_NUMBER: _builtins.int
+    CONSTRAINT_FIELD_NUMBER: _builtins.int
+    PREFER_FIELD_NUMBER: _builtins.int
+    NODELIST_FIELD_NUMBER: _builtins.int
+    EXCLUDE_FIELD_NUMBER: _builtins.int
+    GRES_FIELD_NUMBER: _builtins.int
+    GRES_PER_TASK_FIELD_NUMBER: _builtins.int
+    LICENSES_FIELD_NUMBER: _builtins.int
+    DEPENDENCY_FIELD_NUMBER: _builtins.int
+    BEGIN_FIELD_NUMBER: _builtins.int
+    DEADLINE_FIELD_NUMBER: _builtins.int
+    ARRAY_FIELD_NUMBER: _builtins.int
+    NICE_FIELD_NUMBER: _builtins.int
+    GPUS_PER_SOCKET_FIELD_NUMBER: _builtins.int
+    TASKS_PER_GPU_FIELD_NUMBER: _builtins.int
+    TASKS_PER_CORE_FIELD_NUMBER: _builtins.int
+    TASKS_PER_SOCKET_FIELD_NUMBER: _builtins.int
+    CPUS_PER_GPU_FIELD_NUMBER: _builtins.int
+    MEMORY_PER_GPU_MB_FIELD_NUMBER: _builtins.int
+    MIN_CPUS_PER_NODE_FIELD_NUMBER: _builtins.int
+    SOCKETS_PER_NODE_FIELD_NUMBER: _builtins.int
+    CORES_PER_SOCKET_FIELD_NUMBER: _builtins.int
+    THREADS_PER_CORE_FIELD_NUMBER: _builtins.int
+    TMP_MB_FIELD_NUMBER: _builtins.int
+    OVERCOMMITS_FIELD_NUMBER: _builtins.int
+    IS_CONTIGUOUS_FIELD_NUMBER: _builtins.int
+    USES_MIN_NODES_FIELD_NUMBER: _builtins.int
+    CLUSTERS_FIELD_NUMBER: _builtins.int
+    UNMODELLED_FIELD_NUMBER: _builtins.int
+    COMPONENTS_FIELD_NUMBER: _builtins.int
+    OVERSUBSCRIBES_FIELD_NUMBER: _builtins.int
     user: _builtins.str
     """By default the caller."""
     partition: _builtins.str
@@ -165,6 +195,48 @@ class Submission(_message.Message):
     is_held: _builtins.bool
     has_dependency: _builtins.bool
     begins_later: _builtins.bool
+    """The fields from here on tell in full what has_constraints, is_heterogeneous, has_dependency
+    and begins_later only sum up. Whoever sets the fields need not set those flags.
+    """
+    constraint: _builtins.str
+    prefer: _builtins.str
+    nodelist: _builtins.str
+    """Host lists, such as n[1-4,7]."""
+    exclude: _builtins.str
+    gres: _builtins.str
+    """For each node, as name[:type]:count,...: all that the fields for GPUs do not hold."""
+    gres_per_task: _builtins.str
+    licenses: _builtins.str
+    dependency: _builtins.str
+    begin: _builtins.int
+    """Unix seconds."""
+    deadline: _builtins.int
+    array: _builtins.str
+    nice: _builtins.int
+    gpus_per_socket: _builtins.int
+    tasks_per_gpu: _builtins.int
+    tasks_per_core: _builtins.int
+    tasks_per_socket: _builtins.int
+    cpus_per_gpu: _builtins.int
+    memory_per_gpu_mb: _builtins.int
+    min_cpus_per_node: _builtins.int
+    sockets_per_node: _builtins.int
+    cores_per_socket: _builtins.int
+    threads_per_core: _builtins.int
+    tmp_mb: _builtins.int
+    overcommits: _builtins.bool
+    is_contiguous: _builtins.bool
+    uses_min_nodes: _builtins.bool
+    clusters: _builtins.str
+    oversubscribes: _builtins.bool
+    @_builtins.property
+    def unmodelled(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The options that may delay it and that no field holds, such as --switches."""
+
+    @_builtins.property
+    def components(self) -> _containers.RepeatedCompositeFieldContainer[Global___Submission]:
+        """The second and later components of a heterogeneous job. They have none of their own."""
+
     def __init__(
         self,
         *,
@@ -194,41 +266,109 @@ class Submission(_message.Message):
         is_held: _builtins.bool = ...,
         has_dependency: _builtins.bool = ...,
         begins_later: _builtins.bool = ...,
+        constraint: _builtins.str = ...,
+        prefer: _builtins.str = ...,
+        nodelist: _builtins.str = ...,
+        exclude: _builtins.str = ...,
+        gres: _builtins.str = ...,
+        gres_per_task: _builtins.str = ...,
+        licenses: _builtins.str = ...,
+        dependency: _builtins.str = ...,
+        begin: _builtins.int | None = ...,
+        deadline: _builtins.int | None = ...,
+        array: _builtins.str = ...,
+        nice: _builtins.int | None = ...,
+        gpus_per_socket: _builtins.int | None = ...,
+        tasks_per_gpu: _builtins.int | None = ...,
+        tasks_per_core: _builtins.int | None = ...,
+        tasks_per_socket: _builtins.int | None = ...,
+        cpus_per_gpu: _builtins.int | None = ...,
+        memory_per_gpu_mb: _builtins.int | None = ...,
+        min_cpus_per_node: _builtins.int | None = ...,
+        sockets_per_node: _builtins.int | None = ...,
+        cores_per_socket: _builtins.int | None = ...,
+        threads_per_core: _builtins.int | None = ...,
+        tmp_mb: _builtins.int | None = ...,
+        overcommits: _builtins.bool = ...,
+        is_contiguous: _builtins.bool = ...,
+        uses_min_nodes: _builtins.bool = ...,
+        clusters: _builtins.str = ...,
+        unmodelled: _abc.Iterable[_builtins.str] | None = ...,
+        components: _abc.Iterable[Global___Submission] | None = ...,
+        oversubscribes: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cpus_per_task", b"_cpus_per_task", "_gpus", b"_gpus", "_gpus_per_node", b"_gpus_per_node", "_gpus_per_task", b"_gpus_per_task", "_max_nodes", b"_max_nodes", "_memory_per_cpu_mb", b"_memory_per_cpu_mb", "_memory_per_node_mb", b"_memory_per_node_mb", "_nodes", b"_nodes", "_tasks", b"_tasks", "_tasks_per_node", b"_tasks_per_node", "_time_limit", b"_time_limit", "_time_min", b"_time_min", "cpus_per_task", b"cpus_per_task", "gpus", b"gpus", "gpus_per_node", b"gpus_per_node", "gpus_per_task", b"gpus_per_task", "max_nodes", b"max_nodes", "memory_per_cpu_mb", b"memory_per_cpu_mb", "memory_per_node_mb", b"memory_per_node_mb", "nodes", b"nodes", "tasks", b"tasks", "tasks_per_node", b"tasks_per_node", "time_limit", b"time_limit", "time_min", b"time_min"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_begin", b"_begin", "_cores_per_socket", b"_cores_per_socket", "_cpus_per_gpu", b"_cpus_per_gpu", "_cpus_per_task", b"_cpus_per_task", "_deadline", b"_deadline", "_gpus", b"_gpus", "_gpus_per_node", b"_gpus_per_node", "_gpus_per_socket", b"_gpus_per_socket", "_gpus_per_task", b"_gpus_per_task", "_max_nodes", b"_max_nodes", "_memory_per_cpu_mb", b"_memory_per_cpu_mb", "_memory_per_gpu_mb", b"_memory_per_gpu_mb", "_memory_per_node_mb", b"_memory_per_node_mb", "_min_cpus_per_node", b"_min_cpus_per_node", "_nice", b"_nice", "_nodes", b"_nodes", "_sockets_per_node", b"_sockets_per_node", "_tasks", b"_tasks", "_tasks_per_core", b"_tasks_per_core", "_tasks_per_gpu", b"_tasks_per_gpu", "_tasks_per_node", b"_tasks_per_node", "_tasks_per_socket", b"_tasks_per_socket", "_threads_per_core", b"_threads_per_core", "_time_limit", b"_time_limit", "_time_min", b"_time_min", "_tmp_mb", b"_tmp_mb", "begin", b"begin", "cores_per_socket", b"cores_per_socket", "cpus_per_gpu", b"cpus_per_gpu", "cpus_per_task", b"cpus_per_task", "deadline", b"deadline", "gpus", b"gpus", "gpus_per_node", b"gpus_per_node", "gpus_per_socket", b"gpus_per_socket", "gpus_per_task", b"gpus_per_task", "max_nodes", b"max_nodes", "memory_per_cpu_mb", b"memory_per_cpu_mb", "memory_per_gpu_mb", b"memory_per_gpu_mb", "memory_per_node_mb", b"memory_per_node_mb", "min_cpus_per_node", b"min_cpus_per_node", "nice", b"nice", "nodes", b"nodes", "sockets_per_node", b"sockets_per_node", "tasks", b"tasks", "tasks_per_core", b"tasks_per_core", "tasks_per_gpu", b"tasks_per_gpu", "tasks_per_node", b"tasks_per_node", "tasks_per_socket", b"tasks_per_socket", "threads_per_core", b"threads_per_core", "time_limit", b"time_limit", "time_min", b"time_min", "tmp_mb", b"tmp_mb"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cpus_per_task", b"_cpus_per_task", "_gpus", b"_gpus", "_gpus_per_node", b"_gpus_per_node", "_gpus_per_task", b"_gpus_per_task", "_max_nodes", b"_max_nodes", "_memory_per_cpu_mb", b"_memory_per_cpu_mb", "_memory_per_node_mb", b"_memory_per_node_mb", "_nodes", b"_nodes", "_tasks", b"_tasks", "_tasks_per_node", b"_tasks_per_node", "_time_limit", b"_time_limit", "_time_min", b"_time_min", "account", b"account", "begins_later", b"begins_later", "cpus_per_task", b"cpus_per_task", "gpu_type", b"gpu_type", "gpus", b"gpus", "gpus_per_node", b"gpus_per_node", "gpus_per_task", b"gpus_per_task", "has_constraints", b"has_constraints", "has_dependency", b"has_dependency", "is_exclusive", b"is_exclusive", "is_held", b"is_held", "is_heterogeneous", b"is_heterogeneous", "max_nodes", b"max_nodes", "memory_per_cpu_mb", b"memory_per_cpu_mb", "memory_per_node_mb", b"memory_per_node_mb", "name", b"name", "nodes", b"nodes", "partition", b"partition", "qos", b"qos", "reservation", b"reservation", "tasks", b"tasks", "tasks_per_node", b"tasks_per_node", "time_limit", b"time_limit", "time_min", b"time_min", "user", b"user", "work_dir", b"work_dir"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_begin", b"_begin", "_cores_per_socket", b"_cores_per_socket", "_cpus_per_gpu", b"_cpus_per_gpu", "_cpus_per_task", b"_cpus_per_task", "_deadline", b"_deadline", "_gpus", b"_gpus", "_gpus_per_node", b"_gpus_per_node", "_gpus_per_socket", b"_gpus_per_socket", "_gpus_per_task", b"_gpus_per_task", "_max_nodes", b"_max_nodes", "_memory_per_cpu_mb", b"_memory_per_cpu_mb", "_memory_per_gpu_mb", b"_memory_per_gpu_mb", "_memory_per_node_mb", b"_memory_per_node_mb", "_min_cpus_per_node", b"_min_cpus_per_node", "_nice", b"_nice", "_nodes", b"_nodes", "_sockets_per_node", b"_sockets_per_node", "_tasks", b"_tasks", "_tasks_per_core", b"_tasks_per_core", "_tasks_per_gpu", b"_tasks_per_gpu", "_tasks_per_node", b"_tasks_per_node", "_tasks_per_socket", b"_tasks_per_socket", "_threads_per_core", b"_threads_per_core", "_time_limit", b"_time_limit", "_time_min", b"_time_min", "_tmp_mb", b"_tmp_mb", "account", b"account", "array", b"array", "begin", b"begin", "begins_later", b"begins_later", "clusters", b"clusters", "components", b"components", "constraint", b"constraint", "cores_per_socket", b"cores_per_socket", "cpus_per_gpu", b"cpus_per_gpu", "cpus_per_task", b"cpus_per_task", "deadline", b"deadline", "dependency", b"dependency", "exclude", b"exclude", "gpu_type", b"gpu_type", "gpus", b"gpus", "gpus_per_node", b"gpus_per_node", "gpus_per_socket", b"gpus_per_socket", "gpus_per_task", b"gpus_per_task", "gres", b"gres", "gres_per_task", b"gres_per_task", "has_constraints", b"has_constraints", "has_dependency", b"has_dependency", "is_contiguous", b"is_contiguous", "is_exclusive", b"is_exclusive", "is_held", b"is_held", "is_heterogeneous", b"is_heterogeneous", "licenses", b"licenses", "max_nodes", b"max_nodes", "memory_per_cpu_mb", b"memory_per_cpu_mb", "memory_per_gpu_mb", b"memory_per_gpu_mb", "memory_per_node_mb", b"memory_per_node_mb", "min_cpus_per_node", b"min_cpus_per_node", "name", b"name", "nice", b"nice", "nodelist", b"nodelist", "nodes", b"nodes", "overcommits", b"overcommits", "oversubscribes", b"oversubscribes", "partition", b"partition", "prefer", b"prefer", "qos", b"qos", "reservation", b"reservation", "sockets_per_node", b"sockets_per_node", "tasks", b"tasks", "tasks_per_core", b"tasks_per_core", "tasks_per_gpu", b"tasks_per_gpu", "tasks_per_node", b"tasks_per_node", "tasks_per_socket", b"tasks_per_socket", "threads_per_core", b"threads_per_core", "time_limit", b"time_limit", "time_min", b"time_min", "tmp_mb", b"tmp_mb", "unmodelled", b"unmodelled", "user", b"user", "uses_min_nodes", b"uses_min_nodes", "work_dir", b"work_dir"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__begin: _TypeAlias = _typing.Literal["begin"]  # noqa: Y015
+    _WhichOneofArgType__begin: _TypeAlias = _typing.Literal["_begin", b"_begin"]  # noqa: Y015
+    _WhichOneofReturnType__cores_per_socket: _TypeAlias = _typing.Literal["cores_per_socket"]  # noqa: Y015
+    _WhichOneofArgType__cores_per_socket: _TypeAlias = _typing.Literal["_cores_per_socket", b"_cores_per_socket"]  # noqa: Y015
+    _WhichOneofReturnType__cpus_per_gpu: _TypeAlias = _typing.Literal["cpus_per_gpu"]  # noqa: Y015
+    _WhichOneofArgType__cpus_per_gpu: _TypeAlias = _typing.Literal["_cpus_per_gpu", b"_cpus_per_gpu"]  # noqa: Y015
     _WhichOneofReturnType__cpus_per_task: _TypeAlias = _typing.Literal["cpus_per_task"]  # noqa: Y015
     _WhichOneofArgType__cpus_per_task: _TypeAlias = _typing.Literal["_cpus_per_task", b"_cpus_per_task"]  # noqa: Y015
+    _WhichOneofReturnType__deadline: _TypeAlias = _typing.Literal["deadline"]  # noqa: Y015
+    _WhichOneofArgType__deadline: _TypeAlias = _typing.Literal["_deadline", b"_deadline"]  # noqa: Y015
     _WhichOneofReturnType__gpus: _TypeAlias = _typing.Literal["gpus"]  # noqa: Y015
     _WhichOneofArgType__gpus: _TypeAlias = _typing.Literal["_gpus", b"_gpus"]  # noqa: Y015
     _WhichOneofReturnType__gpus_per_node: _TypeAlias = _typing.Literal["gpus_per_node"]  # noqa: Y015
     _WhichOneofArgType__gpus_per_node: _TypeAlias = _typing.Literal["_gpus_per_node", b"_gpus_per_node"]  # noqa: Y015
+    _WhichOneofReturnType__gpus_per_socket: _TypeAlias = _typing.Literal["gpus_per_socket"]  # noqa: Y015
+    _WhichOneofArgType__gpus_per_socket: _TypeAlias = _typing.Literal["_gpus_per_socket", b"_gpus_per_socket"]  # noqa: Y015
     _WhichOneofReturnType__gpus_per_task: _TypeAlias = _typing.Literal["gpus_per_task"]  # noqa: Y015
     _WhichOneofArgType__gpus_per_task: _TypeAlias = _typing.Literal["_gpus_per_task", b"_gpus_per_task"]  # noqa: Y015
     _WhichOneofReturnType__max_nodes: _TypeAlias = _typing.Literal["max_nodes"]  # noqa: Y015
     _WhichOneofArgType__max_nodes: _TypeAlias = _typing.Literal["_max_nodes", b"_max_nodes"]  # noqa: Y015
     _WhichOneofReturnType__memory_per_cpu_mb: _TypeAlias = _typing.Literal["memory_per_cpu_mb"]  # noqa: Y015
     _WhichOneofArgType__memory_per_cpu_mb: _TypeAlias = _typing.Literal["_memory_per_cpu_mb", b"_memory_per_cpu_mb"]  # noqa: Y015
+    _WhichOneofReturnType__memory_per_gpu_mb: _TypeAlias = _typing.Literal["memory_per_gpu_mb"]  # noqa: Y015
+    _WhichOneofArgType__memory_per_gpu_mb: _TypeAlias = _typing.Literal["_memory_per_gpu_mb", b"_memory_per_gpu_mb"]  # noqa: Y015
     _WhichOneofReturnType__memory_per_node_mb: _TypeAlias = _typing.Literal["memory_per_node_mb"]  # noqa: Y015
     _WhichOneofArgType__memory_per_node_mb: _TypeAlias = _typing.Literal["_memory_per_node_mb", b"_memory_per_node_mb"]  # noqa: Y015
+    _WhichOneofReturnType__min_cpus_per_node: _TypeAlias = _typing.Literal["min_cpus_per_node"]  # noqa: Y015
+    _WhichOneofArgType__min_cpus_per_node: _TypeAlias = _typing.Literal["_min_cpus_per_node", b"_min_cpus_per_node"]  # noqa: Y015
+    _WhichOneofReturnType__nice: _TypeAlias = _typing.Literal["nice"]  # noqa: Y015
+    _WhichOneofArgType__nice: _TypeAlias = _typing.Literal["_nice", b"_nice"]  # noqa: Y015
     _WhichOneofReturnType__nodes: _TypeAlias = _typing.Literal["nodes"]  # noqa: Y015
     _WhichOneofArgType__nodes: _TypeAlias = _typing.Literal["_nodes", b"_nodes"]  # noqa: Y015
+    _WhichOneofReturnType__sockets_per_node: _TypeAlias = _typing.Literal["sockets_per_node"]  # noqa: Y015
+    _WhichOneofArgType__sockets_per_node: _TypeAlias = _typing.Literal["_sockets_per_node", b"_sockets_per_node"]  # noqa: Y015
     _WhichOneofReturnType__tasks: _TypeAlias = _typing.Literal["tasks"]  # noqa: Y015
     _WhichOneofArgType__tasks: _TypeAlias = _typing.Literal["_tasks", b"_tasks"]  # noqa: Y015
+    _WhichOneofReturnType__tasks_per_core: _TypeAlias = _typing.Literal["tasks_per_core"]  # noqa: Y015
+    _WhichOneofArgType__tasks_per_core: _TypeAlias = _typing.Literal["_tasks_per_core", b"_tasks_per_core"]  # noqa: Y015
+    _WhichOneofReturnType__tasks_per_gpu: _TypeAlias = _typing.Literal["tasks_per_gpu"]  # noqa: Y015
+    _WhichOneofArgType__tasks_per_gpu: _TypeAlias = _typing.Literal["_tasks_per_gpu", b"_tasks_per_gpu"]  # noqa: Y015
     _WhichOneofReturnType__tasks_per_node: _TypeAlias = _typing.Literal["tasks_per_node"]  # noqa: Y015
     _WhichOneofArgType__tasks_per_node: _TypeAlias = _typing.Literal["_tasks_per_node", b"_tasks_per_node"]  # noqa: Y015
+    _WhichOneofReturnType__tasks_per_socket: _TypeAlias = _typing.Literal["tasks_per_socket"]  # noqa: Y015
+    _WhichOneofArgType__tasks_per_socket: _TypeAlias = _typing.Literal["_tasks_per_socket", b"_tasks_per_socket"]  # noqa: Y015
+    _WhichOneofReturnType__threads_per_core: _TypeAlias = _typing.Literal["threads_per_core"]  # noqa: Y015
+    _WhichOneofArgType__threads_per_core: _TypeAlias = _typing.Literal["_threads_per_core", b"_threads_per_core"]  # noqa: Y015
     _WhichOneofReturnType__time_limit: _TypeAlias = _typing.Literal["time_limit"]  # noqa: Y015
     _WhichOneofArgType__time_limit: _TypeAlias = _typing.Literal["_time_limit", b"_time_limit"]  # noqa: Y015
     _WhichOneofReturnType__time_min: _TypeAlias = _typing.Literal["time_min"]  # noqa: Y015
     _WhichOneofArgType__time_min: _TypeAlias = _typing.Literal["_time_min", b"_time_min"]  # noqa: Y015
+    _WhichOneofReturnType__tmp_mb: _TypeAlias = _typing.Literal["tmp_mb"]  # noqa: Y015
+    _WhichOneofArgType__tmp_mb: _TypeAlias = _typing.Literal["_tmp_mb", b"_tmp_mb"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__begin) -> _WhichOneofReturnType__begin | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cores_per_socket) -> _WhichOneofReturnType__cores_per_socket | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cpus_per_gpu) -> _WhichOneofReturnType__cpus_per_gpu | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cpus_per_task) -> _WhichOneofReturnType__cpus_per_task | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__deadline) -> _WhichOneofReturnType__deadline | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__gpus) -> _WhichOneofReturnType__gpus | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__gpus_per_node) -> _WhichOneofReturnType__gpus_per_node | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__gpus_per_socket) -> _WhichOneofReturnType__gpus_per_socket | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__gpus_per_task) -> _WhichOneofReturnType__gpus_per_task | None: ...
     @_typing.overload
@@ -236,17 +376,35 @@ class Submission(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__memory_per_cpu_mb) -> _WhichOneofReturnType__memory_per_cpu_mb | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__memory_per_gpu_mb) -> _WhichOneofReturnType__memory_per_gpu_mb | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__memory_per_node_mb) -> _WhichOneofReturnType__memory_per_node_mb | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_cpus_per_node) -> _WhichOneofReturnType__min_cpus_per_node | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__nice) -> _WhichOneofReturnType__nice | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__nodes) -> _WhichOneofReturnType__nodes | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__sockets_per_node) -> _WhichOneofReturnType__sockets_per_node | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__tasks) -> _WhichOneofReturnType__tasks | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tasks_per_core) -> _WhichOneofReturnType__tasks_per_core | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tasks_per_gpu) -> _WhichOneofReturnType__tasks_per_gpu | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__tasks_per_node) -> _WhichOneofReturnType__tasks_per_node | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tasks_per_socket) -> _WhichOneofReturnType__tasks_per_socket | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__threads_per_core) -> _WhichOneofReturnType__threads_per_core | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__time_limit) -> _WhichOneofReturnType__time_limit | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__time_min) -> _WhichOneofReturnType__time_min | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tmp_mb) -> _WhichOneofReturnType__tmp_mb | None: ...
 
 Global___Submission: _TypeAlias = Submission  # noqa: Y015
 

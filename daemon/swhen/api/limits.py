@@ -6,5 +6,3 @@ MAX_BATCH = 100
 """Submissions in one call, and jobs in one answer."""
 MAX_POINTS = 1000
 """Waits, and likewise certainties, that one forecast may be asked at."""
-MAX_TEXT = 1024
-"""Characters in a name or a path."""

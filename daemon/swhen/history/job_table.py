@@ -8,7 +8,9 @@ from sqlite_utils import Database
 
 from swhen.history.merging import updates
 from swhen.history.resizes import join_resized
-from swhen.jobs.job import Allocation, Job, JobKey, Request, State
+from swhen.history.submission_column import decode_submission, encode_submission
+from swhen.jobs.job import Allocation, Job, JobKey, PendingInfo, Request, State
+from swhen.jobs.submission import Submission
 
 
 class _Progress(IntEnum):
@@ -24,8 +26,10 @@ class _Progress(IntEnum):
 
 _PROGRESS_OF_ENDINGS = {State.UNKNOWN: _Progress.PRESUMED_OVER, State.RESIZING: _Progress.RESIZED}
 _OUTCOME = ("state", "eligible", "start", "end", "progress")
-_DETAILS = ("priority", *Request._fields, *(f"allocated_{name}" for name in Allocation._fields))
-_COLUMNS = ", ".join(f'"{name}"' for name in (*JobKey._fields, "job_id", *_OUTCOME, *_DETAILS))
+_ALLOCATED = tuple(f"allocated_{name}" for name in Allocation._fields)
+_DETAILS = ("priority", *Request._fields, *_ALLOCATED, "submission")
+# SQLite would take an unknown name in double quotes for a string.
+_COLUMNS = ", ".join(f"[{name}]" for name in (*JobKey._fields, "job_id", *_OUTCOME, *_DETAILS))
 # sacct shows a waiting array as one job, and without its JobID field it shows tasks as plain jobs.
 _DROP_ROWS_KNOWN_AS_TASKS = """
     DELETE FROM jobs WHERE task < 0 AND (submit, base_id) IN (
@@ -33,6 +37,7 @@ _DROP_ROWS_KNOWN_AS_TASKS = """
     )
 """
 _REQUEST = slice(10, 10 + len(Request._fields))
+_NOT_STORED = PendingInfo()
 
 
 class JobTable:
@@ -105,18 +110,25 @@ class JobTable:
         # Users repeat themselves, so sharing equal requests and their parts saves most memory.
         requests: dict[tuple[Any, ...], Request] = {}
         allocations: dict[tuple[Any, ...], Allocation] = {}
+        submissions: dict[tuple[str, ...], Submission] = {}
         values_seen: dict[Any, Any] = {}
         for row in self._db.execute(query, values):
             submit, base_id, task, job_id, state, eligible, start, end, _, priority = row[:10]
-            asked, given = row[_REQUEST], row[_REQUEST.stop :]
+            asked, given = row[_REQUEST], row[_REQUEST.stop : -1]
             if (request := requests.get(asked)) is None:
                 request = Request._make(map(values_seen.setdefault, asked, asked))
                 requests[request] = request
             if (allocation := allocations.get(given)) is None:
-                allocation = allocations[given] = Allocation._make(given)
+                allocation = Allocation._make(map(values_seen.setdefault, given, given))
+                allocations[allocation] = allocation
+            submission = None
+            if text := row[-1]:
+                key = text, request.user, request.name, request.work_dir
+                if (submission := submissions.get(key)) is None:
+                    submission = submissions[key] = decode_submission(text, request)
             array = (base_id, task) if task >= 0 else (None, None)
-            times = eligible, start, end
-            yield Job(job_id, submit, request, State[state], *times, allocation, priority, *array)
+            outcome = State[state], eligible, start, end, allocation, priority
+            yield Job(job_id, submit, request, *outcome, *array, _NOT_STORED, submission)
 
 
 def _to_row(job: Job) -> tuple[Any, ...]:
@@ -127,4 +139,5 @@ def _to_row(job: Job) -> tuple[Any, ...]:
     else:
         progress = _Progress.PENDING if job.start is None else _Progress.RUNNING
     outcome = job.state.value, job.eligible, job.start, job.end, progress.value
-    return (*job.key, job.job_id, *outcome, job.priority, *job.request, *job.allocation)
+    options = encode_submission(job.submission, job.request) if job.submission else ""
+    return (*job.key, job.job_id, *outcome, job.priority, *job.request, *job.allocation, options)

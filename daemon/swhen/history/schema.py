@@ -46,6 +46,7 @@ def _create_tables(db: Database) -> None:
 
 def _add_whole_requests(db: Database) -> None:
     db.table("jobs").add_column("allocated_node_list", str, not_null_default="")
+    db.table("jobs").add_column("submission", str, not_null_default="")
 
 
 MIGRATIONS: tuple[Callable[[Database], None], ...] = (_create_tables, _add_whole_requests)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 NO_LIMIT = 0
 """As a time limit, and as sbatch has it, this asks for none."""
 HETEROGENEOUS = "the parts of a heterogeneous job start together, which swhen does not forecast"
+UNTOLD_CONSTRAINTS = "constraints"
+"""In `unmodelled`, for those of which an older client or plugin tells only that there are some."""
 
 
 class Submission(NamedTuple):
@@ -73,6 +75,8 @@ class Submission(NamedTuple):
     """The options that may delay it and that no field holds, such as `--switches`."""
     components: tuple["Submission", ...] = ()
     """The second and later components of a heterogeneous job."""
+    oversubscribes: bool = False
+    """Whether it will share its CPUs, in a partition that leaves that to the job."""
 
     @property
     def deferral(self) -> str:
@@ -82,6 +86,27 @@ class Submission(NamedTuple):
         if self.has_dependency:
             return "the job has a dependency, so its wait begins only when that is met"
         return "the job has a begin time, so its wait begins only then" if self.begins_later else ""
+
+
+def with_flags(submission: Submission, now: float) -> Submission:
+    """Sets the flags that sum up other fields. One that is set already stays so."""
+    asked = submission
+    narrows = asked.constraint or asked.nodelist or asked.gres or asked.gres_per_task
+    needs_more = asked.licenses or asked.cpus_per_gpu or asked.memory_per_gpu_mb
+    return asked._replace(
+        has_constraints=bool(asked.has_constraints or narrows or needs_more),
+        is_heterogeneous=asked.is_heterogeneous or bool(asked.components),
+        has_dependency=asked.has_dependency or bool(asked.dependency),
+        begins_later=asked.begins_later or (asked.begin or 0) > now,
+    )
+
+
+def has_untold_constraints(submission: Submission) -> bool:
+    """Whether only the flag tells of its constraints."""
+    details = submission._replace(has_constraints=False)
+    return submission.has_constraints and not (
+        submission.unmodelled or with_flags(details, 0).has_constraints
+    )
 
 
 def one_for_each_partition(submission: Submission) -> list[Submission]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from swhen.advice import options
 from swhen.advice.accuracy import live_accuracy
 from swhen.advice.job_report import JobExplainer
-from swhen.api.limits import MAX_BATCH, MAX_TEXT
+from swhen.api.limits import MAX_BATCH
 from swhen.brokering.plans import rank_plans
 from swhen.brokering.selection import select_queue
 from swhen.history.store import open_store
@@ -23,7 +23,14 @@ from swhen.jobs.errors import SwhenError
 from swhen.jobs.forecast import Forecast, Status
 from swhen.jobs.job import Job
 from swhen.jobs.status import DaemonStatus
-from swhen.jobs.submission import Submission, one_for_each_partition
+from swhen.jobs.submission import (
+    UNTOLD_CONSTRAINTS,
+    Submission,
+    has_untold_constraints,
+    one_for_each_partition,
+    with_flags,
+)
+from swhen.jobs.submission_bounds import check_bounds
 from swhen.service.api import auth
 from swhen.service.api.auth import Caller, RateLimiter
 from swhen.service.dispatching.service import DispatchService
@@ -34,7 +41,6 @@ _PATIENCE = 3.0
 """How long a question about a job just submitted waits for the poll that shows it."""
 _ADVICE_COST, _ACCURACY_COST = 25, 500
 """In forecasts, against the caller's rate."""
-_MAX_PARTITIONS = 32
 
 
 class RequestHandlers:
@@ -173,14 +179,9 @@ class RequestHandlers:
 
 
 def _checked(caller: Caller, submission: Submission) -> Submission:
-    for name, value in zip(Submission._fields, submission, strict=True):
-        if not value:
-            if value == 0 and name in ("nodes", "tasks", "tasks_per_node", "cpus_per_task"):
-                raise SwhenError(f"{name} must be at least 1, not 0")
-        elif isinstance(value, str) and len(value) > MAX_TEXT:
-            raise SwhenError(f"{name} may have {MAX_TEXT:,} characters, not {len(value):,}")
-        elif isinstance(value, int) and value >= 2**31:
-            raise SwhenError(f"{name} must be below {2**31:,}, not {value:,}")
-    if submission.partition.count(",") >= _MAX_PARTITIONS:
-        raise SwhenError(f"a submission may list at most {_MAX_PARTITIONS} partitions")
-    return submission._replace(user=caller.subject(submission.user))
+    check_bounds(submission)
+    if has_untold_constraints(submission):
+        submission = submission._replace(unmodelled=(UNTOLD_CONSTRAINTS,))
+    user, now = caller.subject(submission.user), time.time()
+    components = tuple(with_flags(each._replace(user=user), now) for each in submission.components)
+    return with_flags(submission._replace(user=user, components=components), now)
