@@ -90,6 +90,8 @@ class Partition:
     """By TRES, for one of each; memory is in megabytes."""
     unmodelled: tuple[str, ...] = ()
     """Its settings that bear on starts and that the scheduler model leaves out."""
+    preempt_mode: str = ""
+    """`requeue`, `cancel` or `suspend`, if it is preemptible."""
 
 
 @dataclass(frozen=True)
@@ -141,7 +143,7 @@ class Site:
         return [group for group in self.nodes if partition in group.partitions]
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(self) | {"config": self.config._asdict()}
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
@@ -157,7 +159,7 @@ class Site:
         }
         if largest := fields["largest_request"]:
             nested["largest_request"] = JobLimits(*largest)
-        nested["config"] = SlurmConf()
+        nested["config"] = SlurmConf(**_with_tuples(fields.get("config", {})))
         return cls(**fields | nested)
 
 

@@ -143,6 +143,8 @@ class Daemon:
                 queue.fail(message)
                 self._tracker.note("queue", message.reason)
             case Poll():
+                if message.limits is not None:
+                    queue.adopt(message.limits)
                 record = queue.update(message, self._store)
                 if message.is_first:
                     _log.info("read the queue: Slurm holds %d jobs", len(record.jobs))

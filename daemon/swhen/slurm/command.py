@@ -18,10 +18,10 @@ class SlurmError(SwhenError):
     """Slurm could not be asked, or gave no usable answer."""
 
 
-def run(command: Sequence[str], timeout: float) -> str:
+def run(command: Sequence[str], timeout: float, time_format: str = "%s") -> str:
     environment = {
         name: value for name, value in os.environ.items() if not name.startswith(_STYLE_VARIABLES)
-    } | {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0", "TZ": "UTC"}
+    } | {"SLURM_TIME_FORMAT": time_format, "SLURM_BITSTR_LEN": "0", "TZ": "UTC"}
     calls[command[0]] += 1
     try:
         result = subprocess.run(

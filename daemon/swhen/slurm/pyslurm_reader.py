@@ -1,23 +1,23 @@
-"""Reading the cluster through pyslurm, which saves starting a process and parsing text.
+"""Reading the queue through pyslurm, in place of squeue.
 
 pyslurm's `Job` class has the requested resources only from 25.11, which is also when its older
 `job` class, which always had them, is gone. So there is one reader for each.
 """
 
+import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
-from swhen.jobs.job import Job, Request
-from swhen.jobs.site import Site
+from swhen.jobs.job import Request
 from swhen.jobs.units import MINUTE
 from swhen.jobs.users import user_name
+from swhen.slurm import squeue
 from swhen.slurm.command import SlurmError, calls, run
-from swhen.slurm.queue_record import QueueRecord, jobs_of
-from swhen.slurm.site_description import Node, describe_site
+from swhen.slurm.queue_record import QueueRecord
+from swhen.slurm.reader import ClusterReader
 
+_log = logging.getLogger(__name__)
 _NO_VALUE = 0xFFFFFFFE
 _SAME_IN_BOTH = (
     *("array_task_id", "user_id", "partition", "time_limit", "account", "qos", "name"),
@@ -36,12 +36,12 @@ _RENAMED = {
 }
 
 
-class PyslurmReader:
+class PyslurmReader(ClusterReader):
     name = "pyslurm"
 
     def __init__(self, timeout: float) -> None:
         """Raises SlurmError, with the reason, unless pyslurm is there and fits this Slurm."""
-        self._timeout = timeout
+        super().__init__(timeout)
         slurm = run(["scontrol", "--version"], timeout).split()[-1]
         try:
             import pyslurm
@@ -51,30 +51,20 @@ class PyslurmReader:
             raise SlurmError(f"pyslurm {pyslurm.__version__} does not match Slurm {slurm}")
         os.environ["SLURM_BITSTR_LEN"] = "0"  # Or libslurm cuts long lists of tasks short.
         self._pyslurm: ModuleType = pyslurm
+        self._failure = ""
 
-    def jobs(self) -> list[Job]:
-        with _failing_as_slurm():
+    def _records(self) -> list[QueueRecord]:
+        """One job that pyslurm cannot decode fails it for all, so squeue is asked then."""
+        calls["pyslurm"] += 1
+        try:
             if hasattr(self._pyslurm.Job, "requested_tres"):
-                records = [_from_object(job) for job in self._pyslurm.Jobs.load().values()]
-            else:
-                records = [_from_mapping(job) for job in self._pyslurm.job().get().values()]
-            return [job for record in records for job in jobs_of(record)]
-
-    def site(self) -> Site:
-        with _failing_as_slurm():
-            nodes = [_node(node) for node in self._pyslurm.Nodes.load().values()]
-            return describe_site(nodes, self._timeout)
-
-
-@contextmanager
-def _failing_as_slurm() -> Iterator[None]:
-    calls["pyslurm"] += 1
-    try:
-        yield
-    except SlurmError:
-        raise
-    except Exception as error:  # Its errors have no common class, and vary with the release.
-        raise SlurmError(f"pyslurm failed: {error}") from error
+                return [_from_object(job) for job in self._pyslurm.Jobs.load().values()]
+            return [_from_mapping(job) for job in self._pyslurm.job().get().values()]
+        except Exception as error:  # Its errors have no common class, and vary with the release.
+            if (failure := type(error).__name__) != self._failure:
+                _log.warning("pyslurm failed, so squeue is asked: %s", error)
+            self._failure = failure
+        return squeue.read_records(self._timeout)
 
 
 def _from_mapping(job: dict[str, Any]) -> QueueRecord:
@@ -95,17 +85,17 @@ def _from_mapping(job: dict[str, Any]) -> QueueRecord:
         ),
         requested=job["tres_req_str"] or "",
         allocated=job["tres_alloc_str"] or "",
-        has_nodes=bool(job["nodes"]),
+        node_list=job["nodes"] or "",
         submit=job["submit_time"],
         eligible=job["eligible_time"] or None,
         start=job["start_time"] or None,
         end=job["end_time"] or None,
         priority=job["priority"],
         reason=job["state_reason"] or "",
-        dependency=job["dependency"] or "",
         reservation=job["resv_name"] or "",
         admin_comment=job["admin_comment"] or "",
-        is_heterogeneous=bool(job.get("het_job_id")),
+        het_job_id=job.get("het_job_id") or None,
+        user_id=job["user_id"],
     )
 
 
@@ -114,18 +104,10 @@ def _from_object(job: Any) -> QueueRecord:
         {name: getattr(job, name) for name in _SAME_IN_BOTH}
         | {old: getattr(job, new) for old, new in _RENAMED.items()}
         | {
-            "dependency": _dependency_list(job.dependencies or {}),
             "tres_req_str": _tres_list(job.requested_tres),
             "tres_alloc_str": _tres_list(job.allocated_tres),
         }
     )
-
-
-def _dependency_list(kinds: dict[str, Any]) -> str:
-    items = [
-        f"{kind}:{job}" for kind, jobs in kinds.items() if isinstance(jobs, list) for job in jobs
-    ]
-    return ",".join(items + ["singleton"] * bool(kinds.get("singleton")))
 
 
 def _tres_list(tres: Any) -> str:
@@ -134,12 +116,6 @@ def _tres_list(tres: Any) -> str:
     items = {"cpu": tres.cpu, "node": tres.node, "mem": tres.mem}
     items |= {f"gres/{name}": item for name, item in tres.gres.items()}
     return ",".join(f"{name}={item.count}" for name, item in items.items() if item)
-
-
-def _node(node: Any) -> Node:
-    gres = {name.partition(":"): count for name, count in node.configured_gres.items()}
-    gpus = {kind: int(count) for (name, _, kind), count in gres.items() if name == "gpu"}
-    return Node(node.partitions, node.total_cpus, node.real_memory, gpus, node.state)
 
 
 def _finite(value: object) -> int | None:

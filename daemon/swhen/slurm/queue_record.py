@@ -5,9 +5,19 @@ from typing import NamedTuple
 from swhen.jobs.arrays import parse_tasks, parse_throttle
 from swhen.jobs.job import Allocation, Job, PendingInfo, Request, State
 from swhen.jobs.resizing import expanded_job
+from swhen.jobs.submission import Submission
 from swhen.jobs.units import count_gpus, parse_count, parse_megabytes, parse_tres
+from swhen.slurm.job_options import count_gpus_asked
 
-_WAITING = {"PENDING", "REQUEUED", "REQUEUE_FED", "REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
+_WAITING = {
+    "PENDING",
+    "EXPEDITING",
+    "REQUEUED",
+    "REQUEUE_FED",
+    "REQUEUE_HOLD",
+    "RESV_DEL_HOLD",
+    "SPECIAL_EXIT",
+}
 _ENDINGS = {state.value for state in State if state.is_over} - {"REQUEUED", "RESIZING"}
 
 
@@ -22,7 +32,7 @@ class QueueRecord(NamedTuple):
     requested: str
     """A TRES list, like `allocated`."""
     allocated: str
-    has_nodes: bool
+    node_list: str
     submit: int
     eligible: int | None
     start: int | None
@@ -33,7 +43,9 @@ class QueueRecord(NamedTuple):
     dependency: str = ""
     reservation: str = ""
     admin_comment: str = ""
-    is_heterogeneous: bool = False
+    het_job_id: int | None = None
+    user_id: int = 0
+    submission: Submission | None = None
 
 
 def jobs_of(record: QueueRecord) -> list[Job]:
@@ -44,7 +56,7 @@ def jobs_of(record: QueueRecord) -> list[Job]:
     start = record.start
     if record.state in _WAITING or start is None or start < record.submit:
         start = None
-    elif start == record.end and not record.has_nodes:
+    elif start == record.end and not record.node_list:
         start = None  # Cancelled in the queue.
     if is_over or record.state == State.SUSPENDED:
         state = State(record.state)
@@ -56,6 +68,11 @@ def jobs_of(record: QueueRecord) -> list[Job]:
         eligible = min(eligible, start)
 
     asked, given = _amounts(record.requested), _amounts(record.allocated)
+    if (options := record.submission) and not asked.gpu_type:
+        # TRES lists have only the GPUs, and the types, that AccountingStorageTRES names.
+        gpus = asked.gpus or count_gpus_asked(options, asked.nodes or 1)
+        asked = asked._replace(gpus=gpus, gpu_type=options.gpu_type)
+    allocation = Allocation(given.cpus, given.nodes, given.gpu_type, record.node_list)
     job = Job(
         job_id=record.job_id,
         submit=record.submit,
@@ -70,13 +87,14 @@ def jobs_of(record: QueueRecord) -> list[Job]:
         eligible=eligible and max(eligible, record.submit),
         start=start,
         end=record.end if is_over else None,
-        allocation=Allocation(given.cpus, given.nodes, given.gpu_type) if start else Allocation(),
+        allocation=allocation if start else Allocation(),
         priority=record.priority or None,
+        submission=record.submission,
     )
     if state is State.PENDING:
         said = record.reason, record.dependency, record.reservation, record.eligible, record.start
-        marks = record.admin_comment, record.is_heterogeneous, parse_throttle(record.tasks)
-        job = job._replace(waiting=PendingInfo(*said, *marks))
+        marks = record.admin_comment, bool(record.het_job_id), parse_throttle(record.tasks)
+        job = job._replace(waiting=PendingInfo(*said, *marks, record.het_job_id))
     if not record.tasks:
         return [job]
     return [job._replace(array_id=record.array_id, array_task=n) for n in parse_tasks(record.tasks)]

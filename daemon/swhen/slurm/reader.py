@@ -1,17 +1,34 @@
 """The one interface through which the daemon reads a cluster."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
 
 from swhen.jobs.job import Job
 from swhen.jobs.site import Site
+from swhen.slurm.job_details import read_job_details
+from swhen.slurm.queue_record import QueueRecord, jobs_of
+from swhen.slurm.record_joiner import RecordJoiner
+from swhen.slurm.site_description import read_site
 
 
-class ClusterReader(Protocol):
+class ClusterReader(ABC):
     """Reads jobs and the site. Each call asks slurmctld afresh, and may raise SlurmError."""
 
     name: str
 
-    def jobs(self) -> list[Job]:
-        """All that slurmctld holds, the lately finished too; one for each task of an array."""
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
 
-    def site(self) -> Site: ...
+    def jobs(self, site: Site | None = None) -> list[Job]:
+        """All that slurmctld holds, the lately finished too; one for each task of an array.
+
+        With the site, their submissions leave out what came from a partition's defaults.
+        """
+        joiner = RecordJoiner(read_job_details(self._timeout), site or Site())
+        records = (each for record in self._records() for each in joiner.complete(record))
+        return [job for record in records for job in jobs_of(record)]
+
+    def site(self) -> Site:
+        return read_site(self._timeout)
+
+    @abstractmethod
+    def _records(self) -> list[QueueRecord]: ...

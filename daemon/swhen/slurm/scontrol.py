@@ -1,15 +1,14 @@
-"""What scontrol says of the configuration, partitions and reservations."""
+"""What scontrol says of the configuration, reservations and licences."""
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from swhen.jobs.site import Partition, Reservation
-from swhen.jobs.units import parse_duration
+from swhen.jobs.site import Reservation
 from swhen.jobs.users import user_name
 from swhen.slurm.command import run
 
-_OTHER_LIMITS = ("MaxCPUsPerNode", "MaxCPUsPerSocket", "MaxMemPerCPU", "MaxMemPerNode")
 _SEES_EVERY_JOB = ("Operator", "Administrator")
 
 
@@ -17,39 +16,21 @@ def read_config(timeout: float) -> dict[str, str]:
     return _settings(["scontrol", "show", "config"], timeout)
 
 
-def read_partitions(timeout: float) -> list[Partition]:
-    return parse_partitions(run(["scontrol", "--all", "--oneliner", "show", "partition"], timeout))
-
-
 def read_reservations(timeout: float) -> list[Reservation]:
     return parse_reservations(run(["scontrol", "--oneliner", "show", "reservation"], timeout))
 
 
-def parse_partitions(output: str) -> list[Partition]:
-    return [
-        Partition(
-            name=fields["PartitionName"],
-            is_default=fields["Default"] == "YES",
-            is_up=fields["State"] == "UP",
-            default_time=parse_duration(fields["DefaultTime"]),
-            max_time=parse_duration(fields["MaxTime"]),
-            max_nodes=amount(fields, "MaxNodes"),
-            memory_per_cpu_mb=amount(fields, "DefMemPerCPU"),
-            memory_per_node_mb=amount(fields, "DefMemPerNode"),
-            qos=fields["QoS"].replace("N/A", ""),
-            is_preemptible=fields["PreemptMode"] not in ("OFF", "GANG"),
-            is_restricted="YES" in (fields["RootOnly"], fields["ReqResv"]),
-            has_other_limits=fields["AllocNodes"] != "ALL"
-            or (amount(fields, "MinNodes") or 0) > 1
-            or any(amount(fields, name) for name in _OTHER_LIMITS),
-            allow_groups=_names(fields, "AllowGroups"),
-            allow_accounts=_names(fields, "AllowAccounts"),
-            deny_accounts=_names(fields, "DenyAccounts"),
-            allow_qos=_names(fields, "AllowQos"),
-            deny_qos=_names(fields, "DenyQos"),
-        )
-        for fields in _records(output, "PartitionName")
-    ]
+def read_licenses(timeout: float) -> dict[str, int]:
+    return parse_licenses(run(["scontrol", "--oneliner", "show", "licenses"], timeout))
+
+
+def parse_licenses(output: str) -> dict[str, int]:
+    """The deficit is what a licence server has given to others beyond their share."""
+    counts: Counter[str] = Counter()
+    for fields in records(output, "LicenseName"):
+        total = int(fields["Total"]) - (amount(fields, "LastDeficit") or 0)
+        counts[fields["LicenseName"]] += max(0, total)
+    return dict(counts)
 
 
 def parse_reservations(output: str) -> list[Reservation]:
@@ -60,8 +41,14 @@ def parse_reservations(output: str) -> list[Reservation]:
             end=int(fields["EndTime"]),
             nodes=amount(fields, "NodeCnt") or 0,
             is_maintenance="MAINT" in fields["Flags"].split(","),
+            node_list=",".join(names(fields, "Nodes")),
+            flags=names(fields, "Flags"),
+            users=names(fields, "Users"),
+            accounts=names(fields, "Accounts"),
+            groups=names(fields, "Groups"),
+            has_whole_nodes="CoreIDs" not in fields,
         )
-        for fields in _records(output, "ReservationName")
+        for fields in records(output, "ReservationName")
     ]
 
 
@@ -93,7 +80,7 @@ def unless_privileged(complaint: str, config: Mapping[str, str], timeout: float)
         return ""
     user = user_name(uid)
     users = run(["scontrol", "show", "assoc_mgr", f"users={user}", "flags=users"], timeout)
-    if any(each.get("AdminLevel") in _SEES_EVERY_JOB for each in _records(users, "UserName")):
+    if any(each.get("AdminLevel") in _SEES_EVERY_JOB for each in records(users, "UserName")):
         return ""
     return (
         f"{complaint} from swhend's user; an administrator can run:"
@@ -106,12 +93,13 @@ def _settings(command: list[str], timeout: float) -> dict[str, str]:
     return dict(re.findall(r"^(\S+) *= (.*)$", run(command, timeout), re.MULTILINE))
 
 
-def _names(fields: Mapping[str, str], name: str) -> tuple[str, ...]:
-    text = fields.get(name, "ALL")
-    return () if text == "ALL" else tuple(text.split(","))
+def names(fields: Mapping[str, str], name: str) -> tuple[str, ...]:
+    """Empty for a list that is absent, unset or ALL."""
+    text = fields.get(name, "").strip()
+    return () if text in ("", "ALL", "(null)") else tuple(text.split(","))
 
 
-def _records(output: str, first_field: str) -> Iterator[dict[str, str]]:
+def records(output: str, first_field: str) -> Iterator[dict[str, str]]:
     for line in output.splitlines():
         if line.startswith(f"{first_field}="):
             yield dict(word.partition("=")[::2] for word in reversed(line.split()))

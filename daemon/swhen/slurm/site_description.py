@@ -1,56 +1,61 @@
-"""Putting a site together from its nodes, however they were fetched, and what scontrol says."""
+"""Putting a site together from what scontrol says."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import NamedTuple
 
-from swhen.jobs.site import NodeGroup, Partition, Site
+from swhen.jobs.site import Site
 from swhen.slurm import scontrol
-
-_OUT_OF_SERVICE = ("down", "drain", "fail", "future", "inval")
-
-
-class Node(NamedTuple):
-    partitions: Iterable[str]
-    cpus: int
-    memory_mb: int
-    gpus: Mapping[str, int]
-    state: str
+from swhen.slurm.command import SlurmError, run
+from swhen.slurm.nodes import group_nodes, read_nodes
+from swhen.slurm.partitions import parse_partitions
+from swhen.slurm.scheduling import parse_slurm_conf
 
 
-def describe_site(nodes: Iterable[Node], timeout: float) -> Site:
-    config = scontrol.read_config(timeout)
-    reservations = scontrol.read_reservations(timeout)
-    completed = (_with_site_defaults(each, config) for each in scontrol.read_partitions(timeout))
-    return Site(
-        name=config["ClusterName"],
-        partitions=tuple(sorted(completed, key=lambda each: each.name)),
-        nodes=_group(nodes),
-        reservations=tuple(reservations),
-        has_private_jobs="jobs" in config["PrivateData"].split(","),
-    )
+class SiteReader:
+    """Reads the nodes, which change often, apart from the rest. May raise SlurmError."""
+
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self.site = Site()
+        """The same object for as long as nothing changes."""
+        self.cpus_in_use: Mapping[str, int] = {}
+
+    def describe(self) -> None:
+        """Read all but the nodes."""
+        config = scontrol.read_config(self._timeout)
+        shown = run(["scontrol", "--all", "--oneliner", "show", "partition"], self._timeout)
+        with _expected():
+            partitions = sorted(parse_partitions(shown, config), key=lambda each: each.name)
+            site = replace(
+                self.site,
+                name=config["ClusterName"],
+                partitions=tuple(partitions),
+                reservations=tuple(scontrol.read_reservations(self._timeout)),
+                has_private_jobs="jobs" in config["PrivateData"].split(","),
+                licenses=scontrol.read_licenses(self._timeout),
+                config=parse_slurm_conf(config),
+            )
+        if site != self.site:
+            self.site = site
+
+    def read_nodes(self) -> None:
+        with _expected():
+            nodes, self.cpus_in_use = read_nodes(self._timeout)
+        if nodes != self.site.named_nodes:
+            self.site = replace(self.site, named_nodes=nodes, nodes=group_nodes(nodes))
 
 
-def _with_site_defaults(partition: Partition, config: Mapping[str, str]) -> Partition:
-    if config["PreemptType"] in ("preempt/none", "(null)"):
-        partition = replace(partition, is_preemptible=False)
-    if partition.memory_per_cpu_mb or partition.memory_per_node_mb:
-        return partition
-    return replace(
-        partition,
-        memory_per_cpu_mb=scontrol.amount(config, "DefMemPerCPU"),
-        memory_per_node_mb=scontrol.amount(config, "DefMemPerNode"),
-    )
+def read_site(timeout: float) -> Site:
+    reader = SiteReader(timeout)
+    reader.describe()
+    reader.read_nodes()
+    return reader.site
 
 
-def _group(nodes: Iterable[Node]) -> tuple[NodeGroup, ...]:
-    alike = defaultdict(list)
-    for node in nodes:
-        if partitions := tuple(sorted(node.partitions)):
-            kind = partitions, node.cpus, node.memory_mb, tuple(sorted(node.gpus.items()))
-            alike[kind].append(any(word in node.state.lower() for word in _OUT_OF_SERVICE))
-    return tuple(
-        NodeGroup(len(is_out), partitions, cpus, memory, dict(gpus), unavailable=sum(is_out))
-        for (partitions, cpus, memory, gpus), is_out in sorted(alike.items())
-    )
+@contextmanager
+def _expected() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError) as error:
+        raise SlurmError(f"scontrol's output is not as expected: {error}") from error

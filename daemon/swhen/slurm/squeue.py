@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from swhen.jobs.job import Request
 from swhen.jobs.units import count_gpus, parse_count, parse_duration, parse_megabytes, parse_tres
+from swhen.slurm.command import SlurmError, new_terminator, run, split_table
 from swhen.slurm.queue_record import QueueRecord
 
 COLUMNS = (
@@ -11,8 +12,16 @@ COLUMNS = (
     *("SubmitTime", "EligibleTime", "StartTime", "EndTime", "TimeLimit", "PriorityLong"),
     *("NumTasks", "cpus-per-task", "MinCpus", "MinMemory", "NodeList", "tres-alloc"),
     *("tres-per-job", "tres-per-node", "tres-per-task", "WorkDir", "Name"),
-    *("Reason", "Dependency", "Reservation", "admin_comment", "HetJobID"),
+    *("Reason", "Dependency", "Reservation", "admin_comment", "HetJobID", "UserID"),
 )
+
+
+def read_records(timeout: float) -> list[QueueRecord]:
+    end = new_terminator()
+    try:
+        return [parse_record(row) for row in split_table(run(command(end), timeout), end, COLUMNS)]
+    except ValueError as error:
+        raise SlurmError(f"squeue's output is not as expected: {error}") from error
 
 
 def command(terminator: str) -> list[str]:
@@ -38,7 +47,7 @@ def parse_record(row: Mapping[str, str]) -> QueueRecord:
         ),
         requested=_requested_once_started(row) if has_nodes else row["tres-alloc"],
         allocated=row["tres-alloc"],
-        has_nodes=has_nodes,
+        node_list=row["nodelist"],
         submit=int(row["submittime"]),
         eligible=_number(row["eligibletime"]),
         start=_number(row["starttime"]),
@@ -48,7 +57,8 @@ def parse_record(row: Mapping[str, str]) -> QueueRecord:
         dependency=_text(row["dependency"]),
         reservation=_text(row["reservation"]),
         admin_comment=_text(row["admin_comment"]),
-        is_heterogeneous=bool(_number(row["hetjobid"])),
+        het_job_id=_number(row["hetjobid"]),
+        user_id=int(row["userid"]),
     )
 
 

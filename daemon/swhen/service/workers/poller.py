@@ -3,23 +3,31 @@
 import logging
 import math
 import time
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
+from swhen.jobs.associations import AccountingLimits
 from swhen.jobs.forecast import Status
-from swhen.jobs.job import Job, JobKey
+from swhen.jobs.job import Job, JobKey, State
+from swhen.jobs.priority import Priority
 from swhen.jobs.queue_details import QueueDetails
 from swhen.jobs.site import Site
 from swhen.service.config import Config, SlurmConfig
 from swhen.service.workers.process import Report
 from swhen.slurm.command import SlurmError
 from swhen.slurm.command_reader import CommandReader
+from swhen.slurm.limits import read_limits
+from swhen.slurm.priorities import read_priorities
 from swhen.slurm.pyslurm_reader import PyslurmReader
 from swhen.slurm.reader import ClusterReader
 from swhen.slurm.scontrol import why_view_is_partial
+from swhen.slurm.site_description import SiteReader
 
 _PERIOD_PER_SECOND_OF_WORK = 5
 _CLOCK_SLACK = 30
 """Seconds by which clocks may differ or be corrected. More is a jump."""
+_T = TypeVar("_T")
 _log = logging.getLogger(__name__)
 
 
@@ -35,6 +43,8 @@ class Poll:
     """If so, `changed` is the whole queue, and nothing is known of what went before."""
     source: str = ""
     details: QueueDetails = field(default_factory=QueueDetails)
+    limits: AccountingLimits | None = None
+    """None if they have not changed, or were not read."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +57,10 @@ class Poller:
     def __init__(self, config: SlurmConfig) -> None:
         self._config = config
         self._source: ClusterReader | None = None
-        self._site = Site()
+        self._cluster = SiteReader(config.timeout_seconds)
+        self._limits: AccountingLimits | None = None
+        self._sent_limits: AccountingLimits | None = None
+        self._failures: dict[str, str] = {}
         self._described = -math.inf
         self._hidden = ""
         self._known: dict[JobKey, Job] | None = None
@@ -57,13 +70,12 @@ class Poller:
         try:
             source = self._source = self._source or open_source(self._config)
             if time.monotonic() - self._described >= self._config.describe_seconds:
-                self._hidden = why_view_is_partial(self._config.timeout_seconds)
-                self._site = self._site if self._hidden else source.site()
-                self._described = time.monotonic()
+                self._describe()
             if self._hidden:
                 self._known = None
                 return PollFailure(Status.PARTIAL_VIEW, self._hidden)
-            moment, jobs = int(time.time()), source.jobs()
+            moment, jobs = int(time.time()), source.jobs(self._cluster.site)
+            self._cluster.read_nodes()
         except SlurmError as error:
             self._described = -math.inf  # slurmctld may come back configured otherwise.
             return PollFailure(Status.STALE, str(error))
@@ -71,7 +83,32 @@ class Poller:
             self._known, moment = None, int(time.time())
         future = time.time() + _CLOCK_SLACK
         seen = [_as_of(job, moment, future) for job in jobs if not moment <= job.submit < future]
-        return self._compare(moment, seen, source.name)
+        priorities = self._try("priorities", read_priorities) or {}
+        details = _details(seen, priorities, self._cluster.cpus_in_use)
+        poll = replace(self._compare(moment, seen, source.name), details=details)
+        if poll.is_first or self._limits != self._sent_limits:
+            poll = replace(poll, limits=self._limits)
+        self._sent_limits = self._limits
+        return poll
+
+    def _describe(self) -> None:
+        self._hidden = why_view_is_partial(self._config.timeout_seconds)
+        if not self._hidden:
+            self._cluster.describe()
+            self._limits = self._try("limits", read_limits) or self._limits
+        self._described = time.monotonic()
+
+    def _try(self, what: str, read: Callable[[float], _T]) -> _T | None:
+        """None if it fails, which is logged once: the queue is worth having without it."""
+        try:
+            result = read(self._config.timeout_seconds)
+        except (SlurmError, ValueError, KeyError) as error:
+            if self._failures.get(what) != str(error):
+                _log.warning("the %s cannot be read: %s", what, error)
+            self._failures[what] = str(error)
+            return None
+        self._failures.pop(what, None)
+        return result
 
     def _clock_has_jumped(self) -> bool:
         before, self._boot = self._boot, time.time() - time.monotonic()
@@ -84,7 +121,22 @@ class Poller:
         known = self._known = {job.key: _without_drift(job) for job in jobs}
         changed = [job for job in jobs if before.get(key := job.key) != known[key]]
         gone = list(before.keys() - known.keys())
-        return Poll(moment, changed, gone, self._site, is_first, source)
+        return Poll(moment, changed, gone, self._cluster.site, is_first, source)
+
+
+def _details(
+    jobs: list[Job], factors: Mapping[tuple[int, str], Priority], cpus_in_use: Mapping[str, int]
+) -> QueueDetails:
+    """sprio leaves out jobs that are not yet eligible, and those whose priority was set by hand."""
+    pending = {job.job_id: job for job in jobs if job.state is State.PENDING}.values()
+    priorities = {
+        (job.job_id, partition): factors.get((job.job_id, partition)) or Priority(job.priority)
+        for job in pending
+        if job.priority
+        for partition in job.request.partitions
+    }
+    estimates = {job.job_id: job.waiting.estimate for job in pending if job.waiting.estimate}
+    return QueueDetails(priorities, estimates, cpus_in_use)
 
 
 def _as_of(job: Job, moment: int, future: float) -> Job:
