@@ -15,6 +15,7 @@ from swhen.evaluation.synthetic import synthesize
 from swhen.history.importing import import_logs
 from swhen.history.store import open_store
 from swhen.jobs.errors import SwhenError
+from swhen.jobs.site import Site
 from swhen.jobs.units import DAY
 from swhen.jobs.users import user_name
 from swhen.sandbox.cluster import Cluster, missing_packages
@@ -25,7 +26,7 @@ from swhen.service.workers.trainer import train_models
 from swhen.wait.model import TooLittleHistoryError
 from swhen.wait.registry import DEFAULT_MODEL
 
-_SYNTHETIC_DAYS = 60
+_SYNTHETIC_DAYS, _SYNTHETIC_JOBS = 60, 50_000
 _MAX_PARENT_LENGTH = 64
 """Of the temporary folder: the path of a Unix socket inside must stay within 107 bytes."""
 
@@ -129,9 +130,15 @@ def _train(sandbox: Sandbox, model: str, is_synthetic: bool) -> None:
         if is_synthetic:
             site = sandbox.cluster.site
             store.set_site(site)
-            store.jobs.add(synthesize(site, _SYNTHETIC_DAYS, seed=1, end=_last_monday()))
+            store.jobs.add(synthesize(site, _synthetic_days(site), seed=1, end=_last_monday()))
         with suppress(TooLittleHistoryError):  # The daemon says so with each answer.
             list(train_models(store, model))
+
+
+def _synthetic_days(site: Site) -> int:
+    """Fewer where short time limits would make too many jobs to train on quickly."""
+    jobs_a_week = len(synthesize(site, 7, seed=1, end=_last_monday()))
+    return max(1, min(_SYNTHETIC_DAYS, 7 * _SYNTHETIC_JOBS // (jobs_a_week or 1)))
 
 
 def _last_monday() -> int:
