@@ -29,11 +29,11 @@ def counts_of(asked: Submission, version: tuple[int, ...]) -> Counts:
         nodes = max(nodes or 1, len(hosts_in(asked.nodelist)))
     is_fixed = max_nodes in (None, nodes)
     hardware = asked.sockets_per_node, asked.cores_per_socket, asked.threads_per_core
-    if tasks and nodes:
-        nodes, max_nodes = min(nodes, tasks), max_nodes and min(max_nodes, tasks)
+    if tasks and nodes and tasks < max(nodes, max_nodes or 0):
+        nodes, max_nodes = min(nodes, tasks), tasks
     elif not tasks and is_fixed and tasks_per_node:
         tasks = (nodes or 1) * tasks_per_node if nodes or not asked.gpus else None
-    elif is_fixed and nodes and any(hardware):
+    elif not tasks and is_fixed and nodes and any(hardware):
         sockets, cores, threads = (each or 1 for each in hardware)
         tasks = nodes * sockets * cores * threads
 
@@ -41,6 +41,8 @@ def counts_of(asked: Submission, version: tuple[int, ...]) -> Counts:
     gpus_per_node = asked.gpus_per_node or (asked.gpus_per_socket or 0) * (hardware[0] or 1)
     if gpus and asked.gpus_per_node:
         nodes = max_nodes = divide_up(gpus, gpus_per_node)
+    elif gpus and gpus_per_node:
+        nodes = max(nodes or 1, divide_up(gpus, gpus_per_node))
     if asked.tasks_per_gpu:
         if gpus or gpus_per_node:
             tasks = (gpus or gpus_per_node * (nodes or 1)) * asked.tasks_per_gpu

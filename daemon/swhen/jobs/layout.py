@@ -1,14 +1,14 @@
 """How a submission may spread over a partition's nodes, with that partition's defaults."""
 
-from swhen.jobs.counts import Counts, counts_of, divide_up, hosts_in, named_counts
+from swhen.jobs.counts import counts_of, divide_up, hosts_in, named_counts
 from swhen.jobs.demand import Gres, Layout
-from swhen.jobs.site import Partition
+from swhen.jobs.site import Partition, Site
 from swhen.jobs.slurm_conf import SlurmConf
 from swhen.jobs.submission import Submission
 
 
-def layout_of(asked: Submission, rules: Partition, config: SlurmConf) -> Layout:
-    counts = counts_of(asked, config.version)
+def layout_of(asked: Submission, rules: Partition, site: Site) -> Layout:
+    counts = counts_of(asked, site.config.version)
     max_nodes = min(filter(None, (counts.max_nodes, rules.max_nodes)), default=None)
     nodes = counts.nodes or 1
     if (counts.max_nodes or rules.min_nodes) >= rules.min_nodes:
@@ -23,7 +23,7 @@ def layout_of(asked: Submission, rules: Partition, config: SlurmConf) -> Layout:
         (max_nodes or nodes) if has_range else nodes,
         max_nodes,
         counts.tasks or 1,
-        counts.tasks_per_node or 1,
+        1 if counts.tasks == 1 else counts.tasks_per_node or 1,
         counts.tasks_per_node,
         asked.cpus_per_task or 1,
         asked.min_cpus_per_node or 0,
@@ -43,11 +43,15 @@ def layout_of(asked: Submission, rules: Partition, config: SlurmConf) -> Layout:
         tmp_mb=asked.tmp_mb or 0,
         is_contiguous=asked.is_contiguous,
     )
-    layout = _with_memory(layout, asked, rules, counts)
-    return _with_cpus(layout, asked, rules, config)
+    return _with_cpus(_with_memory(layout, asked, rules, site), asked, rules, site.config)
 
 
-def _with_memory(layout: Layout, asked: Submission, rules: Partition, counts: Counts) -> Layout:
+def first_nodes_memory(site: Site, partition: str) -> int:
+    """What slurmctld takes `--mem=0` to mean when it tests the partition's limits."""
+    return next((group.memory_mb for group in site.nodes if partition in group.partitions), 0)
+
+
+def _with_memory(layout: Layout, asked: Submission, rules: Partition, site: Site) -> Layout:
     """Memory above MaxMemPerCPU is paid for in CPUs."""
     names_memory = (asked.memory_per_node_mb, asked.memory_per_cpu_mb) != (None, None)
     per_gpu = asked.memory_per_gpu_mb or (not names_memory and rules.memory_per_gpu_mb)
@@ -59,8 +63,9 @@ def _with_memory(layout: Layout, asked: Submission, rules: Partition, counts: Co
     if (most := rules.max_memory_per_cpu_mb) and per_cpu > most:
         factor = divide_up(per_cpu, most)
         cpus_per_task, per_cpu = cpus_per_task * factor, divide_up(per_cpu, factor)
-    elif most and per_node:
-        cpus_per_node = max(cpus_per_node, divide_up(per_node, most))
+    elif most and not per_cpu:
+        needed = per_node or first_nodes_memory(site, rules.name)
+        cpus_per_node = max(cpus_per_node, divide_up(needed, most))
     return layout._replace(
         cpus_per_task=cpus_per_task,
         min_cpus_per_node=cpus_per_node,
@@ -81,6 +86,9 @@ def _with_cpus(layout: Layout, asked: Submission, rules: Partition, config: Slur
     )
     if asked.overcommits and not layout.gres_per_task:
         return layout._replace(tasks=1, min_tasks_per_node=1, max_tasks_per_node=1)
+    if not (layout.gres_per_task or layout.max_tasks_per_node or layout.tasks_per_socket):
+        tasks = max(1, layout.min_cpus_per_node // layout.cpus_per_task)
+        return layout._replace(min_tasks_per_node=tasks)
     return layout
 
 

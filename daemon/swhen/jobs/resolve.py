@@ -47,7 +47,7 @@ def _demand(
     caps = limits_on_one_job(asked.user, account, qos, rules.name, site, limits)
     most = {(cap.setting, cap.tres): cap.most or 0 for cap in caps}
     lifted = without_lifted_limits(rules, qos, limits)
-    layout = layout_of(asked, lifted, site.config)
+    layout = layout_of(asked, lifted, site)
     if (nodes := most.get(("MaxTRESPerJob", "node"))) and nodes < layout.wanted_nodes:
         layout = layout._replace(wanted_nodes=max(nodes, layout.min_nodes))
     wall = most.get(("MaxWall", "minutes"), 0) * MINUTE

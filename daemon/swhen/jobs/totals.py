@@ -2,7 +2,6 @@
 
 from swhen.jobs.counts import counts_of, divide_up
 from swhen.jobs.job import Request
-from swhen.jobs.layout import layout_of
 from swhen.jobs.site import Partition, Site
 from swhen.jobs.submission import NO_LIMIT, Submission
 from swhen.jobs.units import MINUTE
@@ -29,15 +28,13 @@ def to_request(submission: Submission, partition: str, site: Site) -> Request:
     rules = site.partition(partition) or Partition(partition)
     asked = submission
     counts = counts_of(asked, site.config.version)
-    nodes = counts.nodes or max(1, rules.min_nodes)  # However many the tasks will take.
-    tasks = counts.tasks or nodes * (counts.tasks_per_node or 1)
+    nodes = max(counts.nodes or 1, rules.min_nodes)  # However many the tasks will take.
+    tasks = counts.tasks or (counts.nodes or 1) * (counts.tasks_per_node or 1)
     cpus = nodes if asked.overcommits else tasks * (asked.cpus_per_task or 1)
     gpus = counts.gpus or counts.gpus_per_node * nodes or (asked.gpus_per_task or 0) * tasks
-    layout = layout_of(asked, rules, site.config)
-    if layout.memory_per_cpu_mb and not asked.overcommits:
-        cpus = tasks * layout.cpus_per_task
-    memory = nodes * layout.memory_per_node_mb + cpus * layout.memory_per_cpu_mb
-    memory += gpus * layout.memory_per_gpu_mb
+    names_memory = (asked.memory_per_node_mb, asked.memory_per_cpu_mb) != (None, None)
+    memory = gpus * (asked.memory_per_gpu_mb or 0)
+    memory = memory or _memory(asked if names_memory else rules, cpus, nodes)
     if site.cpus_per_node and asked.nodes and not (asked.tasks or asked.tasks_per_node):
         cpus = max(cpus, nodes * site.cpus_per_node)
     limit = (rules.default_time or rules.max_time) if asked.time_limit is None else asked.time_limit
@@ -77,6 +74,10 @@ def with_whole_nodes(request: Request, site: Site) -> Request:
     """What an exclusive job really waits for, though accounting records only its tasks' CPUs."""
     node = min((each.cpus for each in site.nodes_of(request.partition)), default=1)
     return request._replace(cpus=node * max(request.nodes or 1, divide_up(request.cpus or 1, node)))
+
+
+def _memory(rule: Submission | Partition, cpus: int, nodes: int) -> int:
+    return (rule.memory_per_node_mb or 0) * nodes or (rule.memory_per_cpu_mb or 0) * cpus
 
 
 def _whole_nodes_memory(nodes: int, site: Site, partition: str) -> int | None:

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from swhen.jobs.associations import AccountingLimits
 from swhen.jobs.conflicts import conflict
 from swhen.jobs.constraints import features_in
-from swhen.jobs.counts import hosts_in
+from swhen.jobs.counts import counts_of, divide_up, hosts_in
 from swhen.jobs.demand import CannotRunError, Demand, gpus_in
 from swhen.jobs.job_limits import over_limit, over_submit_limit
+from swhen.jobs.layout import first_nodes_memory
 from swhen.jobs.permissions import missing_right, without_lifted_limits
 from swhen.jobs.resolve import resolve
 from swhen.jobs.site import Partition, Site
@@ -93,7 +94,8 @@ def _objections(
         yield missing_right(demand, site, limits)
         yield over_submit_limit(demand, asked.array, site, limits)
     yield from _unknown_names(demand, table)
-    yield from _over_partition_limits(demand, without_lifted_limits(rules, demand.qos, limits))
+    lifted = without_lifted_limits(rules, demand.qos, limits)
+    yield from _over_partition_limits(asked, demand, lifted, site)
     if not table.fit(layout, False):
         yield shortage(layout, table)
     yield over_limit(demand, tres_of(demand, table), site, limits)
@@ -131,17 +133,28 @@ def _unknown_names(demand: Demand, table: NodeTable) -> Iterator[str]:
             yield f"the cluster has {total:,} {name} licence{'s' * (total != 1)}, not {count:,}"
 
 
-def _over_partition_limits(demand: Demand, rules: Partition) -> Iterator[str]:
+def _over_partition_limits(
+    asked: Submission, demand: Demand, rules: Partition, site: Site
+) -> Iterator[str]:
     layout, allows = demand.layout, f"partition {rules.name} allows"
     if rules.max_time and (demand.time_limit or math.inf) > rules.max_time:
         yield f"{allows} a time limit of at most {format_duration(rules.max_time)}"
-    if rules.max_nodes and layout.min_nodes > rules.max_nodes:
-        yield f"{allows} a job at most {rules.max_nodes:,} nodes, not {layout.min_nodes:,}"
+    if demand.time_limit and (demand.time_min or 0) > demand.time_limit:
+        yield f"--time-min must not be above the time limit, {format_duration(demand.time_limit)}"
+    most_nodes = counts_of(asked, site.config.version).max_nodes
+    nodes = max(layout.min_nodes, most_nodes or 0)
+    if rules.max_nodes and nodes > rules.max_nodes:
+        yield f"{allows} a job at most {rules.max_nodes:,} nodes, not {nodes:,}"
     if layout.min_nodes < rules.min_nodes:
         yield f"{allows} a job no fewer than {rules.min_nodes:,} nodes, not {layout.min_nodes:,}"
-    cpus = max(layout.min_tasks_per_node * layout.cpus_per_task, layout.min_cpus_per_node)
+    if 0 < layout.gpus < rules.min_nodes:
+        yield f"{allows} a job no fewer than {rules.min_nodes:,} nodes, and each must give it a GPU"
+    tasks = max(layout.min_tasks_per_node, divide_up(layout.tasks, nodes) if most_nodes else 1)
+    cpus = max(tasks * layout.cpus_per_task, layout.min_cpus_per_node)
     if rules.max_cpus_per_node and cpus > rules.max_cpus_per_node:
         yield f"{allows} at most {rules.max_cpus_per_node:,} CPUs on a node, not {cpus:,}"
     memory = layout.memory_per_node_mb + cpus * layout.memory_per_cpu_mb
+    if layout.takes_all_memory:
+        memory = first_nodes_memory(site, rules.name)
     if (most := rules.max_memory_per_node_mb) and memory > most:
         yield f"{allows} at most {most:,} MB of memory on a node, not {memory:,}"

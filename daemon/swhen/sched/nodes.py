@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from swhen.jobs.constraints import choices_in, is_met
+from swhen.jobs.counts import divide_up
 from swhen.jobs.demand import Gres, Layout, gpus_in
 from swhen.jobs.hosts import expand_hosts
 from swhen.jobs.site import Node, Site
@@ -63,6 +64,7 @@ class NodeTable:
             if ":" not in name or count < node.gres.get(name.partition(":")[0], 0)
         }
         self.resources = ("cpu", "mem", *sorted(gres))
+        self._units = {name: _unit(name, self.nodes) for name in gres}
         self._shares_of_a_gpu = {
             name: min(n.gres[name] // n.gres.get("gpu", 1) for n in self.nodes if name in n.gres)
             for name in _GPU_SHARES
@@ -84,6 +86,7 @@ class NodeTable:
         terms = Layout(
             layout.partition,
             memory_per_node_mb=0 if counts_memory else layout.memory_per_node_mb,
+            takes_whole_nodes=layout.takes_whole_nodes,
             gres_per_node=tuple((name, 1) for name in kinds),
         )
         return self._masks(Layout(*terms[:_NODE_TERMS], *layout[_NODE_TERMS:]), in_service)
@@ -107,7 +110,10 @@ class NodeTable:
             counts.update(dict.fromkeys({name, name.partition(":")[0]}, count))
         for name, shares in self._shares_of_a_gpu.items():
             counts[name] += shares * counts["gpu"]
-        return tuple(min(counts[name], _LARGE) for name in self.resources)
+        return tuple(
+            min(divide_up(counts[name], self._units.get(name, 1)), _LARGE)
+            for name in self.resources
+        )
 
     def _fit(self, layout: Layout, in_service: bool = True) -> Fit | None:
         """Where the job would run if no other did; None if it would not."""
@@ -121,7 +127,8 @@ class NodeTable:
     def _tres(self, layout: Layout, parts: Sequence[Part]) -> dict[str, int]:
         totals = list(map(sum, zip(*(part.amounts for part in parts), strict=True)))
         tres = {"cpu": totals[CPU], "mem": totals[MEMORY], "node": len(parts)}
-        gres = dict(zip(self.resources[2:], totals[2:], strict=True))
+        named = zip(self.resources[2:], totals[2:], strict=True)
+        gres = {name: total * self._units[name] for name, total in named}
         for name, shares in self._shares_of_a_gpu.items():
             gres[name] = max(0, gres[name] - shares * gres.get("gpu", 0))
         for name, _ in (*layout.gres_per_node, *layout.gres_per_task, (layout.gpu_name, 0)):
@@ -129,6 +136,13 @@ class NodeTable:
         return tres | {f"gres/{name}": count for name, count in gres.items() if count}
 
     def _shape(self, layout: Layout) -> Shape:
+        nodes = self.nodes_of(layout.partition)
+        if layout.takes_whole_nodes and layout.memory_per_gpu_mb:
+            able = (node.gres for node in nodes)
+            gpus = min((gres["gpu"] for gres in able if layout.gpu_name in gres), default=1)
+            memory = gpus * layout.memory_per_gpu_mb
+            layout = layout._replace(memory_per_node_mb=memory, memory_per_gpu_mb=0)
+
         def amounts(gres: Gres, cpus: int, memory: int) -> Amounts:
             gpus = gpus_in(gres)
             cpus = max(cpus, gpus * layout.cpus_per_gpu)
@@ -138,11 +152,19 @@ class NodeTable:
         max_tasks = layout.max_tasks_per_node or _LARGE
         if rules and rules.max_cpus_per_node:
             max_tasks = min(max_tasks, rules.max_cpus_per_node // layout.cpus_per_task)
+        if layout.tasks_per_socket:
+            sockets = max((node.sockets for node in nodes), default=1)
+            max_tasks = min(max_tasks, layout.tasks_per_socket * sockets)
+        memory_per_cpu = layout.memory_per_cpu_mb * config.counts_memory
+        if layout.threads_per_core and not layout.min_threads_per_core and config.allocates_cores:
+            # Only --threads-per-core spares a job the memory of the threads that it leaves idle.
+            threads = min((node.threads_per_core for node in nodes), default=1)
+            memory_per_cpu = memory_per_cpu * threads // min(threads, layout.threads_per_core)
         counts = (
             *(layout.min_nodes, max(layout.min_nodes, layout.wanted_nodes)),
             *(layout.max_nodes or _LARGE, layout.tasks, max(1, layout.min_tasks_per_node)),
             *(max_tasks, layout.gpus, layout.threads_per_core or _LARGE),
-            layout.memory_per_cpu_mb * config.counts_memory,
+            memory_per_cpu,
             *(layout.takes_all_memory and config.counts_memory, layout.takes_whole_nodes),
             *(layout.is_contiguous, bool(rules and rules.prefers_least_loaded)),
         )
@@ -162,6 +184,9 @@ class NodeTable:
             excluded |= self.index.keys() - expand_hosts(reservation.node_list)
         if terms.chooses_from:
             excluded |= self.index.keys() - expand_hosts(terms.chooses_from)
+        rules = self.site.partition(terms.partition)
+        if terms.takes_whole_nodes and rules and (most := rules.max_cpus_per_node):
+            excluded |= {node.name for node in self.nodes if node.cpus > most}
         able = [
             node
             for node in self.nodes_of(terms.partition)
@@ -183,7 +208,8 @@ class NodeTable:
         gres = node.gres | {
             name: shares * node.gres.get("gpu", 0) for name, shares in self._shares_of_a_gpu.items()
         }
-        capacity = node.cpus, node.memory_mb, *(gres.get(name, 0) for name in self.resources[2:])
+        counts = (gres.get(name, 0) // self._units[name] for name in self.resources[2:])
+        capacity = node.cpus, node.memory_mb, *counts
         threads = node.threads_per_core if self.site.config.allocates_cores else 1
         weight = node.weight + _POWERED_DOWN * node.is_powered_down
         return NodeRow(weight, max(1, threads), tuple(min(each, _LARGE) for each in capacity))
@@ -206,6 +232,12 @@ def node_table(site: Site) -> NodeTable:
         table = next((table for known, table in recent if known == site), None) or NodeTable(site)
         _recent.appendleft((site, table))
     return table
+
+
+def _unit(gres: str, nodes: Sequence[Node]) -> int:
+    """One, unless the GRES is counted in bytes and would not fit below `_LARGE`."""
+    most = max(node.gres.get(gres.partition(":")[0], 0) for node in nodes)
+    return 1 << max(0, most.bit_length() - 30)
 
 
 def _is_able(node: Node, terms: Layout) -> bool:

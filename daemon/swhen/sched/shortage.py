@@ -64,6 +64,9 @@ def _needs_of_each_node(
         reserved = set(expand_hosts(reservation.node_list))
         yield f"in reservation {reservation.name}", lambda node: node.name in reserved
     yield f"with {layout.constraint}", lambda node: is_met(layout.constraint, set(node.features))
+    rules = table.site.partition(layout.partition)
+    if layout.takes_whole_nodes and rules and (most := rules.max_cpus_per_node):
+        yield f"that a job may have whole, of at most {most:,} CPUs", lambda node: node.cpus <= most
     tasks = layout.min_tasks_per_node
     gres = (*layout.gres_per_node, *((name, n * tasks) for name, n in layout.gres_per_task))
     for name, count in gres:

@@ -183,25 +183,48 @@ static bool largest_fit(Choice *choice, Int candidates)
 	return is_accepted(choice);
 }
 
+/* How many more tasks fit in the cores that the fewest would have. */
+static Int gap(const Problem *problem, const Choice *choice, Int index)
+{
+	const Shape *shape = choice->shape;
+	Int threads = min(shape->threads, ROW(Node, problem->nodes, index)->threads);
+	Int a_task = shape->amounts[problem->resources + CPU];
+
+	if (threads <= a_task)
+		return 0;
+	Int idle_threads = (threads - shape->min_tasks * a_task % threads) % threads;
+
+	return min(idle_threads / a_task, choice->space->rooms[index].tasks - shape->min_tasks);
+}
+
 static void lay_out(const Problem *problem, const Choice *choice)
 {
 	const Shape *shape = choice->shape;
 	Workspace *space = choice->space;
 	Int count = problem->resources, least_gpus = min(1, shape->gpus);
 	Int spare_tasks = max(0, shape->tasks - choice->nodes * shape->min_tasks);
-	Int spare_gpus = max(0, shape->gpus - choice->nodes);
+	Int spare_gpus = max(0, shape->gpus - choice->nodes), fillers = 0;
 
+	for (Int index = 0, seen = 0; seen < choice->nodes && fillers < spare_tasks; index++) {
+		if (!space->is_chosen[index])
+			continue;
+		fillers = min(spare_tasks, fillers + gap(problem, choice, index));
+		seen++;
+	}
+	spare_tasks -= fillers;
 	space->parts.rows = 0;
 	for (Int index = 0; space->parts.rows < choice->nodes; index++) {
 		if (!space->is_chosen[index])
 			continue;
 		const Node *node = ROW(Node, problem->nodes, index);
 		Part *part = ROW(Part, space->parts, space->parts.rows++);
-		Int tasks = min(space->rooms[index].tasks, shape->min_tasks + spare_tasks);
+		Int least_tasks = shape->min_tasks + min(gap(problem, choice, index), fillers);
+		Int tasks = min(space->rooms[index].tasks, least_tasks + spare_tasks);
 		Int gpus = min(space->rooms[index].gpus, least_gpus + spare_gpus);
 		Int cores = cores_for(shape, count, node, tasks, gpus);
 
-		spare_tasks -= tasks - shape->min_tasks;
+		fillers -= least_tasks - shape->min_tasks;
+		spare_tasks -= tasks - least_tasks;
 		spare_gpus -= gpus - least_gpus;
 		part->node = index;
 		for (Int resource = 0; resource < count; resource++)

@@ -108,15 +108,28 @@ def _is_enough(shape: Shape, wanted: int, rooms: list[Room]) -> bool:
 
 
 def _lay_out(shape: Shape, rooms: list[Room], nodes: Sequence[NodeRow]) -> list[Part]:
-    """Each node gets the least that it must, and the first nodes as much more as they can take."""
+    """Each node gets the least that it must, and tasks for the idle threads of those cores. Then
+    the first nodes get as much more as they can take."""
     least_gpus = min(1, shape.gpus)
     spare_tasks = max(0, shape.tasks - len(rooms) * shape.min_tasks)
     spare_gpus = max(0, shape.gpus - len(rooms))
+    gaps = [_gap(shape, nodes[room.node], room) for room in rooms]
+    fillers = min(spare_tasks, sum(gaps))
+    spare_tasks -= fillers
     parts = []
-    for room in rooms:
-        tasks = min(room.tasks, shape.min_tasks + spare_tasks)
+    for room, gap in zip(rooms, gaps, strict=True):
+        least_tasks = shape.min_tasks + min(gap, fillers)
+        tasks = min(room.tasks, least_tasks + spare_tasks)
         gpus = min(room.gpus, least_gpus + spare_gpus)
-        spare_tasks -= tasks - shape.min_tasks
+        fillers -= least_tasks - shape.min_tasks
+        spare_tasks -= tasks - least_tasks
         spare_gpus -= gpus - least_gpus
         parts.append(Part(room.node, cost(shape, nodes[room.node], tasks, gpus)))
     return parts
+
+
+def _gap(shape: Shape, node: NodeRow, room: Room) -> int:
+    """How many more tasks fit in the cores that the fewest would have."""
+    a_task = shape.per_task[CPU]
+    idle_threads = -shape.min_tasks * a_task % min(shape.threads, node.threads)
+    return min(idle_threads // a_task, room.tasks - shape.min_tasks)

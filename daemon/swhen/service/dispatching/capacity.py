@@ -24,7 +24,7 @@ def surely_fits(request: Request, shape: Submission, site: Site) -> bool:
     if shape.unmodelled or shape.components or has_counts(shape.constraint):
         return False
     table = node_table(site)
-    fit = table.fit(layout_of(shape, rules, site.config))
+    fit = table.fit(layout_of(shape, rules, site))
     return bool(fit and all(table.nodes[part.node].is_in_service for part in fit.parts))
 
 
