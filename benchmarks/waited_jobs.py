@@ -14,7 +14,7 @@ from swhen.jobs.curve import HORIZONS, WaitCurve
 from swhen.jobs.units import DAY
 from swhen.wait.boosted.model import BoostedModel
 from swhen.wait.dataset import collect
-from swhen.wait.remaining_wait import midway, renormalised
+from swhen.wait.remaining_wait import renormalised
 
 
 def main() -> None:
@@ -42,7 +42,7 @@ def main() -> None:
     }
     again = [WaitCurve(tuple(curves[row])) for row in later]
     aged = [renormalised(at_submission[samples.job[row]], samples.waited[row]) for row in later]
-    ways = {"served": list(map(midway, again, aged)), "asked again": again, "renormalised": aged}
+    ways = {"asked again": again, "renormalised": aged}
     truth = (samples.start - samples.seen)[later, None] < HORIZONS
     print(f"{len(later):,} waiting jobs")
     for name, answers in ways.items():

@@ -45,7 +45,6 @@ def test_a_roll_out_and_one_more_job_are_the_references(seeds):
         for _ in range(6):
             probe = random_probe(rng, problem)
             time, parts = timeline.earliest(probe)
-            probe = probe._replace(not_after=min(probe.not_after, horizon - 1))
             expected = earliest(problem, probe, runs, reference.reserved, reference.planned)
             assert (time, parts_of(parts)) == expected, seed
             found += time < NEVER

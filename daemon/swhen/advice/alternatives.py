@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from swhen.jobs.forecast import RunTime
 from swhen.jobs.job import Request
 from swhen.jobs.site import Site
-from swhen.jobs.submission import Submission
+from swhen.jobs.submission import Submission, has_untold_constraints
 from swhen.jobs.units import format_duration
 
 
@@ -31,8 +31,10 @@ def alternatives(
         if request.gpus or not _is_for_gpus(site, each.name)
     ]
     gpu_types = list(_gpu_types(submission, site))
-    if submission.has_constraints:  # Which other nodes would meet them is not known.
-        partitions = gpu_types = []
+    if submission.unmodelled or has_untold_constraints(submission):
+        partitions = gpu_types = []  # Which other nodes would do is not known.
+    if submission.components:
+        return [[Alternative({})]]  # A flag would change only the first of them.
     others = [limits, gpu_types, partitions, list(_sizes(submission))]
     return [[Alternative({}), *changes] for changes in others]
 

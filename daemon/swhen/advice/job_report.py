@@ -4,16 +4,19 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from swhen.advice import options
-from swhen.advice.reasons import EDIT_OR_RESUBMIT, Explanation, ReasonContext, explain_reason
 from swhen.jobs.advice import Outlook
-from swhen.jobs.forecast import Forecast, Status, expected_run_time
+from swhen.jobs.curve import WaitCurve
+from swhen.jobs.forecast import Forecast, NoStartError, Status, expected_run_time
 from swhen.jobs.job import Job, State
-from swhen.jobs.job_index import JobIndex
-from swhen.jobs.outages import maintenance_in_the_way, room_before
-from swhen.jobs.site import Site
-from swhen.jobs.submission import Submission
 from swhen.jobs.wording import benefit
+from swhen.projection.causes import Cause, Causes
+from swhen.projection.odds import Odds
+from swhen.projection.projection import Projection
+from swhen.projection.resolver import submission_of
+from swhen.wait.by_rules import RuleForecaster
 from swhen.wait.forecaster import Forecaster
 
 _SETTINGS = {"-t": "timelimit", "-p": "partition"}
@@ -22,184 +25,133 @@ _SETTINGS = {"-t": "timelimit", "-p": "partition"}
 
 @dataclass(frozen=True)
 class JobExplainer:
-    """Looks at the jobs of one poll for one asker."""
+    """Answers for the jobs of one poll, to one asker. A history alone has no projection."""
 
     forecaster: Forecaster
-    site: Site
-    job_index: JobIndex
+    projection: Projection | None
     now: int
     may_see: Callable[[str], bool]
     """Whether the asker may know of this user's jobs."""
 
     def outlook(self, tasks: Sequence[Job], with_tip: bool = False) -> Outlook:
         """`tasks` is one job, or those of an array."""
-        pending = sorted((job for job in tasks if job.state is State.PENDING), key=_in_turn)
-        running = [job for job in tasks if not job.state.is_over and job.start is not None]
-        outlook = (
-            self._pending(pending[0], with_tip) if pending else self._past([*running, *tasks][0])
-        )
-        if tasks[0].array_task is None:
+        pending = [job for job in tasks if job.state is State.PENDING]
+        if pending:
+            outlook = self._pending(min(pending, key=_in_turn), with_tip)
+        else:
+            outlook = self._past(next((job for job in tasks if not job.state.is_over), tasks[0]))
+        if tasks[0].array_task is None or (len(tasks) == 1 and pending):
             return outlook
-        if len(tasks) == 1 and pending:
-            return self._task(pending[0], outlook)
         starts = [job.start for job in tasks if job.start is not None]
+        finish, finish_bound = self._last_finish(tasks)
         return replace(
             outlook,
             start=min(starts, default=outlook.start),
             start_bound=None if starts else outlook.start_bound,
-            finish=self._last_finish(tasks, pending, running, outlook),
+            finish=finish,
+            finish_bound=finish_bound,
             tasks=len(tasks),
             tasks_pending=len(pending),
         )
-
-    def _task(self, task: Job, alone: Outlook) -> Outlook:
-        """A task behind others of its array has no odds of its own, only a place in the waves."""
-        before = [
-            job
-            for job in self.job_index.find(task.key.base_id)
-            if job.start is not None or _in_turn(job) < _in_turn(task)
-        ]
-        ahead = sum(job.state is State.PENDING for job in before)
-        if not ahead or alone.forecast.status in (Status.CANNOT_RUN, Status.DEFERRED):
-            return alone
-        why = f"{ahead:,} other tasks of its array go first"
-        forecast = replace(alone.forecast, status=Status.BLOCKED, reason=why, wait=None)
-        finish = self.outlook([*before, task]).finish
-        return Outlook(alone.job_id, alone.state, forecast, why, waited=alone.waited, finish=finish)
 
     def _past(self, job: Job) -> Outlook:
         said = f"the job is over ({job.state})" if job.state.is_over else "the job has started"
         is_suspended = job.state is State.SUSPENDED
         said += ", but is suspended" * is_suspended
         forecast = Forecast(Status.NOT_WAITING, self.now, said, job.request)
-        return Outlook(
-            job.key.base_id,
-            job.state.value,
-            forecast,
-            waited=job.wait,
-            start=job.start,
-            finish=None if is_suspended else self._finish(job),
-        )
+        finish, bound = (None, None) if is_suspended else self._last_finish([job])
+        outlook = Outlook(job.key.base_id, job.state.value, forecast, waited=job.wait)
+        return replace(outlook, start=job.start, finish=finish, finish_bound=bound)
 
     def _pending(self, job: Job, with_tip: bool) -> Outlook:
-        site, now = self.site, self.now
-        forecast = self.forecaster.forecast_pending(job, now)
-        context = ReasonContext(site, now, self._finish_of, lambda: self._next_finish(job))
-        verdict = self._settle(job, forecast, explain_reason(job, context), with_tip)
-        if verdict.status is not Status.OK:
-            forecast = Forecast(
-                verdict.status, now, verdict.why, job.request, None, forecast.run_time
-            )
-        likely, bound = (forecast.wait and forecast.wait.wait_at(odds) for odds in (0.5, 0.9))
-        start = now + math.ceil(likely) if likely else None
+        if projection := self.projection:
+            forecast, cause = self._by_rules(job, projection, with_tip)
+        else:
+            forecast = self.forecaster.forecast_pending(job, self.now)
+            cause = Cause(forecast.status, forecast.reason or "it waits its turn")
+        start, start_bound = self._likely_and_bound(forecast.wait)
         runs = forecast.run_time.median if forecast.run_time else job.request.time_limit
+        finish, bound = (
+            self._last_finish([job]) if projection else (start and runs and start + runs, None)
+        )
         return Outlook(
-            job_id=job.key.base_id,
-            state=job.state.value,
-            forecast=forecast,
-            why=verdict.why,
-            help=verdict.help,
-            waited=job.queued_at and max(0, now - job.queued_at),
+            *(job.key.base_id, job.state.value, forecast, cause.why, cause.help),
+            waited=job.queued_at and max(0, self.now - job.queued_at),
             start=start,
-            start_bound=now + math.ceil(bound) if bound else None,
-            finish=start and runs and start + runs,
+            start_bound=start_bound,
+            finish=start and finish and max(start + 1, finish),
+            finish_bound=start_bound and bound and max(start_bound + 1, bound),
+            rank=cause.rank,
+            waits_for=cause.jobs,
+            slurm_start=projection.model.details.estimates.get(job.job_id) if projection else None,
         )
 
-    def _settle(
-        self, job: Job, ours: Forecast, slurms: Explanation | None, with_tip: bool
-    ) -> Explanation:
-        """Our own finding goes first where it is the more exact, and Slurm's reason otherwise."""
-        update = f"scontrol update jobid={job.key.base_id}"
-        if ours.status is Status.CANNOT_RUN:
-            return Explanation(ours.status, f"it can never start: {ours.reason}", EDIT_OR_RESUBMIT)
-        is_about_nodes = slurms is None or job.waiting.reason.startswith("ReqNodeNotAvail")
-        if ours.status is Status.BLOCKED and is_about_nodes and not job.waiting.reservation:
-            works = maintenance_in_the_way(job.request, self.site, self.now)
-            room = room_before(works, self.now) if works else 0
-            fix = f"a limit that ends before then: {update} timelimit={room}"
-            return Explanation(ours.status, ours.reason, fix if room > 0 else "")
-        if slurms:
-            return slurms
-        if ours.status is not Status.OK:
-            return Explanation(ours.status, ours.reason)
-        return Explanation(
-            Status.OK, self._turn(job), self._tip(job, ours, update) if with_tip else ""
-        )
+    def _by_rules(self, job: Job, projection: Projection, with_tip: bool) -> tuple[Forecast, Cause]:
+        rules = RuleForecaster(self.forecaster, projection, self.now)
+        try:
+            prospect = projection.of_job(job)
+        except NoStartError as error:
+            cause = Cause(error.status, str(error), error.help)
+            return rules.without_odds(job.request, cause.status, cause.why), cause
+        forecast, cause = rules.explained(prospect, self.may_see)
+        group, task = projection.task_of(job)
+        ahead = task - projection.model.problem.jobs[group].first_task
+        if ahead and forecast.wait and cause.status is not Status.DEFERRED:
+            others, go = (f"{ahead:,} other tasks", "go") if ahead > 1 else ("another task", "goes")
+            cause = Cause(
+                Status.BLOCKED,
+                f"{others} of its array {go} first",
+            )
+            return replace(forecast, status=cause.status, reason=cause.why), cause
+        if not cause.why:
+            cause = Causes(projection, self.now, self.may_see).turn(prospect, task)
+            cause = cause._replace(help=self._tip(job, forecast, rules) if with_tip else "")
+        return forecast, cause
 
-    def _turn(self, job: Job) -> str:
-        if job.waiting.reason == "Resources":
-            return "it is next in line, and waits for running jobs to free enough resources"
-        if job.waiting.reason == "Licenses":
-            return "it waits for licences"
-        is_outranked = job.waiting.reason == "Priority"
-        why = "jobs of higher priority go first" if is_outranked else "it waits its turn"
-        ahead = 0 if self.site.has_private_jobs else self.job_index.ahead_of(job)
-        return f"{why}; {ahead:,} in its partition queued before it" if ahead else why
-
-    def _tip(self, job: Job, forecast: Forecast, update: str) -> str:
+    def _tip(self, job: Job, forecast: Forecast, rules: RuleForecaster) -> str:
         """Each change is judged as a new job's, which understates it: the job keeps its age."""
-        asked = job.request
-        submission = Submission(
-            *(asked.user, asked.partition, asked.time_limit or 0, asked.nodes),
-            tasks=asked.cpus,
-            gpus=asked.gpus or None,
-            gpu_type=asked.gpu_type,
-            account=asked.account,
-            qos=asked.qos,
-            name=asked.name,
-            work_dir=asked.work_dir,
-        )
-        best = options.best_change(
-            submission, forecast, self.forecaster, lambda s: self.forecaster.forecast(s, self.now)
-        )
+        submission = submission_of(job)._replace(has_dependency=False, dependency="", array="")
+        best = options.best_change(submission, forecast, self.forecaster, rules.rough_forecast)
         if best is None:
             return ""
         if best.flags[0] not in _SETTINGS:
             return f"submitting it anew with {' '.join(best.flags)} {benefit(best)}"
+        update = f"scontrol update jobid={job.key.base_id}"
         return f"{update} {_SETTINGS[best.flags[0]]}={best.flags[1]} {benefit(best)}"
 
-    def _finish(self, job: Job) -> int | None:
-        """Of a job that has started."""
-        if job.start is None or job.state.is_over:
-            return job.end
-        run_time = self.forecaster.run_time(job.request, self.now)
-        limit = job.request.time_limit or math.inf
-        runs = expected_run_time(run_time or (), self.now - job.start, limit)
+    def _last_finish(self, tasks: Sequence[Job]) -> tuple[int | None, int | None]:
+        """When the last of them is likely to have ended, and when with odds of 90%."""
+        unfinished = [job for job in tasks if not job.state.is_over]
+        if not unfinished:
+            return max(job.end or 0 for job in tasks) or None, None
+        if not (projection := self.projection):
+            finishes = [self._expected_end(job) for job in unfinished]
+            return (max(filter(None, finishes)) if all(finishes) else None), None
+        age = self.now - projection.moment
+        ends = projection.last_end(unfinished) - age
+        if ends.min() == np.inf:
+            return None, None
+        pending = next((job for job in unfinished if job.start is None), None)
+        if pending is None:
+            likely, bound = np.quantile(ends.clip(0), [0.5, 0.9]).tolist()
+            return self.now + math.ceil(likely), self.now + math.ceil(bound)
+        floor = max(0, projection.futures.floors[projection.task_of(pending)[0]] - age)
+        overtaking = projection.overtaking_of(pending, ends.min())
+        return self._likely_and_bound(Odds.of(ends, min(floor, ends.min()), overtaking).curve())
+
+    def _expected_end(self, job: Job) -> int | None:
+        if job.start is None:
+            return None
+        run_time, limit = self.forecaster.run_time(job.request, self.now), job.request.time_limit
+        runs = expected_run_time(run_time or (), self.now - job.start, limit or math.inf)
         return job.start + int(runs) if runs < math.inf else None
 
-    def _finish_of(self, job_id: int) -> int | None:
-        tasks = self.job_index.find(job_id)
-        if not tasks or not self.may_see(tasks[0].request.user):
-            return None
-        is_chained = any(job.waiting.dependency for job in tasks)
-        return None if is_chained else self.outlook(tasks).finish
-
-    def _next_finish(self, job: Job) -> int | None:
-        running = [
-            each for each in self.job_index.of_user(job.request.user) if each.state is State.RUNNING
-        ]
-        oldest = sorted(running, key=lambda each: each.start or 0)[:20]
-        return min((self._finish(each) or self.now for each in oldest), default=None)
-
-    def _last_finish(
-        self, tasks: Sequence[Job], pending: Sequence[Job], running: Sequence[Job], first: Outlook
-    ) -> int | None:
-        """The waiting tasks are taken to run in waves: as many at once as run now or, if none
-        does yet, as the partition and the array's throttle allow."""
-        latest = max(running, key=lambda job: job.start or 0, default=None)
-        if not pending:
-            return self._finish(latest) if latest else max(job.end or 0 for job in tasks)
-        request, forecast = pending[0].request, first.forecast
-        runs = forecast.run_time.median if forecast.run_time else request.time_limit
-        is_throttled = pending[0].waiting.reason == "JobArrayTaskLimit"
-        begins = self._finish(latest) if latest and (is_throttled or first.start) else first.start
-        groups = self.site.nodes_of(request.partitions[0])
-        room = sum(group.count * group.cpus for group in groups) // (request.cpus or 1)
-        at_once = min(
-            len(running) or room or math.inf, pending[0].waiting.tasks_at_once or math.inf
+    def _likely_and_bound(self, curve: WaitCurve | None) -> tuple[int | None, int | None]:
+        likely, bound = (curve and curve.wait_at(odds) for odds in (0.5, 0.9))
+        return (
+            self.now + math.ceil(likely) if likely else None,
+            self.now + math.ceil(bound) if bound else None,
         )
-        waves = max(1, math.ceil(len(pending) / at_once))
-        return begins and runs and begins + waves * runs
 
 
 def _in_turn(job: Job) -> tuple[bool, int]:

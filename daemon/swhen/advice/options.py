@@ -18,6 +18,8 @@ _SCALING = 0.8
 """Run time is taken to fall as the number of nodes to this power."""
 _MAX_TRIED, _MAX_TIP_CANDIDATES = 96, 4
 _WORTH_A_TIP = 10 * MINUTE
+_AS_SOON = MINUTE
+"""An option that would start any later is left out, unless it has more nodes to make up for it."""
 
 Ask = Callable[[Submission], Forecast]
 
@@ -25,6 +27,7 @@ Ask = Callable[[Submission], Forecast]
 def advise(submission: Submission, forecaster: Forecaster, ask: Ask) -> Advice:
     """A job that is held or waits on another is advised as if it did not."""
     submission = submission._replace(is_held=False, has_dependency=False, begins_later=False)
+    submission = submission._replace(dependency="", begin=None)
     as_put, site = ask(submission), forecaster.site
     if as_put.request is None:
         return Advice((), as_put)
@@ -87,6 +90,8 @@ def _options(
         forecast = ask(changed) if flags else as_put
         if forecast.request is None or _likely_wait(forecast) == math.inf:
             continue
+        if _likely_wait(forecast) > _likely_wait(as_put) + _AS_SOON and "nodes" not in fields:
+            continue
         if "partition" in fields and "time_limit" not in fields and submission.time_limit is None:
             flags += ("-t", format_duration(limit) if limit else "UNLIMITED")
         scaled = round(runs * ((submission.nodes or 1) / (changed.nodes or 1)) ** _SCALING)
@@ -96,7 +101,9 @@ def _options(
                 replace(forecast, run_time=run_time and run_time._replace(median=scaled)),
                 time_to_finish=_likely_wait(forecast) + scaled,
                 time_out_risk=forecaster.record.time_out_risk() if "time_limit" in fields else None,
-                preemption_risk=forecaster.preemption_risk(forecast.request.partition),
+                preemption_risk=forecaster.preemption_risk(
+                    forecast.request.partition, forecast.request.qos
+                ),
             )
         )
     return sorted((_stretched(each, options) for each in options), key=_rank)

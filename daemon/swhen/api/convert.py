@@ -28,6 +28,10 @@ def from_message(message: Message, kind: type[_Plain]) -> _Plain:
             is_scalar = field.message_type is None and field.enum_type is None
             is_simple = is_scalar and not field.is_repeated
             fields[field.name] = value if is_simple else _convert(value, hints[field.name], field)
+    if isinstance(curve := fields.get("wait"), WaitCurve):
+        fields["wait"] = WaitCurve(
+            curve.probabilities, tuple(getattr(message, "wait_quantiles", ()))
+        )
     return kind(**fields)
 
 

@@ -36,7 +36,9 @@ class _StatusEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Status.ValueTy
     CANNOT_RUN: _Status.ValueType  # 5
     """The partition does not exist, or can never hold the job."""
     DEFERRED: _Status.ValueType  # 6
-    """The job has a hold, a dependency or a begin time."""
+    """The job has a hold, a dependency or a begin time. Like BLOCKED, it has odds if its start
+    follows from the queue. They count from now.
+    """
     BLOCKED: _Status.ValueType  # 7
     """A limit, a reservation, maintenance or nodes out of service stand in the job's way, or it is
     heterogeneous.
@@ -57,7 +59,9 @@ PARTIAL_VIEW: Status.ValueType  # 4
 CANNOT_RUN: Status.ValueType  # 5
 """The partition does not exist, or can never hold the job."""
 DEFERRED: Status.ValueType  # 6
-"""The job has a hold, a dependency or a begin time."""
+"""The job has a hold, a dependency or a begin time. Like BLOCKED, it has odds if its start
+follows from the queue. They count from now.
+"""
 BLOCKED: Status.ValueType  # 7
 """A limit, a reservation, maintenance or nodes out of service stand in the job's way, or it is
 heterogeneous.
@@ -571,6 +575,7 @@ class ForecastResponse(_message.Message):
     BOUNDS_FIELD_NUMBER: _builtins.int
     RUN_TIME_FIELD_NUMBER: _builtins.int
     CAVEAT_FIELD_NUMBER: _builtins.int
+    WAIT_QUANTILES_FIELD_NUMBER: _builtins.int
     status: Global___Status.ValueType
     reason: _builtins.str
     """One sentence, for any status but OK."""
@@ -598,6 +603,12 @@ class ForecastResponse(_message.Message):
     def run_time(self) -> Global___RunTime:
         """Not set if there is nothing to go on."""
 
+    @_builtins.property
+    def wait_quantiles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The same curve more finely, on a live cluster: the wait at odds of 0, 1%, 2.5%, each 5% from 5%
+        to 95%, 97.5% and 99%, as far as it reaches them. `within` and `bounds` are read off both.
+        """
+
     def __init__(
         self,
         *,
@@ -612,10 +623,11 @@ class ForecastResponse(_message.Message):
         bounds: _abc.Iterable[Global___Bound] | None = ...,
         run_time: Global___RunTime | None = ...,
         caveat: _builtins.str = ...,
+        wait_quantiles: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["request", b"request", "run_time", b"run_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "bounds", b"bounds", "caveat", b"caveat", "model", b"model", "reason", b"reason", "request", b"request", "run_time", b"run_time", "snapshot_age", b"snapshot_age", "status", b"status", "wait", b"wait", "within", b"within"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "bounds", b"bounds", "caveat", b"caveat", "model", b"model", "reason", b"reason", "request", b"request", "run_time", b"run_time", "snapshot_age", b"snapshot_age", "status", b"status", "wait", b"wait", "wait_quantiles", b"wait_quantiles", "within", b"within"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -712,6 +724,10 @@ class Outlook(_message.Message):
     FINISH_FIELD_NUMBER: _builtins.int
     TASKS_FIELD_NUMBER: _builtins.int
     TASKS_PENDING_FIELD_NUMBER: _builtins.int
+    RANK_FIELD_NUMBER: _builtins.int
+    WAITS_FOR_FIELD_NUMBER: _builtins.int
+    SLURM_START_FIELD_NUMBER: _builtins.int
+    FINISH_BOUND_FIELD_NUMBER: _builtins.int
     job_id: _builtins.int
     state: _builtins.str
     """Slurm's. An array is PENDING for as long as any task is."""
@@ -727,9 +743,21 @@ class Outlook(_message.Message):
     """When it ended, or is likely to; for an array, its last task."""
     tasks: _builtins.int
     tasks_pending: _builtins.int
+    rank: _builtins.int
+    """Its place among the jobs that compete for its partition, from 1. Not set for a job that does
+    not compete yet, or if Slurm hides those ahead of it from the caller.
+    """
+    slurm_start: _builtins.int
+    """When Slurm itself expects it to start."""
+    finish_bound: _builtins.int
+    """By when it has finished with odds of 90%."""
     @_builtins.property
     def forecast(self) -> Global___ForecastResponse:
         """Its wait counts from now."""
+
+    @_builtins.property
+    def waits_for(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The jobs that it waits for, as far as the caller may see them."""
 
     def __init__(
         self,
@@ -745,13 +773,23 @@ class Outlook(_message.Message):
         finish: _builtins.int | None = ...,
         tasks: _builtins.int = ...,
         tasks_pending: _builtins.int = ...,
+        rank: _builtins.int | None = ...,
+        waits_for: _abc.Iterable[_builtins.int] | None = ...,
+        slurm_start: _builtins.int | None = ...,
+        finish_bound: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_finish", b"_finish", "_start", b"_start", "_start_bound", b"_start_bound", "_waited", b"_waited", "finish", b"finish", "forecast", b"forecast", "start", b"start", "start_bound", b"start_bound", "waited", b"waited"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_finish", b"_finish", "_finish_bound", b"_finish_bound", "_rank", b"_rank", "_slurm_start", b"_slurm_start", "_start", b"_start", "_start_bound", b"_start_bound", "_waited", b"_waited", "finish", b"finish", "finish_bound", b"finish_bound", "forecast", b"forecast", "rank", b"rank", "slurm_start", b"slurm_start", "start", b"start", "start_bound", b"start_bound", "waited", b"waited"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_finish", b"_finish", "_start", b"_start", "_start_bound", b"_start_bound", "_waited", b"_waited", "finish", b"finish", "forecast", b"forecast", "help", b"help", "job_id", b"job_id", "start", b"start", "start_bound", b"start_bound", "state", b"state", "tasks", b"tasks", "tasks_pending", b"tasks_pending", "waited", b"waited", "why", b"why"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_finish", b"_finish", "_finish_bound", b"_finish_bound", "_rank", b"_rank", "_slurm_start", b"_slurm_start", "_start", b"_start", "_start_bound", b"_start_bound", "_waited", b"_waited", "finish", b"finish", "finish_bound", b"finish_bound", "forecast", b"forecast", "help", b"help", "job_id", b"job_id", "rank", b"rank", "slurm_start", b"slurm_start", "start", b"start", "start_bound", b"start_bound", "state", b"state", "tasks", b"tasks", "tasks_pending", b"tasks_pending", "waited", b"waited", "waits_for", b"waits_for", "why", b"why"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__finish: _TypeAlias = _typing.Literal["finish"]  # noqa: Y015
     _WhichOneofArgType__finish: _TypeAlias = _typing.Literal["_finish", b"_finish"]  # noqa: Y015
+    _WhichOneofReturnType__finish_bound: _TypeAlias = _typing.Literal["finish_bound"]  # noqa: Y015
+    _WhichOneofArgType__finish_bound: _TypeAlias = _typing.Literal["_finish_bound", b"_finish_bound"]  # noqa: Y015
+    _WhichOneofReturnType__rank: _TypeAlias = _typing.Literal["rank"]  # noqa: Y015
+    _WhichOneofArgType__rank: _TypeAlias = _typing.Literal["_rank", b"_rank"]  # noqa: Y015
+    _WhichOneofReturnType__slurm_start: _TypeAlias = _typing.Literal["slurm_start"]  # noqa: Y015
+    _WhichOneofArgType__slurm_start: _TypeAlias = _typing.Literal["_slurm_start", b"_slurm_start"]  # noqa: Y015
     _WhichOneofReturnType__start: _TypeAlias = _typing.Literal["start"]  # noqa: Y015
     _WhichOneofArgType__start: _TypeAlias = _typing.Literal["_start", b"_start"]  # noqa: Y015
     _WhichOneofReturnType__start_bound: _TypeAlias = _typing.Literal["start_bound"]  # noqa: Y015
@@ -760,6 +798,12 @@ class Outlook(_message.Message):
     _WhichOneofArgType__waited: _TypeAlias = _typing.Literal["_waited", b"_waited"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__finish) -> _WhichOneofReturnType__finish | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__finish_bound) -> _WhichOneofReturnType__finish_bound | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rank) -> _WhichOneofReturnType__rank | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__slurm_start) -> _WhichOneofReturnType__slurm_start | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__start) -> _WhichOneofReturnType__start | None: ...
     @_typing.overload

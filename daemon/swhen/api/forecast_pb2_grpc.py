@@ -28,8 +28,8 @@ if _version_not_supported:
 class ForecastsStub:
     """One daemon answers for one cluster. No call submits or changes a job.
 
-    A well-formed question for which there are no honest odds succeeds, with a status other than OK
-    and a reason. Otherwise calls fail with:
+    A well-formed question for which there are no honest odds succeeds, with no `wait`, a status other
+    than OK and a reason. Otherwise calls fail with:
     INVALID_ARGUMENT    a value out of range, or too large a batch
     UNAUTHENTICATED     no valid MUNGE credential
     PERMISSION_DENIED   a user that the caller may not ask for, or an operator's call
@@ -104,8 +104,8 @@ class ForecastsStub:
 class ForecastsServicer:
     """One daemon answers for one cluster. No call submits or changes a job.
 
-    A well-formed question for which there are no honest odds succeeds, with a status other than OK
-    and a reason. Otherwise calls fail with:
+    A well-formed question for which there are no honest odds succeeds, with no `wait`, a status other
+    than OK and a reason. Otherwise calls fail with:
     INVALID_ARGUMENT    a value out of range, or too large a batch
     UNAUTHENTICATED     no valid MUNGE credential
     PERMISSION_DENIED   a user that the caller may not ask for, or an operator's call
@@ -260,8 +260,8 @@ def add_ForecastsServicer_to_server(servicer, server):
 class Forecasts:
     """One daemon answers for one cluster. No call submits or changes a job.
 
-    A well-formed question for which there are no honest odds succeeds, with a status other than OK
-    and a reason. Otherwise calls fail with:
+    A well-formed question for which there are no honest odds succeeds, with no `wait`, a status other
+    than OK and a reason. Otherwise calls fail with:
     INVALID_ARGUMENT    a value out of range, or too large a batch
     UNAUTHENTICATED     no valid MUNGE credential
     PERMISSION_DENIED   a user that the caller may not ask for, or an operator's call

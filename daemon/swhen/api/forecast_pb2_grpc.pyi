@@ -29,8 +29,8 @@ GRPC_VERSION: str
 class ForecastsStub:
     """One daemon answers for one cluster. No call submits or changes a job.
 
-    A well-formed question for which there are no honest odds succeeds, with a status other than OK
-    and a reason. Otherwise calls fail with:
+    A well-formed question for which there are no honest odds succeeds, with no `wait`, a status other
+    than OK and a reason. Otherwise calls fail with:
       INVALID_ARGUMENT    a value out of range, or too large a batch
       UNAUTHENTICATED     no valid MUNGE credential
       PERMISSION_DENIED   a user that the caller may not ask for, or an operator's call
@@ -70,8 +70,8 @@ class ForecastsStub:
 class ForecastsAsyncStub(ForecastsStub):
     """One daemon answers for one cluster. No call submits or changes a job.
 
-    A well-formed question for which there are no honest odds succeeds, with a status other than OK
-    and a reason. Otherwise calls fail with:
+    A well-formed question for which there are no honest odds succeeds, with no `wait`, a status other
+    than OK and a reason. Otherwise calls fail with:
       INVALID_ARGUMENT    a value out of range, or too large a batch
       UNAUTHENTICATED     no valid MUNGE credential
       PERMISSION_DENIED   a user that the caller may not ask for, or an operator's call
@@ -107,8 +107,8 @@ class ForecastsAsyncStub(ForecastsStub):
 class ForecastsServicer(metaclass=_abc_1.ABCMeta):
     """One daemon answers for one cluster. No call submits or changes a job.
 
-    A well-formed question for which there are no honest odds succeeds, with a status other than OK
-    and a reason. Otherwise calls fail with:
+    A well-formed question for which there are no honest odds succeeds, with no `wait`, a status other
+    than OK and a reason. Otherwise calls fail with:
       INVALID_ARGUMENT    a value out of range, or too large a batch
       UNAUTHENTICATED     no valid MUNGE credential
       PERMISSION_DENIED   a user that the caller may not ask for, or an operator's call

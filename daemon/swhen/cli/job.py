@@ -13,36 +13,77 @@ from swhen.jobs import wording
 from swhen.jobs.resizing import Size
 from swhen.jobs.to_json import to_json
 
+_OPEN = ("PENDING", "RUNNING", "SUSPENDED")
+_JOB_ID = re.compile(r"(\d{1,10})(?:_(\d{1,9})|\+(\d{1,4})|_\[.*)?", re.ASCII)
+
 
 @click.command("job")
-@click.argument("job_id")
+@click.argument("job_id", nargs=-1, required=True)
 @forecast_options.address_option
 @json_option
-def command(job_id: str, address: str | None, as_json: bool) -> None:
-    """Say when a submitted job will start, given the time that it has waited, and why it waits.
-    Of a job that has been resized, show its sizes over time.
+def command(job_id: tuple[str, ...], address: str | None, as_json: bool) -> None:
+    """Say when a submitted job will start and finish, and why it waits.
+
+    Of several jobs, such as a pipeline, also say when the last will finish. Of a job that has been
+    resized, show its sizes over time.
 
     \b
       swhen job 4711
-      swhen job 4711_3     one task of an array
+      swhen job 4711_3            one task of an array
+      swhen job 4711 4712 4713
     """
-    if not (
-        match := re.fullmatch(r"(\d{1,10})(?:_(\d{1,9})|\+(\d{1,4})|_\[.*)?", job_id, re.ASCII)
-    ):
+    names = [name for word in job_id for name in re.split(r",(?![^[]*])", word)]
+    wanted = {name: _parse(name) for name in names}
+    with Client(address) as client:
+        answers = {name: _ask(client, *job) for name, job in wanted.items()}
+    outlooks = [outlook for outlook, _ in answers.values() if outlook]
+    if as_json:
+        jobs = [(to_json(outlook) or {}) | {"sizes": sizes} for outlook, sizes in answers.values()]
+        forecast_options.echo_json(
+            jobs[0] if len(names) == 1 else {"jobs": jobs} | _last_finish(outlooks)
+        )
+        return
+    for name, (outlook, sizes) in answers.items():
+        display.say(_sentences(outlook, name) if outlook else [f"job {name}: it is over"])
+        if outlook and outlook.forecast.wait and len(answers) == 1:
+            display.draw(outlook.forecast.wait)
+        if sizes:
+            _show_sizes(sizes)
+        display.say([""] * (len(answers) > 1))
+    if len(answers) > 1 and outlooks:
+        display.say([_together(outlooks)])
+
+
+def _parse(name: str) -> tuple[int, int | None]:
+    if not (match := _JOB_ID.fullmatch(name)):
         raise click.BadParameter(
-            f"it must be like 4711 or 4711_3, not {job_id!r}", param_hint="JOB_ID"
+            f"it must be like 4711 or 4711_3, not {name!r}", param_hint="JOB_ID"
         )
     base, task, component = match.groups()
-    with Client(address) as client:
-        outlook, sizes = _ask(client, int(base) + int(component or 0), int(task) if task else None)
-    if as_json:
-        forecast_options.echo_json((to_json(outlook) or {}) | {"sizes": sizes})
-        return
-    display.say(_sentences(outlook, job_id) if outlook else [f"job {job_id}: it is over"])
-    if outlook and outlook.forecast.wait:
-        display.draw(outlook.forecast.wait)
-    if sizes:
-        _show_sizes(sizes)
+    return int(base) + int(component or 0), int(task) if task else None
+
+
+def _last_finish(outlooks: Sequence[Outlook]) -> dict[str, int | None]:
+    """The latest of their own, which is exact for a chain, and early for jobs side by side."""
+    finishes = [each.finish for each in outlooks]
+    bounds = [each.finish_bound or (each.state not in _OPEN and each.finish) for each in outlooks]
+    return {
+        name: max(filter(None, times)) if times and all(times) else None
+        for name, times in (("finish", finishes), ("finish_bound", bounds))
+    }
+
+
+def _together(outlooks: Sequence[Outlook]) -> str:
+    last, now = _last_finish(outlooks), outlooks[-1].forecast.as_of
+    if not last["finish"]:
+        unknown = next(each.job_id for each in outlooks if not each.finish)
+        return f"all together: no finish is in sight for job {unknown}"
+    return f"all together: {_finish('last ', last['finish'], last['finish_bound'], now)}"
+
+
+def _finish(which: str, likely: int, bound: int | None, now: int) -> str:
+    said = f"{'likely ' * (likely > now)}{which}finish: {display.at(likely, now)}"
+    return f"{said}; 90% by {display.at(bound, now)}" if bound and bound > now else said
 
 
 def _ask(client: Client, job_id: int, task: int | None) -> tuple[Outlook | None, list[Size]]:
@@ -85,21 +126,25 @@ def _sentences(outlook: Outlook, name: str) -> Iterator[str]:
     forecast, now = outlook.forecast, outlook.forecast.as_of
     is_waiting, is_array = forecast.status is not Status.NOT_WAITING, outlook.tasks > 1
     if forecast.wait:
-        start, odds, *finish = wording.sentences(forecast)
+        start, odds, *_ = wording.sentences(forecast)
         yield f"job {name}: {'its next task is ' * is_array}{start}"
-        yield from [odds] if is_array else [odds, *finish]
+        yield odds
         yield f"why it waits: {outlook.why}"
     else:
         yield f"job {name}: {outlook.why if is_waiting else forecast.reason}"
     if outlook.help:
         yield f"what would help: {outlook.help}"
+    if forecast.wait and forecast.caveat:
+        yield forecast.caveat
+    if forecast.wait and outlook.slurm_start:
+        yield f"Slurm's own estimate: {display.at(max(now, outlook.slurm_start), now)}"
     if is_array and outlook.tasks_pending:
         yield f"{outlook.tasks_pending:,} of its {outlook.tasks:,} tasks are pending"
-    if is_array or not forecast.wait:
-        first, last = ("first ", "last ") if is_array else ("", "")
-        for what, moment in ((f"{first}start", outlook.start), (f"{last}finish", outlook.finish)):
-            if moment:
-                yield f"{'likely ' * (moment > now)}{what}: {display.at(moment, now)}"
+    if outlook.start and (is_array or not forecast.wait):
+        first = "first " * is_array
+        yield f"{'likely ' * (outlook.start > now)}{first}start: {display.at(outlook.start, now)}"
+    if outlook.finish:
+        yield _finish("last " * is_array, outlook.finish, outlook.finish_bound, now)
     if forecast.request:
         so_far = outlook.waited if is_waiting else 0
         waited = f"; it has waited {wording.span(so_far)}" if so_far else ""

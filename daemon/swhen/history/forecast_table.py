@@ -9,8 +9,6 @@ from sqlite_utils import Database
 from swhen.jobs.curve import HORIZONS, WaitCurve
 from swhen.jobs.job import Job, JobKey
 
-_ODDS = struct.Struct(f"<{len(HORIZONS)}f")
-
 StoredForecast = tuple[JobKey, int, WaitCurve]
 """A job, when it queued, and its odds then."""
 
@@ -30,7 +28,7 @@ class ForecastTable:
         self._db = db
 
     def add(self, forecasts: Iterable[StoredForecast]) -> None:
-        rows = ((*key, made, _ODDS.pack(*curve.probabilities)) for key, made, curve in forecasts)
+        rows = ((*key, made, _packed(curve)) for key, made, curve in forecasts)
         with self._db.atomic():
             self._db.conn.executemany(
                 "REPLACE INTO forecasts (submit, base_id, task, made, odds) VALUES (?, ?, ?, ?, ?)",
@@ -55,7 +53,15 @@ class ForecastTable:
             " WHERE submit >= ? AND made = eligible ORDER BY submit DESC LIMIT ?",
             [since, at_most],
         )
-        return [
-            ForecastOutcome(made, WaitCurve(_ODDS.unpack(odds)), *rest)
-            for made, odds, *rest in rows
-        ]
+        return [ForecastOutcome(made, _unpacked(odds), *rest) for made, odds, *rest in rows]
+
+
+def _packed(curve: WaitCurve) -> bytes:
+    """Little-endian floats: the odds at the horizons, and then any quantiles."""
+    values = *curve.probabilities, *curve.quantiles
+    return struct.pack(f"<{len(values)}f", *values)
+
+
+def _unpacked(data: bytes) -> WaitCurve:
+    values = struct.unpack(f"<{len(data) // 4}f", data)
+    return WaitCurve(values[: len(HORIZONS)], values[len(HORIZONS) :])

@@ -126,9 +126,9 @@ class JobTable:
                 key = text, request.user, request.name, request.work_dir
                 if (submission := submissions.get(key)) is None:
                     submission = submissions[key] = decode_submission(text, request)
-            array = (base_id, task) if task >= 0 else (None, None)
+            array_id, index = (base_id, task) if task >= 0 else (None, None)
             outcome = State[state], eligible, start, end, allocation, priority
-            yield Job(job_id, submit, request, *outcome, *array, _NOT_STORED, submission)
+            yield Job(job_id, submit, request, *outcome, array_id, index, _NOT_STORED, submission)
 
 
 def _to_row(job: Job) -> tuple[Any, ...]:

@@ -27,6 +27,12 @@ class Outlook:
     """When it ended, or is likely to; for an array, its last task."""
     tasks: int = 0
     tasks_pending: int = 0
+    rank: int | None = None
+    """Its place among the jobs that compete for its partition, from 1."""
+    waits_for: tuple[int, ...] = ()
+    slurm_start: int | None = None
+    """When Slurm itself expects it to start."""
+    finish_bound: int | None = None
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from swhen.jobs.curve import WaitCurve
+from swhen.jobs.errors import SwhenError
 from swhen.jobs.job import Request
 
 
 class Status(Enum):
-    """Every status but OK comes with a sentence in place of odds."""
+    """Every status but OK comes with a sentence. Only OK, DEFERRED and BLOCKED can have odds."""
 
     UNSPECIFIED = auto()
     """One that a later version of the daemon has added."""
@@ -27,6 +28,14 @@ class Status(Enum):
     BLOCKED = auto()
     """A limit, a reservation, maintenance or nodes out of service stand in the job's way."""
     NOT_WAITING = auto()
+
+
+class NoStartError(SwhenError):
+    """No start time can be given for a job."""
+
+    def __init__(self, status: Status, why: str, help: str = "") -> None:
+        super().__init__(why)
+        self.status, self.help = status, help
 
 
 class RunTime(NamedTuple):

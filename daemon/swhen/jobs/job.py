@@ -114,6 +114,8 @@ class Job(NamedTuple):
     waiting: PendingInfo = PendingInfo()
     submission: Submission | None = None
     """Its options as they now stand, where its source tells more than the request's totals."""
+    is_completing: bool = False
+    """Whether its work is over, and its nodes are about to be free."""
 
     @property
     def key(self) -> JobKey:

@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 NO_LIMIT = 0
 """As a time limit, and as sbatch has it, this asks for none."""
-HETEROGENEOUS = "the parts of a heterogeneous job start together, which swhen does not forecast"
 UNTOLD_CONSTRAINTS = "constraints"
 """In `unmodelled`, for those of which an older client or plugin tells only that there are some."""
+HETEROGENEOUS = (
+    "a heterogeneous job's parts start together, so ask `swhen forecast` for all at once"
+)
 
 
 class Submission(NamedTuple):
@@ -86,6 +88,16 @@ class Submission(NamedTuple):
         if self.has_dependency:
             return "the job has a dependency, so its wait begins only when that is met"
         return "the job has a begin time, so its wait begins only then" if self.begins_later else ""
+
+    @property
+    def untimed_deferral(self) -> str:
+        """Its deferral, if it does not tell for how long."""
+        flags = self.has_dependency and not self.dependency, self.begins_later and not self.begin
+        if not (self.is_held or any(flags)):
+            return ""
+        return Submission(
+            is_held=self.is_held, has_dependency=flags[0], begins_later=flags[1]
+        ).deferral
 
 
 def with_flags(submission: Submission, now: float) -> Submission:

@@ -22,5 +22,8 @@ def to_json(value: Any) -> Any:
     if hasattr(value, "_asdict"):
         return to_json(value._asdict())
     if isinstance(value, dict):
-        return {name: v if type(v) in _SCALARS else to_json(v) for name, v in value.items()}
+        fields = {name: v if type(v) in _SCALARS else to_json(v) for name, v in value.items()}
+        if isinstance(curve := value.get("wait"), WaitCurve):
+            fields["wait_quantiles"] = list(curve.quantiles)
+        return fields
     return [to_json(item) for item in value]

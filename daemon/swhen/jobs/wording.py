@@ -20,6 +20,8 @@ def sentences(forecast: Forecast) -> list[str]:
         return [f"no odds: {forecast.reason}"]
     odds = (f"{span(wait)} {percent(curve.probability_within(wait))}" for wait in _SHOWN_WAITS)
     lines = [_start(curve, forecast.as_of), f"odds of starting within {' | '.join(odds)}"]
+    if forecast.reason:
+        lines.append(f"why it waits: {forecast.reason}")
     if forecast.run_time:
         lines.append(_finish(curve, forecast.run_time, forecast.as_of))
     return [*lines, forecast.caveat] if forecast.caveat else lines

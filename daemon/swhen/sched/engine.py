@@ -69,7 +69,7 @@ class Timeline:
     """What runs where and when in one future, and what is kept for whom."""
 
     def __init__(self, tables: Tables, running: int, horizon: int = NEVER) -> None:
-        """The first so many runs are of running jobs. Nothing is known from `horizon` on."""
+        """The first so many runs are of running jobs. No job is started from `horizon` on."""
         self.tables, self.running, self.horizon = tables, running, horizon
 
     @cached_property
@@ -78,11 +78,9 @@ class Timeline:
         return Run(*self.tables.runs.T)
 
     def earliest(self, probe: Probe) -> tuple[int, Ints]:
-        """When one more job could start, and the rows of its parts; NEVER if not by the horizon."""
-        latest = min(probe.not_after, self.horizon - 1)
-        terms = *probe[2:5], latest, probe.reservation, probe.preemption_class
+        """When one more job could start, and the rows of its parts; or NEVER and none."""
         job = _arrays_of(probe.shape, tuple(probe.charges))
-        time, parts = _model.earliest(self.tables, self.events, job, probe.mask, terms)
+        time, parts = _model.earliest(self.tables, self.events, job, probe.mask, probe[2:8])
         return time, _rows(parts, self.tables.parts)
 
     def with_job(self, probe: Probe, start: int, end: int, parts: Ints) -> "Timeline":

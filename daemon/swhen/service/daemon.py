@@ -184,6 +184,8 @@ class Daemon:
         config = self._config
         for part, reason in self._components.problems().items():
             self._tracker.note(part, reason)
+        if isinstance(self._queue, PolledQueue):
+            self._tracker.note("roll-outs", self._queue.projector.failure)
         probe = self._queue.forecast(Submission())
         gives_odds = probe.status not in _NOT_SERVING
         self._components.server.report_health(gives_odds)

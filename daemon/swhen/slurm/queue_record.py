@@ -89,6 +89,7 @@ def jobs_of(record: QueueRecord) -> list[Job]:
         end=record.end if is_over else None,
         allocation=allocation if start else Allocation(),
         priority=record.priority or None,
+        is_completing=record.state == "COMPLETING",
         submission=record.submission,
     )
     if state is State.PENDING:

@@ -1,6 +1,7 @@
 """From a history's jobs to the samples that a model learns from."""
 
 from array import array
+from collections import deque
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -16,6 +17,7 @@ from swhen.wait.samples import Floats, Samples
 from swhen.wait.sampling import burst_weight, draw, recency, stable_random
 
 _SECOND_LOOK_WEIGHT = 0.5
+_MAX_SNAPSHOTS = 40_000
 
 
 def collect(
@@ -54,6 +56,26 @@ def collect(
     queued, start, abandoned = _times(looked_at).T
     weight = weights[at] * np.where(waited > 0, _SECOND_LOOK_WEIGHT, 1)
     return Samples(features, at, waited, queued + waited, start, abandoned, weight, lots[at])
+
+
+def samples_of(
+    jobs: Sequence[Job], snapshots: Iterable[Snapshot], names: tuple[str, ...]
+) -> Samples:
+    """One for each of the daemon's latest snapshots that has just these values."""
+    positions = {job.key: position for position, job in enumerate(jobs)}
+    seen: deque[tuple[int, int, Floats]] = deque(maxlen=_MAX_SNAPSHOTS)
+    for key, taken, its_names, values in snapshots:
+        if its_names == names and key in positions and jobs[positions[key]].queued_at == taken:
+            seen.append((taken, positions[key], np.array(values)))
+    rows = sorted(seen, key=lambda row: row[:2])
+    at = np.array([row[1] for row in rows], np.intp)
+    chosen = [jobs[position] for position in at]
+    features = np.array([row[2] for row in rows]).reshape(len(rows), len(names))
+    lots = np.array([stable_random(job, "draw") for job in chosen])
+    queued, start, abandoned = _times(chosen).T
+    return Samples(
+        features, at, np.zeros(len(at)), queued, start, abandoned, burst_weight(chosen), lots
+    )
 
 
 def _age_for(job: Job) -> int:

@@ -1,5 +1,6 @@
 """From a submission to a forecast: defaults, sanity, features, models."""
 
+from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -15,23 +16,27 @@ from swhen.jobs.curve import WaitCurve
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.events import Change, Event, timeline_until
 from swhen.jobs.forecast import Forecast, RunTime, Status
-from swhen.jobs.job import Job, JobKey, Request
+from swhen.jobs.job import Job, Request
 from swhen.jobs.obstacles import beyond_the_history
 from swhen.jobs.outages import outage, reserved
 from swhen.jobs.site import Site
 from swhen.jobs.submission import HETEROGENEOUS, Submission
 from swhen.jobs.totals import caveat, least_submission, partitions_for, to_request, with_whole_nodes
+from swhen.projection.preemption import can_be_preempted
 from swhen.runtime import training as run_time_training
+from swhen.runtime.draws import RunTimeDraws
 from swhen.runtime.model import RunTimeModel
 from swhen.runtime.predictor import RunTimePredictor
 from swhen.runtime.user_history import UserHistory
 from swhen.sched.feasibility import objection
 from swhen.wait import training
+from swhen.wait.correction import Correction
 from swhen.wait.model import WaitModel
 from swhen.wait.registry import MODELS
 from swhen.wait.remaining_wait import remaining_wait
 from swhen.wait.risks import RiskStats
 
+_MAX_SUBMISSIONS = 20_000
 MAX_RECALLED = 150_000
 """The most past jobs that a forecaster starts from, which bounds the daemon's memory."""
 
@@ -46,6 +51,8 @@ class Models:
     load_error: str = ""
     """Why one that is stored could not be loaded."""
 
+    correction: Correction | None = None
+
     @classmethod
     def load(cls, store: Store, name: str) -> Self:
         try:
@@ -53,17 +60,20 @@ class Models:
         except SwhenError as error:
             run_time, load_error = None, str(error)
         try:
-            wait = training.load(store, name)
+            wait, correction = training.load(store, name), training.load_correction(store, name)
         except SwhenError as error:
             return cls(None, run_time, str(error), str(error))
-        return cls(
-            wait, run_time, "" if wait else f"no {name} model has been trained yet", load_error
-        )
+        why = "" if wait else f"no {name} model has been trained yet"
+        return cls(wait, run_time, why, load_error, correction)
 
     def with_fallback(self, old: "Models") -> "Models":
         """With the old ones in place of any that are missing."""
         wait = self.wait or old.wait
-        return Models(wait, self.run_time or old.run_time, "" if wait else self.why_no_wait_model)
+        why, correction = (
+            "" if wait else self.why_no_wait_model,
+            (self if self.wait else old).correction,
+        )
+        return Models(wait, self.run_time or old.run_time, why, correction=correction)
 
 
 class Forecaster:
@@ -74,8 +84,9 @@ class Forecaster:
         self._run_times = RunTimePredictor(None)
         self._latest_requests: dict[str, Request] = {}
         self.record = RiskStats()
-        self.first_odds: dict[JobKey, WaitCurve] = {}
-        """What each pending job was told as it queued. The daemon fills this in."""
+        self.draws = RunTimeDraws()
+        self.submissions: deque[tuple[int, Request]] = deque(maxlen=_MAX_SUBMISSIONS)
+        """The latest jobs to queue, and when."""
         self.limits = AccountingLimits()
         self.use(Models.load(store, model))
 
@@ -109,11 +120,11 @@ class Forecaster:
         job = event.job
         self._latest_requests[job.request.user] = job.request
         if event.change is Change.QUEUED:
+            self.submissions.append((event.time, job.request))
             self.record.queued(job, self.run_time(job.request, event.time))
-        else:
-            self.first_odds.pop(job.key, None)
         if event.change is Change.ENDED:
             self.record.ended(job)
+            self.draws.learn(job)
 
     def requests(self, submission: Submission) -> list[Request]:
         """One for each partition, with the defaults. Without accounting to ask, the account and
@@ -130,7 +141,7 @@ class Forecaster:
         return [completed(name) for name in partitions_for(submission, site)]
 
     def forecast(self, submission: Submission, now: int) -> Forecast:
-        """For a job that would be submitted now."""
+        """For a job that would be submitted now, from the history alone."""
         site, requests = self.site, self.requests(submission)
         # Slurm passes over a partition that is too small, but refuses a list with an unknown one.
         unknown = [each for each in requests if not site.partition(each.partition)]
@@ -151,7 +162,7 @@ class Forecaster:
         model, request = self.models.wait, verdict[0]
         assert model is not None
         entry = self.state.pending.get(job.key) or QueuedJob(job.request, now)
-        wait = remaining_wait(model, self.state, entry, now, self.first_odds.get(job.key))
+        wait = remaining_wait(model, self.state, entry, now)
         return Forecast(Status.OK, now, "", request, wait, self.run_time(request, now), model.name)
 
     def runnable(self, submission: Submission, now: int) -> list[Request]:
@@ -171,10 +182,13 @@ class Forecaster:
     def run_time(self, request: Request, now: int) -> RunTime | None:
         return self._run_times.predict(request._replace(partition=request.partitions[0]), now)
 
-    def preemption_risk(self, partition: str) -> float | None:
+    def preemption_risk(self, partition: str, qos: str = "") -> float | None:
         """The share of its recent jobs that were preempted; None where none can be."""
         rules = self.site.partition(partition)
-        return self.record.preempted_share(partition) if rules and rules.is_preemptible else None
+        can_be = bool(rules and rules.is_preemptible)
+        if self.site.config.preempt_type:
+            can_be = can_be_preempted(partition, qos, self.site, self.limits)
+        return self.record.preempted_share(partition) if can_be else None
 
     def _objection(self, request: Request, shape: Submission, job: Job | None = None) -> str:
         asked = (job.submission or least_submission(request)) if job else shape

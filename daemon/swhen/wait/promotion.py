@@ -54,7 +54,4 @@ def recalibrated(model: WaitModel, samples: Samples) -> WaitModel:
 
 
 def brier_score(model: WaitModel, samples: Samples) -> float:
-    """The weighted mean squared error, over the horizons that have passed for each sample."""
-    counts, in_time = np.stack([samples.outcomes(horizon) for horizon in HORIZONS], axis=-1)
-    errors = (model.predict(samples.features) - in_time) ** 2
-    return float(np.average(errors, weights=counts * samples.weight[:, None]))
+    return samples.brier_score(model.predict(samples.features))

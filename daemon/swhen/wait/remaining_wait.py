@@ -8,23 +8,10 @@ from swhen.jobs.curve import HORIZONS, WaitCurve
 from swhen.wait.model import WaitModel
 
 
-def remaining_wait(
-    model: WaitModel, state: QueueState, entry: QueuedJob, now: int, first: WaitCurve | None = None
-) -> WaitCurve:
-    """The odds that one of `state.pending` starts within each horizon, counted from `now`.
-
-    `first` is the curve that it got as it queued, if that is known.
-    """
+def remaining_wait(model: WaitModel, state: QueueState, entry: QueuedJob, now: int) -> WaitCurve:
+    """The odds that one of `state.pending` starts within each horizon, counted from `now`."""
     curve = WaitCurve(tuple(model.predict(np.array([state.features_of(entry, now)]))[0].tolist()))
-    if not model.learns_from_waiting:
-        return renormalised(first or curve, entry.waited(now))
-    return midway(curve, renormalised(first, entry.waited(now))) if first else curve
-
-
-def midway(one: WaitCurve, other: WaitCurve) -> WaitCurve:
-    """A job's first curve and its latest err in different ways, so their mean beats either."""
-    pairs = zip(one.probabilities, other.probabilities, strict=True)
-    return WaitCurve(tuple((a + b) / 2 for a, b in pairs))
+    return curve if model.learns_from_waiting else renormalised(curve, entry.waited(now))
 
 
 def renormalised(curve: WaitCurve, waited: float) -> WaitCurve:

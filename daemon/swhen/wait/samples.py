@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from swhen.jobs.curve import HORIZONS
+
 Floats = NDArray[np.float64]
 Indexes = NDArray[np.intp]
 Mask = NDArray[np.bool_]
@@ -61,3 +63,8 @@ class Samples:
         """
         deadline = self.seen + horizon
         return deadline <= np.minimum(self.abandoned, self.now), self.start < deadline
+
+    def brier_score(self, curves: Floats) -> float:
+        """The weighted mean squared error, over the horizons that have passed for each sample."""
+        counts, in_time = np.stack([self.outcomes(horizon) for horizon in HORIZONS], axis=-1)
+        return float(np.average((curves - in_time) ** 2, weights=counts * self.weight[:, None]))

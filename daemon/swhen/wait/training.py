@@ -1,6 +1,6 @@
 """Training a wait model on a store's history, and getting it back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,6 +11,9 @@ from swhen.jobs.errors import SwhenError
 from swhen.jobs.job import Job
 from swhen.jobs.site import Site
 from swhen.jobs.units import DAY
+from swhen.wait import correction
+from swhen.wait.boosted.model import BoostedModel
+from swhen.wait.correction import Correction
 from swhen.wait.dataset import collect
 from swhen.wait.model import WaitModel
 from swhen.wait.promotion import retrain
@@ -38,6 +41,7 @@ def train(store: Store, name: str, now: int | None = None) -> str:
         announcements=store.reservations.read(),
         snapshots=store.snapshots.read(jobs[0].submit) if jobs else (),
     ).as_of(now)
+    verdicts = [_train_correction(store, jobs, now)] if jobs and kind is BoostedModel else []
     del jobs
 
     old = None
@@ -46,7 +50,7 @@ def train(store: Store, name: str, now: int | None = None) -> str:
     model, verdict = retrain(kind, old, samples)
     store.models.save(name, now, model.to_bytes())
     done = f"trained the {name} wait model on {np.count_nonzero(samples.waited == 0):,} jobs"
-    return f"{done}; {verdict}" if verdict else done
+    return "; ".join(filter(None, [done, verdict, *verdicts]))
 
 
 def load(store: Store, name: str) -> WaitModel | None:
@@ -55,6 +59,22 @@ def load(store: Store, name: str) -> WaitModel | None:
         return None if data is None else MODELS[name].from_bytes(data)
     except ValueError as error:
         raise SwhenError(f"the {name} model needs training again: {error}") from error
+
+
+def load_correction(store: Store, name: str) -> Correction | None:
+    """It reads the boosted model's features, so it goes with no other."""
+    data = store.models.load(correction.NAME) if name == BoostedModel.name else None
+    try:
+        return Correction.from_bytes(data) if data else None
+    except ValueError as error:
+        raise SwhenError(f"the {correction.NAME} needs training again: {error}") from error
+
+
+def _train_correction(store: Store, jobs: Sequence[Job], now: int) -> str:
+    trees, verdict = correction.learn(jobs, store.snapshots.read(jobs[0].submit), now)
+    if trees or store.models.load(correction.NAME):
+        store.models.save(correction.NAME, now, trees.to_bytes() if trees else b"")
+    return verdict
 
 
 def end_of(jobs: Iterable[Job]) -> int:

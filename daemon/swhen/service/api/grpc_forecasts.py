@@ -67,7 +67,7 @@ class ForecastsService(ForecastsServicer):
             self._handlers.rate_limiter.slow_call(caller),
         ):
             while context.is_active():
-                polled = queue.polled
+                polled = queue.listed
                 update = pb.WatchResponse(responses=self._batch(caller, request.requests))
                 if request.HasField("jobs"):
                     update.jobs.CopyFrom(

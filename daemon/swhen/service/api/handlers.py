@@ -34,7 +34,7 @@ from swhen.jobs.submission_bounds import check_bounds
 from swhen.service.api import auth
 from swhen.service.api.auth import Caller, RateLimiter
 from swhen.service.dispatching.service import DispatchService
-from swhen.service.queue.cache import QueueCache, QueueUnavailableError
+from swhen.service.queue.cache import QueueCache, QueueSnapshot, QueueUnavailableError
 from swhen.service.status import StatusTracker
 
 _PATIENCE = 3.0
@@ -59,6 +59,7 @@ class RequestHandlers:
 
     def forecast(self, caller: Caller, submission: Submission) -> Forecast:
         self.rate_limiter.charge(caller)
+        self.queue.catch_up()
         return self.queue.forecast(_checked(caller, submission))
 
     def forecasts(self, caller: Caller, submissions: Sequence[Submission]) -> list[Forecast]:
@@ -66,6 +67,7 @@ class RequestHandlers:
             raise SwhenError(f"a call may ask for {MAX_BATCH} forecasts, not {len(submissions):,}")
         self.rate_limiter.charge(caller, len(submissions))
         checked = [_checked(caller, submission) for submission in submissions]
+        self.queue.catch_up()
         return [self.queue.forecast(submission) for submission in checked]
 
     def advise(self, caller: Caller, submission: Submission) -> Advice:
@@ -80,10 +82,11 @@ class RequestHandlers:
         user = caller.subject(user)
         is_current = self._catch_up(caller, self.queue.last_submission_of(user))
         snapshot = self.queue.snapshot()
-        ids = snapshot.job_index.pending_ids(user)
+        ids = snapshot.listed_jobs.pending_ids(user)
         self.rate_limiter.charge(caller, min(len(ids), MAX_BATCH) + 1)
         outlooks = tuple(
-            self._outlook(caller, snapshot.job_index.find(each)) for each in ids[:MAX_BATCH]
+            self._outlook(caller, snapshot, snapshot.listed_jobs.find(each))
+            for each in ids[:MAX_BATCH]
         )
         note = "" if is_current else "jobs submitted in the last moments are not shown yet"
         return Outlooks(outlooks, len(ids) - len(outlooks), note, snapshot.age)
@@ -92,17 +95,17 @@ class RequestHandlers:
         """A job that the caller may not see is answered exactly as one that does not exist."""
         self.rate_limiter.charge(caller, _ADVICE_COST)
 
-        def find() -> list[Job]:
-            tasks = self.queue.snapshot().job_index.find(job_id, task)
+        def find(snapshot: QueueSnapshot) -> list[Job]:
+            tasks = snapshot.listed_jobs.find(job_id, task)
             return [job for job in tasks if self._may_see(caller, job.request.user)]
 
-        if not find():
+        if not find(self.queue.snapshot()):
             self._catch_up(caller, time.time())
-        if not (tasks := find()):
+        if not (tasks := find(snapshot := self.queue.snapshot())):
             name = job_id if task is None else f"{job_id}_{task}"
             reason = f"no job {name} is known: it is long over, just submitted, or not yours to see"
             raise auth.NotFoundError(reason)
-        outlook = self._outlook(caller, tasks, with_tip=caller.acts_for(tasks[0].request.user))
+        outlook = self._outlook(caller, snapshot, tasks, caller.acts_for(tasks[0].request.user))
         return Outlooks((outlook,), snapshot_age=outlook.forecast.snapshot_age)
 
     def select_queue(
@@ -152,13 +155,15 @@ class RequestHandlers:
             raise auth.NotAllowedError(reason)
         self.retraining_wanted.set()
 
-    def _outlook(self, caller: Caller, tasks: Sequence[Job], with_tip: bool = False) -> Outlook:
-        with self.queue.locked() as (forecaster, site, _, job_index, now, age):
-            explainer = JobExplainer(
-                forecaster, site, job_index, now, partial(self._may_see, caller)
-            )
+    def _outlook(
+        self, caller: Caller, listed: QueueSnapshot, tasks: Sequence[Job], with_tip: bool = False
+    ) -> Outlook:
+        """`listed` is where the tasks were found. A later poll may have come since."""
+        may_see = cache(partial(self._may_see, caller))
+        with self.queue.locked() as latest:
+            explainer = JobExplainer(latest.forecaster, listed.projection, latest.now, may_see)
             outlook = explainer.outlook(tasks, with_tip)
-        return replace(outlook, forecast=replace(outlook.forecast, snapshot_age=age))
+        return replace(outlook, forecast=replace(outlook.forecast, snapshot_age=listed.age))
 
     def _may_see(self, caller: Caller, user: str) -> bool:
         """Users see what squeue would show them. Brokers see only their own users' jobs."""
@@ -166,10 +171,10 @@ class RequestHandlers:
         return caller.acts_for(user) or not (is_private or caller.is_broker)
 
     def _catch_up(self, caller: Caller, moment: float) -> bool:
-        if self.queue.polled <= moment:
+        if self.queue.listed <= moment:
             with contextlib.suppress(auth.RateLimitError), self.rate_limiter.slow_call(caller):
                 self.queue.wait_for_poll(moment, _PATIENCE)
-        return self.queue.polled > moment
+        return self.queue.listed > moment
 
     def _site_name(self) -> str:
         try:

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 
-from swhen.advice.reasons import is_waiting_its_turn
 from swhen.dispatch.decision import Decision
 from swhen.dispatch.dispatcher import Dispatcher
 from swhen.dispatch.engine import EngineType
@@ -18,6 +17,7 @@ from swhen.dispatch.estimates import estimate
 from swhen.dispatch.machines import machines_of
 from swhen.jobs.dispatching import original_partitions
 from swhen.jobs.job import Job, JobKey, Request, State
+from swhen.jobs.reasons import is_waiting_its_turn
 from swhen.jobs.site import Site
 from swhen.jobs.submission import Submission
 from swhen.runtime.model import RunTimeModel

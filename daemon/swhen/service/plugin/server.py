@@ -8,6 +8,7 @@ import logging
 import pwd
 import socket
 import time
+from functools import partial
 from pathlib import Path
 
 from swhen.advice.options import tip
@@ -70,7 +71,12 @@ class PluginServer:
         try:
             with self._queue.locked() as snapshot:
                 forecast = snapshot.forecast(submission)
-                advice = tip(submission, forecast, snapshot.forecaster, snapshot.forecast)
+                advice = tip(
+                    submission,
+                    forecast,
+                    snapshot.forecaster,
+                    partial(snapshot.forecast, is_rough=True),
+                )
         except QueueUnavailableError as error:
             forecast, advice = error.forecast, ""
         malleable = self._resizing.note(call) if call.opts_in else ""

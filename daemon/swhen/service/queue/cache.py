@@ -15,6 +15,8 @@ from swhen.jobs.forecast import Forecast
 from swhen.jobs.job_index import JobIndex
 from swhen.jobs.site import Site
 from swhen.jobs.submission import Submission
+from swhen.projection.projection import Projection
+from swhen.wait.by_rules import RuleForecaster
 from swhen.wait.forecaster import Forecaster, Models
 
 _TURN_SECONDS = 0.002
@@ -30,9 +32,21 @@ class QueueSnapshot(NamedTuple):
     now: int
     age: float
     """Seconds since the queue was read."""
+    projection: Projection | None = None
+    """Only a live cluster has one. It follows `job_index` by the time that it takes to make."""
 
-    def forecast(self, submission: Submission) -> Forecast:
-        return replace(self.forecaster.forecast(submission, self.now), snapshot_age=self.age)
+    @property
+    def listed_jobs(self) -> JobIndex:
+        """Those that users can ask about."""
+        return self.projection.job_index if self.projection else self.job_index
+
+    def forecast(self, submission: Submission, is_rough: bool = False) -> Forecast:
+        if self.projection:
+            rules = RuleForecaster(self.forecaster, self.projection, self.now)
+            forecast = rules.forecast(submission, is_rough)
+        else:
+            forecast = self.forecaster.forecast(submission, self.now)
+        return replace(forecast, snapshot_age=self.age)
 
 
 class QueueUnavailableError(SwhenError):
@@ -50,6 +64,8 @@ class QueueCache(ABC):
         self._last_pause = 0.0
         self.polled = 0
         """Every job submitted before this second is in the job index, unless it is long over."""
+        self.listed = 0
+        """The same for the jobs that users can ask about."""
 
     @contextmanager
     def locked(self) -> Iterator[QueueSnapshot]:
@@ -76,7 +92,7 @@ class QueueCache(ABC):
 
     def wait_for_poll(self, after: float, timeout: float) -> bool:
         with self._news:
-            return self._news.wait_for(lambda: self.polled > after, timeout)
+            return self._news.wait_for(lambda: self.listed > after, timeout)
 
     def last_submission_of(self, user: str) -> float:
         """When the plugin last told of one; zero if it has not lately."""
@@ -94,7 +110,10 @@ class QueueCache(ABC):
     def adopt_models(self, models: Models, store: Store) -> None:
         """Swap them in between two answers. An old one stays if it has no successor."""
 
-    def _announce(self, polled: int) -> None:
+    def catch_up(self) -> None:  # noqa: B027 - optional
+        """Waits a moment, if that lets the latest submissions count in a forecast."""
+
+    def _announce(self, listed: int) -> None:
         with self._news:
-            self.polled = polled
+            self.listed = listed
             self._news.notify_all()

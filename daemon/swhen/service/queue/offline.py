@@ -31,4 +31,5 @@ class OfflineQueue(QueueCache):
         self._snapshot = QueueSnapshot(
             forecaster, forecaster.site, forecaster.limits, JobIndex(jobs), now, 0
         )
-        self._announce(int(time.time()))
+        self.polled = int(time.time())
+        self._announce(self.polled)

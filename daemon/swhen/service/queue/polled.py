@@ -5,14 +5,10 @@ import time
 from array import array
 from collections import Counter
 
-import numpy as np
-
 from swhen.features.extractor import REPLAY_WINDOW
-from swhen.history.forecast_table import StoredForecast
 from swhen.history.snapshot_table import Snapshot
 from swhen.history.store import Store
 from swhen.jobs.associations import AccountingLimits
-from swhen.jobs.curve import WaitCurve
 from swhen.jobs.events import Change, Event
 from swhen.jobs.forecast import Forecast, Status
 from swhen.jobs.job import Job, JobKey, Request, State
@@ -20,8 +16,11 @@ from swhen.jobs.job_index import JobIndex
 from swhen.jobs.site import Site
 from swhen.jobs.submission import Submission
 from swhen.jobs.wording import span
+from swhen.projection.new_jobs import new_job
+from swhen.service.queue import first_forecasts
 from swhen.service.queue.cache import QueueCache, QueueSnapshot, QueueUnavailableError
 from swhen.service.queue.job_diff import events_between, merge, presume_over
+from swhen.service.queue.projector import PolledState, Projector
 from swhen.service.queue.unconfirmed import UnconfirmedSubmissions
 from swhen.service.store_writer import WriteBatch
 from swhen.service.workers.poller import Poll, PollFailure
@@ -44,6 +43,8 @@ class PolledQueue(QueueCache):
         self._submitted: dict[str, float] = {}
         self._fresh_at = -math.inf
         self._failure: PollFailure | None = None
+        self.projector = Projector(self._announce)
+        self._noted = 0
 
     def snapshot(self) -> QueueSnapshot:
         now, age, failure = int(time.time()), time.monotonic() - self._fresh_at, self._failure
@@ -57,7 +58,16 @@ class PolledQueue(QueueCache):
         if age > self.stale_after:
             reason = f"swhend last read the queue {span(age)} ago{cause}"
             raise QueueUnavailableError(Forecast(Status.STALE, now, reason, snapshot_age=age))
-        return QueueSnapshot(self._forecaster, self._site, self._limits, self._job_index, now, age)
+        projection = self.projector.latest
+        is_behind = not projection or self.polled - projection.moment > self.stale_after
+        if is_behind and (self.projector.failure or (self._site.named_nodes and not projection)):
+            reason = self.projector.failure or "swhend has not rolled the queue forward yet"
+            raise QueueUnavailableError(Forecast(Status.STALE, now, reason, snapshot_age=age))
+        known = self._forecaster, self._site, self._limits, self._job_index
+        return QueueSnapshot(*known, now, age, projection)
+
+    def catch_up(self) -> None:
+        self.projector.catch_up()
 
     def age(self) -> float | None:
         return time.monotonic() - self._fresh_at if self.polled else None
@@ -83,11 +93,15 @@ class PolledQueue(QueueCache):
         """Count a submission as queued until a poll decides."""
         self._submitted[submission.user] = sent
         with self._lock:
-            if self._forecaster and not submission.deferral:
-                requests = self._forecaster.requests(submission)
-                partitions = ",".join(request.partition for request in requests)
-                for _ in range(min(tasks, _MAX_TASKS_NOTED)):
-                    self._unconfirmed.add(requests[0]._replace(partition=partitions), sent)
+            if not self._forecaster or submission.deferral or sent < self.polled:
+                return
+            requests = self._forecaster.requests(submission)
+            request = requests[0]._replace(partition=",".join(each.partition for each in requests))
+            tasks, self._noted = min(tasks, _MAX_TASKS_NOTED), self._noted + 1
+            for _ in range(tasks):
+                self._unconfirmed.add(request, sent)
+            job = new_job(submission, request, int(sent), self._noted)
+        self.projector.add([job._replace(array_id=job.job_id, array_task=n) for n in range(tasks)])
 
     def fail(self, failure: PollFailure) -> None:
         self._failure = failure
@@ -102,16 +116,28 @@ class PolledQueue(QueueCache):
         else:
             changed, events = self._absorb(poll)
             snapshots = self._advance(self._forecaster, poll, events)
-            forecasts = _forecasts(self._forecaster, snapshots)
-            waiting = self._forecaster.state.pending
-            self._forecaster.first_odds |= {
-                key: odds for key, _, odds in forecasts if key in waiting
-            }
-            record = WriteBatch(changed, snapshots, forecasts, poll.moment, poll.site)
+            record = self._with_forecasts(self._forecaster, changed, snapshots, poll)
         self._job_index, self._fresh_at = JobIndex(self._jobs.values()), fresh_at
-        self._announce(poll.moment)
-        self._failure = None
+        self.polled, self._failure = poll.moment, None
+        assert self._forecaster is not None
+        if poll.site.named_nodes:
+            learnt = self._forecaster.draws, tuple(self._forecaster.submissions)
+            known = self._job_index, poll.site, self._limits, poll.details
+            self.projector.follow(PolledState(poll.moment, *known, *learnt))
+        else:
+            self._announce(poll.moment)
         return record
+
+    def _with_forecasts(
+        self, forecaster: Forecaster, changed: list[Job], snapshots: list[Snapshot], poll: Poll
+    ) -> WriteBatch:
+        if before := self.projector.confirmed:
+            told = list(first_forecasts.by_rules(forecaster, before, snapshots, self._jobs))
+        else:
+            told = list(first_forecasts.by_history(forecaster, snapshots))
+        kept = {each.key: each for each in (*snapshots, *(snapshot for snapshot, _ in told))}
+        forecasts = [(snapshot.key, snapshot.taken, curve) for snapshot, curve in told]
+        return WriteBatch(changed, list(kept.values()), forecasts, poll.moment, poll.site)
 
     def rebuild(self, store: Store) -> None:
         """Start over from the store's models and recent history. The old answers until then."""
@@ -126,8 +152,6 @@ class PolledQueue(QueueCache):
         forecaster.replay(sorted(jobs.values(), key=lambda job: job.key), until=math.inf)
         if self._forecaster:
             forecaster.use(forecaster.models.with_fallback(self._forecaster.models))
-            told = self._forecaster.first_odds.items()
-            forecaster.first_odds = {k: odds for k, odds in told if k in forecaster.state.pending}
         with self._lock:
             self._forecaster = forecaster
             self._unconfirmed.settle(polled)
@@ -187,14 +211,6 @@ class PolledQueue(QueueCache):
             self._unconfirmed.join(state)
         self._site = poll.site
         return snapshots
-
-
-def _forecasts(forecaster: Forecaster, snapshots: list[Snapshot]) -> list[StoredForecast]:
-    if not snapshots or forecaster.models.wait is None:
-        return []
-    curves = forecaster.models.wait.predict(np.array([each.values for each in snapshots])).tolist()
-    pairs = zip(snapshots, curves, strict=True)
-    return [(each.key, each.taken, WaitCurve(tuple(curve))) for each, curve in pairs]
 
 
 def _limit(job: Job) -> int:

@@ -6,10 +6,10 @@ import time
 from collections import Counter
 from heapq import nsmallest
 
-from swhen.advice.reasons import is_waiting_its_turn
 from swhen.jobs.demand import Layout
 from swhen.jobs.forecast import RunTime, expected_run_time
 from swhen.jobs.job import Job, JobKey, State
+from swhen.jobs.reasons import is_waiting_its_turn
 from swhen.jobs.resolve import resolve
 from swhen.jobs.totals import least_submission
 from swhen.resize.types import PartitionLoad, PendingJob, RunningJob

@@ -2,6 +2,7 @@
 
 import numpy as np
 import xgboost
+from numpy.typing import NDArray
 
 from swhen.wait.boosted.hazards import Trials
 from swhen.wait.boosted.inputs import INPUTS, inputs_of
@@ -38,6 +39,9 @@ _RECENT = {
     "reg_lambda": 100,
     "min_child_weight": 3,
 }
+_CORRECTION_TREES = 60
+_CORRECTION = _RECENT | {"max_depth": 4, "reg_lambda": 20, "min_child_weight": 1}
+"""A tree's leaf is at most about its errors over `reg_lambda`, so few jobs move the odds little."""
 
 
 def grow_core(features: Floats, trials: Trials) -> bytes:
@@ -60,6 +64,17 @@ def grow_recent(features: Floats, trials: Trials, core_margins: Floats) -> bytes
     matrix = _matrix(features, trials)
     matrix.set_base_margin(core_margins)
     return bytes(xgboost.train(_COMMON | _RECENT, matrix, _RECENT_TREES).save_raw("json"))
+
+
+def grow_correction(
+    inputs: NDArray[np.float32], trials: Trials, margins: NDArray[np.float32]
+) -> bytes:
+    """To be added to the roll-outs' log odds, which are `margins`."""
+    matrix = xgboost.QuantileDMatrix(
+        inputs, trials.started, weight=trials.weight, max_bin=_BINS, nthread=1
+    )
+    matrix.set_base_margin(margins)
+    return bytes(xgboost.train(_COMMON | _CORRECTION, matrix, _CORRECTION_TREES).save_raw("json"))
 
 
 def _matrix(features: Floats, trials: Trials) -> xgboost.QuantileDMatrix:

@@ -1,0 +1,48 @@
+"""How many roll-outs a poll gets, and how exact each is, so that their cost stays bounded."""
+
+import math
+
+from swhen.jobs.slurm_conf import SlurmConf
+from swhen.sched.problem import Settings
+
+_BUDGET = 2e9
+"""For all the roll-outs of a poll. Costs are in steps, each of about a nanosecond."""
+_FEWEST, _MOST = 6, 32
+_LOG_OF_THE_SPAN = 11
+"""From a first backfill pass to a month ahead, time grows by about e to this power."""
+_MOST_PASSES, _MOST_STARTS = 3000, 12_000
+
+
+def settings_for(
+    config: SlurmConf, moment: int, nodes: int, running: int, entries: int, tasks: int
+) -> tuple[Settings, int]:
+    """And the number of roll-outs. A small queue is followed exactly.
+
+    A large one gets fewer roll-outs and fewer plans in each backfill pass, and its passes lie the
+    further apart the later they are. What has not started after so many is left to `overflow`.
+    """
+    depth = config.bf_max_job_test * config.backfills
+    plans = min(depth, max(40, 300_000 // (nodes + running)))
+    a_start = 300 + 15 * nodes + running
+    a_pass = 20 * entries + 150 * running + min(depth, tasks) * (300 + 5 * nodes)
+    a_pass += min(plans, tasks) * 30 * (nodes + running + min(plans, tasks))
+    all_passes = min(2 * (tasks + running) + 100, _MOST_PASSES)
+    exact_cost = all_passes * a_pass + tasks * a_start
+    roll_outs = max(_FEWEST, min(_MOST, int(_BUDGET / 8 // (exact_cost + 1))))
+    share = _BUDGET / 2 / roll_outs
+    passes = min(_MOST_PASSES, max(30, int(share / (a_pass + 1))))
+    is_exact = passes >= 2 * (tasks + running)
+    settings = Settings(
+        queued=entries,
+        queue_depth=config.default_queue_depth,
+        interval=max(1, config.bf_interval if config.backfills else config.sched_interval),
+        backfill_depth=depth,
+        most_plans=plans,
+        window=config.bf_window,
+        resolution=max(1, config.bf_resolution),
+        epoch=moment,
+        coarseness=0 if is_exact else math.ceil(1000 * math.expm1(_LOG_OF_THE_SPAN / passes)),
+        most_passes=passes + passes // 2,
+        most_starts=min(_MOST_STARTS, max(1000, int(share / a_start))),
+    )
+    return settings, roll_outs

@@ -1,0 +1,112 @@
+"""A fluid estimate for the jobs that a roll-out did not reach: each waits for the work ahead."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from swhen.projection.queue_model import QueueModel
+from swhen.sched.engine import Tables
+from swhen.sched.problem import Charge, Entry, JobRow, Part
+
+_Floats = NDArray[np.float64]
+_UTILISATION = 0.9
+
+
+def fill_in(
+    model: QueueModel, tables: Tables, starts: _Floats, run_times: _Floats, backlog: _Floats
+) -> None:
+    """Gives a start to the tasks that have none, in each roll-out that stopped early.
+
+    `backlog` is when each would have worked off the jobs that it had started; else infinite.
+    """
+    jobs: Any = JobRow(*tables.jobs.T)
+    entries: Any = Entry(*tables.entries[: len(model.places)].T)
+    groups, ranks = np.unique(entries.job, return_index=True)
+    groups, ranks = groups[ranks.argsort()], np.sort(ranks)
+    is_open = np.isinf(starts) & np.isfinite(backlog)[:, None]
+    work = np.add.reduceat((run_times * is_open).mean(axis=0), jobs.first_task)[groups]
+    before, after = np.maximum(
+        _on_nodes(model, tables, ranks, work), _on_counters(tables, ranks, work)
+    )
+    offsets = np.full((2, len(tables.jobs)), np.inf)
+    offsets[:, groups] = before, after
+    sizes = jobs.end_task - jobs.first_task
+    group_of = np.repeat(np.arange(len(sizes)), sizes)
+    not_before = np.zeros(len(sizes))
+    not_before[groups] = entries.not_before[ranks]
+    for row in np.flatnonzero(np.isfinite(backlog)):
+        open_before = np.cumsum(is_open[row]) - is_open[row]
+        place = open_before - open_before[jobs.first_task][group_of]
+        count = np.add.reduceat(is_open[row], jobs.first_task, dtype=int).clip(1)[group_of]
+        first = np.maximum(backlog[row] + offsets[0], not_before)[group_of]
+        length = np.zeros(len(sizes))
+        length[groups] = np.where(np.isfinite(after), after - np.minimum(before, 1e18), 0)
+        starts[row] = np.where(is_open[row], first + length[group_of] * place / count, starts[row])
+    _after_dependencies(model, starts, run_times, is_open)
+
+
+def _on_nodes(model: QueueModel, tables: Tables, ranks: NDArray[Any], work: _Floats) -> _Floats:
+    """When each group's partition has worked off the groups ahead, and when that group too."""
+    entries: Any = Entry(*tables.entries[ranks].T)
+    totals = {
+        layout: _total(fit.parts if (fit := model.table.fit(layout)) else [])
+        for layout in {model.places[rank].resolved.demand.layout for rank in ranks}
+    }
+    needs = np.array([totals[model.places[rank].resolved.demand.layout] for rank in ranks])
+    masks, clocks = tables.masks > 0, np.zeros((2, len(ranks)))
+    for partition in np.unique(entries.partition):
+        capacity = tables.nodes[masks[partition], 2:].sum(axis=0).clip(1) * _UTILISATION
+        overlap = (masks & masks[partition]).sum(axis=1) / masks.sum(axis=1).clip(1)
+        load = needs * (work * overlap[entries.mask])[:, None] / capacity
+        after, own = load.cumsum(axis=0) * (needs > 0), entries.partition == partition
+        clocks[:, own] = (after - load).max(axis=1)[own], after.max(axis=1)[own]
+    return clocks
+
+
+def _total(parts: Sequence[Part]) -> list[int]:
+    return [sum(column) for column in zip(*(part.amounts for part in parts), strict=True)]
+
+
+def _on_counters(tables: Tables, ranks: NDArray[Any], work: _Floats) -> _Floats:
+    """The same for the limits that it is under."""
+    entries: Any = Entry(*tables.entries[ranks].T)
+    counts = entries.end_charge - entries.first_charge
+    owner = np.repeat(np.arange(len(ranks)), counts)
+    rows = entries.first_charge[owner] + np.arange(len(owner)) - (counts.cumsum() - counts)[owner]
+    order = tables.charges[rows, 0].argsort(kind="stable")
+    charges: Any = Charge(*tables.charges[rows[order]].T)
+    owner = owner[order]
+    load = work[owner] * charges.amount
+    total = load.cumsum()
+    after = total - (total - load)[charges.counter.searchsorted(charges.counter)]
+    clocks = np.zeros((2, len(ranks)))
+    for clock, amount in zip(clocks, (after - load, after), strict=True):
+        seconds = np.where(charges.amount > charges.cap, np.inf, amount / charges.cap.clip(1))
+        np.maximum.at(clock, owner, seconds)
+    return clocks
+
+
+def _after_dependencies(
+    model: QueueModel, starts: _Floats, run_times: _Floats, is_open: NDArray[np.bool_]
+) -> None:
+    """Groups are in order of their ids, so those that a job waits for have been settled."""
+    problem, ends = model.problem, starts + run_times
+    done = np.array(
+        [
+            np.maximum.reduceat(each, [j.first_task for j in problem.jobs], axis=1)
+            for each in (ends, starts)
+        ]
+    )
+    for number, job in enumerate(problem.jobs):
+        if waited_for := problem.dependencies[job.first_dependency : job.end_dependency]:
+            others, on_start, delay = np.array(waited_for).T
+            met = done[on_start, :, others] + delay[:, None]
+            ready = met.min(axis=0) if job.needs_any else met.max(axis=0)
+            tasks = slice(job.first_task, job.end_task)
+            first = np.where(is_open[:, tasks], starts[:, tasks], np.inf).min(axis=1)
+            shift = (ready - np.minimum(first, 1e18)).clip(0)[:, None]
+            starts[:, tasks] += np.where(is_open[:, tasks], shift, 0)
+            done[0, :, number] = (starts[:, tasks] + run_times[:, tasks]).max(axis=1)
+            done[1, :, number] = starts[:, tasks].max(axis=1)

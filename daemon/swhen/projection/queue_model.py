@@ -1,0 +1,333 @@
+"""One poll of the cluster as a problem for the scheduler model."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple, TypeVar
+
+from swhen.jobs.caps import Cap, preemption_of
+from swhen.jobs.forecast import NoStartError, Status
+from swhen.jobs.hosts import expand_hosts
+from swhen.jobs.job import Job
+from swhen.jobs.priority import Priority, priority_of
+from swhen.jobs.queue_details import QueueDetails
+from swhen.jobs.reasons import (
+    CHANGE_IT,
+    hold_on,
+    is_at_a_shared_limit,
+    is_waiting_its_turn,
+    unfollowed_reason,
+)
+from swhen.jobs.submission import Submission
+from swhen.projection import reservations
+from swhen.projection.effort import settings_for
+from swhen.projection.groups import Group, Links, dependencies_of, pending_groups
+from swhen.projection.preemption import PreemptionClasses
+from swhen.projection.resolver import NO_LIMIT, Claims, Resolved, Resolver, submission_of
+from swhen.projection.running import Holding, holdings
+from swhen.sched.feasibility import tres_of
+from swhen.sched.problem import (
+    MEMORY,
+    NEVER,
+    Charge,
+    Dependency,
+    Entry,
+    Hold,
+    JobRow,
+    Part,
+    Probe,
+    Problem,
+    Run,
+    Shape,
+)
+
+_Key = TypeVar("_Key", bound=Hashable)
+THROTTLE = "ArrayTaskThrottle"
+_MOST_WINDOWS = 3
+Order = tuple[int, ...]
+"""Sorts as slurmctld's queue does."""
+
+
+class Place(NamedTuple):
+    """A group's place in the queue of one partition."""
+
+    order: Order
+    group: int
+    resolved: Resolved
+    priority: Priority
+    mask: bytes
+    not_before: int
+    not_after: int
+    components: int = 1
+
+
+class QueueModel:
+    """Running jobs are the first groups. Pending ones follow in order of their ids."""
+
+    def __init__(
+        self, jobs: Sequence[Job], resolver: Resolver, details: QueueDetails, moment: int
+    ) -> None:
+        self.resolver, self.details, self.moment = resolver, details, moment
+        self.site, self.table = resolver.site, resolver.table
+        self.preemption = PreemptionClasses(self.site, resolver.limits)
+        self.closures = list(reservations.closures(self.table, moment))
+        started = [job for job in jobs if job.start is not None and not job.state.is_over]
+        self.holdings = list(holdings(started, resolver, details.cpus_in_use))
+        pending = sorted(pending_groups(jobs), key=lambda group: group[0].job_id)
+        self.groups: list[Group] = [*([each.job] for each in self.holdings), *pending]
+        self.links = Links(self.groups)
+        self.left_out: dict[int, NoStartError] = {}
+        """The pending groups that the model does not start, and why."""
+        self.places = sorted(self._places(), key=lambda place: place.order)
+        self.in_use: Counter[int] = Counter()
+        """What the running jobs count against each counter."""
+        self.holders: defaultdict[int, list[int]] = defaultdict(list)
+        self.counters: dict[Hashable, int] = {}
+        self._throttles = {g[0].array_id: g[0].waiting.tasks_at_once for g in pending}
+        self.problem, self.roll_outs = self._problem()
+
+    def place(
+        self, job: Job, submission: Submission, resolved: Resolved, group: int
+    ) -> Iterator[Place]:
+        """One for each choice of nodes, and for each of the next turns of its reservation."""
+        demand, site = resolved.demand, self.site
+        priority = self.details.priorities.get((job.job_id, resolved.partition))
+        if priority is None:
+            request = job.request._replace(
+                partition=resolved.partition, account=demand.account, qos=demand.qos
+            )
+            priority = priority_of(request, submission.nice or 0, site, self.resolver.limits)
+        reservation = site.reservation(demand.layout.reservation)
+        order = (
+            *self.standing(resolved.partition, demand.qos, priority, bool(reservation)),
+            *job.key,
+        )
+        begin = max(0, (job.waiting.begin or 0) - self.moment)
+        latest = (
+            submission.deadline - self.moment - resolved.least_limit
+            if submission.deadline
+            else NEVER
+        )
+        windows = [(0, NEVER)]
+        if reservation and "FLEX" not in reservation.flags:
+            windows = reservations.windows(reservation, self.moment)[:_MOST_WINDOWS]
+        for opens, closes in windows:
+            for mask in resolved.masks:
+                yield Place(
+                    order, group, resolved, priority, mask, max(begin, opens), min(latest, closes)
+                )
+
+    def standing(self, partition: str, qos: str, priority: Priority, is_reserved: bool) -> Order:
+        """All of the order but the ties, which go to the older job."""
+        rules = self.site.partition(partition)
+        tier = rules.priority_tier if rules else 1
+        return -self.preemption.level_of(qos), not is_reserved, -tier, -priority.total
+
+    def probe(self, place: Place, rank: int) -> Probe:
+        resolved, layout = place.resolved, place.resolved.demand.layout
+        return Probe(
+            *(
+                resolved.shape,
+                place.mask,
+                rank,
+                resolved.least_limit,
+                place.not_before,
+                place.not_after,
+            ),
+            reservations.owner_of(self.site, layout.reservation),
+            self.preemption.class_of(layout.partition, resolved.demand.qos),
+            tuple(_charge_of(self.counter_of(cap), cap, n) for cap, n in resolved.claims),
+        )
+
+    def competing(self, partition: str) -> Iterator[Place]:
+        """The places in its queue, in order, of the jobs that wait only for nodes."""
+        for place, entry in zip(self.places, self.problem.entries, strict=False):
+            job = self.problem.jobs[place.group]
+            if place.resolved.partition == partition and not place.not_before:
+                charges = self.problem.charges[entry.first_charge : entry.end_charge]
+                is_capped = any(self.in_use[n] + amount > cap for n, amount, cap in charges)
+                if job.first_dependency == job.end_dependency and not is_capped:
+                    yield place
+
+    def claims_of(self, place: Place, job: Job) -> Claims:
+        return place.resolved.claims + self._throttle_on(job)
+
+    def counter_of(self, cap: Cap) -> int:
+        """-1 for one that no job in the queue counts against."""
+        return self.counters.get(_counter_key(cap), -1)
+
+    def _places(self) -> Iterator[Place]:
+        components: defaultdict[int, dict[int, list[Place]]] = defaultdict(dict)
+        for number in range(len(self.holdings), len(self.groups)):
+            job = self.groups[number][0]
+            submission, places = submission_of(job), list[Place]()
+            try:
+                for resolved in self._resolve(job, submission):
+                    places += self.place(job, submission, resolved, number)
+            except NoStartError as error:
+                self.left_out[number] = error.with_traceback(None)
+            if job.waiting.het_job_id:
+                components[job.waiting.het_job_id][number] = places
+            else:
+                yield from places
+        for parts in components.values():
+            if stuck := next((self.left_out[n] for n in parts if n in self.left_out), None):
+                self.left_out |= {n: stuck for n in parts if n not in self.left_out}
+            elif all(parts.values()):
+                first, *others = (places[0] for places in parts.values())
+                yield first._replace(components=len(parts))
+                yield from (each._replace(order=first.order, components=0) for each in others)
+
+    def _resolve(self, job: Job, submission: Submission) -> tuple[Resolved, ...]:
+        """Our own finding goes first where it is the more exact, and Slurm's reason otherwise."""
+        if held := hold_on(job):
+            raise held
+        slurms = unfollowed_reason(job)
+        try:
+            found = self.resolver.resolved(submission, True, is_waiting_its_turn(job))
+        except NoStartError as error:
+            if error.status is Status.CANNOT_RUN:
+                raise NoStartError(
+                    error.status, f"it can never start: {error}", CHANGE_IT
+                ) from None
+            raise slurms if slurms and slurms.status is Status.CANNOT_RUN else error from None
+        if slurms:
+            raise slurms
+        if is_at_a_shared_limit(job) and not any(each.claims for each in found):
+            why = f"it is at a limit that Slurm does not show to swhen ({job.waiting.reason})"
+            raise NoStartError(Status.BLOCKED, why, "other jobs under that limit must end first")
+        return found
+
+    def _problem(self) -> tuple[Problem, int]:
+        self._masks: dict[bytes, int] = {}
+        self._shapes = dict[Shape, int]()
+        self._charges: list[Charge] = []
+        self._closed_by = lru_cache(None)(self._find_closed_by)
+        jobs, dependencies = self._jobs()
+        entries = [self._entry(place) for place in self.places]
+        runs, parts = [], list[Part]()
+        for number, holding in enumerate(self.holdings):
+            start = min(-1, (holding.job.start or 0) - self.moment)
+            runs.append(
+                Run(len(entries), number, start, 0, 0, len(parts), len(parts) + len(holding.parts))
+            )
+            parts += holding.parts
+            entries.append(self._running_entry(number, holding, start))
+        holds, held_nodes = [], list[int]()
+        for owner, begins, until, nodes, _ in self.closures:
+            holds.append(
+                Hold(owner, 0, begins, until, len(held_nodes), len(held_nodes) + len(nodes))
+            )
+            held_nodes += nodes
+        tasks = (jobs[-1].end_task if jobs else 0) - len(runs)
+        sizes = len(self.table.nodes), len(runs), len(self.places), tasks
+        settings, roll_outs = settings_for(self.site.config, self.moment, *sizes)
+        problem = Problem(
+            *(settings, self.table.rows, list(self._masks), list(self._shapes), self._charges),
+            dependencies=dependencies,
+            jobs=jobs,
+            entries=entries,
+            preemption=self.preemption.rules,
+            runs=runs,
+            parts=parts,
+            holds=holds,
+            held_nodes=held_nodes,
+        )
+        return problem, roll_outs
+
+    def _jobs(self) -> tuple[list[JobRow], list[Dependency]]:
+        config, limits = self.site.config, self.resolver.limits
+        keeps_nodes = lru_cache(None)(lambda qos: preemption_of(qos, limits).keeps_nodes)
+        unplanned = {p.group for p in self.places if p.priority.total < config.bf_min_prio_reserve}
+        jobs, dependencies, task = [], list[Dependency](), 0
+        for number, group in enumerate(self.groups):
+            job, first, needs_any = group[0], len(dependencies), False
+            if job.waiting.dependency:
+                dependencies += self.links.waited_for(job, terms := dependencies_of(job))
+                needs_any = terms.needs_any
+            plans = min(config.bf_max_job_array_resv, job.waiting.tasks_at_once or NEVER)
+            plans = max(1, plans) * (number not in unplanned and keeps_nodes(job.request.qos))
+            jobs.append(JobRow(task, task + len(group), first, len(dependencies), needs_any, plans))
+            task += len(group)
+        return jobs, dependencies
+
+    def _entry(self, place: Place) -> Entry:
+        resolved, layout = place.resolved, place.resolved.demand.layout
+        first = len(self._charges)
+        end = self._charge(self.claims_of(place, self.groups[place.group][0]))
+        return Entry(
+            place.group,
+            self._closed_by(layout.partition, layout.reservation),
+            _number(self._shapes, resolved.shape),
+            _number(self._masks, place.mask),
+            *(resolved.limit, resolved.least_limit, place.not_before, place.not_after),
+            reservations.owner_of(self.site, layout.reservation) if layout.reservation else 0,
+            self.preemption.class_of(layout.partition, resolved.demand.qos),
+            *(place.components, first, end, self._charge(self._test_caps(resolved))),
+        )
+
+    def _running_entry(self, number: int, holding: Holding, start: int) -> Entry:
+        job, demand, _ = holding
+        limit = min(job.request.time_limit or NO_LIMIT, NO_LIMIT - start)
+        tres = self._tres_held(holding) if self.resolver.is_capped(demand) else {}
+        first = len(self._charges)
+        end = self._charge(
+            self.resolver.claims(demand, tres, max(1, start + limit)) + self._throttle_on(job)
+        )
+        for charge in self._charges[first:]:
+            self.in_use[charge.counter] += charge.amount
+            self.holders[charge.counter].append(number)
+        preemption = self.preemption.class_of(demand.layout.partition, demand.qos)
+        return Entry(number, 0, 0, 0, limit, limit, 0, 0, 0, preemption, 1, first, end, end)
+
+    def _tres_held(self, holding: Holding) -> dict[str, int]:
+        given, parts = holding.job.allocation, holding.parts
+        memory = sum(part.amounts[MEMORY] for part in parts)
+        held = {
+            "cpu": given.cpus,
+            "node": given.nodes,
+            "mem": memory,
+            "gres/gpu": holding.job.request.gpus,
+        }
+        if given.gpu_type:
+            held[f"gres/gpu:{given.gpu_type}"] = holding.job.request.gpus
+        return tres_of(holding.demand, self.table) | {name: n for name, n in held.items() if n}
+
+    def _charge(self, claims: Claims) -> int:
+        for cap, amount in claims:
+            self._charges.append(_charge_of(_number(self.counters, _counter_key(cap)), cap, amount))
+        return len(self._charges)
+
+    def _throttle_on(self, job: Job) -> Claims:
+        if job.array_id and (most := self._throttles.get(job.array_id)):
+            return ((Cap((str(job.array_id),), "tasks", most, "its array", THROTTLE), 1),)
+        return ()
+
+    def _test_caps(self, resolved: Resolved) -> Claims:
+        config, user, partition = self.site.config, resolved.demand.user, resolved.partition
+        caps = (
+            ((user, resolved.demand.account, ""), config.bf_max_job_assoc),
+            ((user, "", ""), 0 if config.bf_max_job_assoc else config.bf_max_job_user),
+            (("", "", partition), config.bf_max_job_part),
+            ((user, "", partition), config.bf_max_job_user_part),
+        )
+        return tuple((Cap(key, "tests", most, "", ""), 1) for key, most in caps if most)
+
+    def _find_closed_by(self, partition: str, reservation: str) -> int:
+        """A job that lacks nodes stops the main scheduler in its reservation, or its partition."""
+        if found := self.site.reservation(reservation):
+            return _number(self._masks, self.table.mask_of(expand_hosts(found.node_list)))
+        names = (node.name for node in self.table.nodes if partition in node.partitions)
+        return _number(self._masks, self.table.mask_of(names))
+
+
+def _charge_of(counter: int, cap: Cap, amount: int) -> Charge:
+    return Charge(counter, min(amount, 2**40), NEVER if cap.most is None else min(cap.most, NEVER))
+
+
+def _counter_key(cap: Cap) -> Hashable:
+    return cap.counter, cap.tres, cap.is_in_run_minutes
+
+
+def _number(numbers: dict[_Key, int], key: _Key) -> int:
+    return numbers.setdefault(key, len(numbers))

@@ -1,0 +1,132 @@
+"""A submission as the scheduler model takes it, in each partition where it can run."""
+
+from collections.abc import Mapping
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+from swhen.jobs.associations import AccountingLimits
+from swhen.jobs.caps import Cap, caps_on, spent_allowance
+from swhen.jobs.demand import CannotRunError, Demand
+from swhen.jobs.forecast import NoStartError, Status
+from swhen.jobs.job import Job
+from swhen.jobs.resolve import resolve
+from swhen.jobs.site import Site
+from swhen.jobs.submission import Submission
+from swhen.jobs.totals import least_submission, partitions_for
+from swhen.jobs.units import DAY, MINUTE
+from swhen.sched.feasibility import check, needs_absent_nodes, tres_of
+from swhen.sched.nodes import node_table
+from swhen.sched.problem import Shape
+
+NO_LIMIT = 365 * DAY
+"""What backfill plans with for a job that has no time limit."""
+Claims = tuple[tuple[Cap, int], ...]
+"""What a job counts against each cap."""
+
+
+class Resolved(NamedTuple):
+    """A job in one partition."""
+
+    demand: Demand
+    shape: Shape
+    masks: tuple[bytes, ...]
+    claims: Claims
+
+    @property
+    def partition(self) -> str:
+        return self.demand.layout.partition
+
+    @property
+    def limit(self) -> int:
+        return min(self.demand.time_limit or NO_LIMIT, NO_LIMIT)
+
+    @property
+    def least_limit(self) -> int:
+        return min(self.demand.time_min or NO_LIMIT, self.limit)
+
+
+class Resolver:
+    """Remembers its answers, so it serves only while the site and its limits stay the same."""
+
+    def __init__(self, site: Site, limits: AccountingLimits) -> None:
+        self.site, self.limits, self.table = site, limits, node_table(site)
+        self._resolved = lru_cache(65536)(self._in_each_partition)
+        self._caps = lru_cache(16384)(partial(caps_on, site=site, limits=limits))
+
+    def resolved(
+        self, submission: Submission, is_queued: bool = False, competes: bool = False
+    ) -> tuple[Resolved, ...]:
+        """Raises NoStartError if it can run nowhere.
+
+        Slurm has checked the rights of a job that `is_queued`. If it lets one compete, the job has
+        a way round its limits, such as an administrator's edit.
+        """
+        found = self._resolved(submission, is_queued, competes)
+        if isinstance(found, NoStartError):
+            raise NoStartError(found.status, str(found))
+        return found
+
+    def is_capped(self, demand: Demand) -> bool:
+        return bool(self._caps(demand.user, demand.account, demand.qos, demand.layout.partition))
+
+    def claims(self, demand: Demand, tres: Mapping[str, int], seconds: int) -> Claims:
+        """`seconds` is what is left of its limit."""
+        caps = self._caps(demand.user, demand.account, demand.qos, demand.layout.partition)
+        minutes = -(-seconds // MINUTE)
+        claims = [(c, tres.get(c.tres, 0) * (minutes if c.is_in_run_minutes else 1)) for c in caps]
+        for name, count in demand.licenses:
+            cap = Cap(("licenses",), name, self.site.licenses.get(name), "the cluster", "Licenses")
+            claims.append((cap, count))
+        return tuple(claim for claim in claims if claim[1])
+
+    def _in_each_partition(
+        self, submission: Submission, is_queued: bool, competes: bool
+    ) -> tuple[Resolved, ...] | NoStartError:
+        names = partitions_for(submission, self.site)
+        # Slurm passes over a partition that is too small, but refuses a list with an unknown one.
+        unknown = [] if is_queued else [name for name in names if not self.site.partition(name)]
+        found, errors = [], []
+        for name in unknown or names:
+            try:
+                found.append(self._in_partition(submission, name, is_queued, competes))
+            except CannotRunError as error:
+                errors.append(NoStartError(Status.CANNOT_RUN, str(error)))
+            except NoStartError as error:
+                errors.append(error)
+        if found:
+            return tuple(found)
+        errors = [each for each in errors if each.status is Status.BLOCKED] or errors
+        return NoStartError(errors[0].status, "; ".join(dict.fromkeys(map(str, errors))))
+
+    def _in_partition(
+        self, submission: Submission, partition: str, is_queued: bool, competes: bool
+    ) -> Resolved:
+        site, limits, table = self.site, self.limits, self.table
+        demand = resolve(submission, partition, site, limits)
+        layout, rules = demand.layout, site.partition(partition)
+        fits = table.fit(layout) is not None
+        if not (competes and fits):
+            check(submission, demand, table, limits, is_queued)
+        if rules and not rules.is_up:
+            raise NoStartError(Status.BLOCKED, f"partition {partition} is not up")
+        if not fits:
+            raise NoStartError(Status.BLOCKED, needs_absent_nodes(demand, table))
+        tres, owner = tres_of(demand, table), (demand.user, demand.account, demand.qos, partition)
+        if not is_queued and (
+            why := spent_allowance(*owner, tres, demand.time_limit, site, limits)
+        ):
+            raise NoStartError(Status.BLOCKED, why)
+        claims = self.claims(demand, tres, demand.time_limit or NO_LIMIT)
+        return Resolved(demand, table.shape(layout), table.masks(layout), claims)
+
+
+def submission_of(job: Job) -> Submission:
+    """Where its options could not be read, its totals stand in for them."""
+    if job.submission:
+        return job.submission
+    asked = job.request
+    return least_submission(asked)._replace(
+        memory_per_node_mb=(asked.memory_mb or 0) // (asked.nodes or 1) or None,
+        reservation=job.waiting.reservation,
+        has_constraints=True,
+    )
