@@ -3,7 +3,9 @@
 The peer is sorting the same queue as many times as there are roll-outs, in the same run.
 """
 
+from swhen.service.main import OBJECTS_BETWEEN_COLLECTIONS
 import argparse
+import gc
 import random
 import resource
 import time
@@ -110,6 +112,7 @@ def main():
     parser.add_argument("--running", type=int, default=5000)
     parser.add_argument("--pending", type=int, default=20_000)
     options, rng = parser.parse_args(), random.Random(1)
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     site, draws = make_site(options.nodes), RunTimeDraws()
     pending = list(make_pending(rng, site, options.running + 1, options.pending))
     jobs = [*make_running(rng, site, options.running), *pending]

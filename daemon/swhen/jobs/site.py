@@ -134,7 +134,10 @@ class Site:
     config: SlurmConf = SlurmConf()  # noqa: RUF009 - immutable
 
     def partition(self, name: str) -> Partition | None:
-        return next((each for each in self.partitions if each.name == name), None)
+        for each in self.partitions:
+            if each.name == name:
+                return each
+        return None
 
     def reservation(self, name: str) -> Reservation | None:
         return next((each for each in self.reservations if each.name == name), None)

@@ -1,5 +1,6 @@
 """swhend from start to stop. A signal only sets a flag; the loop acts on it and tells systemd."""
 
+import gc
 import logging
 import signal
 import sys
@@ -16,6 +17,9 @@ from swhen.service.systemd import Notifier
 _SWITCH_INTERVAL = 0.0005
 """Python's default of 5 ms between threads would use up much of the plugin's deadline."""
 
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
+"""Each poll makes many small tuples and few cycles, so Python's default of 700 only wastes time."""
+
 _log = logging.getLogger(__name__)
 
 
@@ -24,6 +28,7 @@ def serve(config: Config, path: Path | None) -> None:
     signals: set[int] = set()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda received, _: signals.add(received))
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     sys.setswitchinterval(_SWITCH_INTERVAL)
     systemd = Notifier()
     with (

@@ -22,7 +22,7 @@ typedef struct {
 	const Problem *problem;
 	const Probe *probe;
 	Workspace *space;
-	Int time, usable;
+	Int time, usable, least_cpus;
 	bool is_measured;
 	Tally tasks, gpus;
 	Int used[MAX_CHARGES];
@@ -107,11 +107,14 @@ static void count_room(Sweep *sweep, Room room, int sign)
 static inline void measure(Sweep *sweep, Int node)
 {
 	Workspace *space = sweep->space;
-	Room room = {0, 0};
+	const Int *free = ROW(Int, space->free, node);
 
-	if (sweep->probe->mask[node] && space->held_until[node] <= sweep->time)
-		room = room_on(sweep->problem, sweep->probe->shape, node, ROW(Int, space->free, node));
-	count_room(sweep, space->rooms[node] = room, +1);
+	space->rooms[node] = (Room){0, 0};
+	if (free[CPU] < sweep->least_cpus || !sweep->probe->mask[node] ||
+	    space->held_until[node] > sweep->time)
+		return;
+	space->rooms[node] = room_on(sweep->problem, sweep->probe->shape, node, free);
+	count_room(sweep, space->rooms[node], +1);
 }
 
 static void measure_again(Sweep *sweep, Int node)
@@ -228,8 +231,9 @@ Int earliest(const Problem *problem, const Timeline *timeline, const Probe *prob
 	const Event *event = (Event *)timeline->events.cells;
 	const Event *ahead = (Event *)timeline->reservations.cells;
 	Int events = timeline->events.rows, reservations = timeline->reservations.rows;
-	Int latest = min(probe->terms.not_after, NEVER - 1);
+	Int nodes = problem->nodes.rows, latest = min(probe->terms.not_after, NEVER - 1);
 
+	sweep.least_cpus = probe->shape->min_tasks * probe->shape->amounts[problem->resources + CPU];
 	begin(&sweep, timeline);
 	for (sweep.time = probe->terms.not_before; sweep.time <= latest; sweep.time = event->time) {
 		bool has_eased = !sweep.is_measured;
@@ -238,7 +242,7 @@ Int earliest(const Problem *problem, const Timeline *timeline, const Probe *prob
 			has_eased |= apply(&sweep, event++);
 		for (; reservations && ahead->time <= sweep.time + probe->terms.limit; reservations--)
 			apply(&sweep, ahead++);
-		for (Int node = 0; !sweep.is_measured && node < problem->nodes.rows; node++)
+		for (Int node = sweep.is_measured ? nodes : 0; node < nodes; node++)
 			measure(&sweep, node);
 		sweep.is_measured = true;
 		if (has_eased && may_fit(&sweep) && choose_nodes(problem, probe, space))
