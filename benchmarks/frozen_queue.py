@@ -6,7 +6,7 @@
 Jobs of many kinds arrive in one burst, each runs until just before its limit, and nothing arrives
 later. Each pending job is then asked about once. A start is right if it is off by at most 20 s plus
 15% of the wait. The history is ten copies of another burst, from which a daemon can learn that jobs
-here use their time. A run takes about 8 minutes, and needs root, to submit as several users.
+here use their time. A run takes 5 to 8 minutes, and needs root, to submit as several users.
 """
 
 import argparse
