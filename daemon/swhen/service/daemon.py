@@ -6,7 +6,6 @@ import time
 from pathlib import Path
 
 from swhen.history.store import Store
-from swhen.jobs.associations import AccountingLimits
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.forecast import Status
 from swhen.jobs.submission import Submission
@@ -159,8 +158,6 @@ class Daemon:
                     running_jobs=running,
                 )
                 self._tracker.note("queue", "")
-            case AccountingLimits():
-                queue.adopt(message)
             case SyncDone():
                 self._has_asked_accounting = True
                 self._tracker.note("accounting", message.failure)

@@ -8,12 +8,13 @@ fair share to two decimals, so sshare is asked for that.
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from time import monotonic
 
 from swhen.jobs.associations import AccountingLimits, Amounts, Association, JobLimits, Qos
 from swhen.jobs.units import MINUTE, parse_count, parse_duration, parse_megabytes, parse_tres
 from swhen.slurm.assoc_mgr import Records, counted_by, parse_assoc_mgr
 from swhen.slurm.command import SlurmError, run
-from swhen.slurm.priorities import parse_weights
+from swhen.slurm.priorities import parse_weights, version_of
 from swhen.slurm.scontrol import read_config
 
 _QOS_LIMITS = (
@@ -29,8 +30,39 @@ QOS_COLUMNS = (
     *("Preempt", "PreemptMode", "GraceTime", "PreemptExemptTime", *_QOS_LIMITS),
 )
 _ENFORCES_RUN_MINUTES_FOR_EACH = (24, 5)
+_SLOW_SECONDS, _PAUSE_FOR_EACH_SECOND = 10, 20
+_UNREACHABLE = re.compile("gave no answer|Unable to contact|timed out")
 _SSHARE_ERROR = 5e-7
 """It prints six decimals."""
+
+
+class _Sacctmgr:
+    """Its lists of QOS and associations. The last ones serve while slurmdbd is down or slow, so
+    that it holds up polls little, and what slurmctld has stays fresh."""
+
+    def __init__(self) -> None:
+        self._lists: dict[str, tuple[str, str]] = {}
+        self._next_try = 0.0
+
+    def lists(self, cluster: str, timeout: float) -> tuple[str, str]:
+        began = monotonic()
+        if cluster in self._lists and began < self._next_try:
+            return self._lists[cluster]
+        command = ["sacctmgr", "--noheader", "--parsable2", "list"]
+        try:
+            self._lists[cluster] = (
+                run([*command, "qos", f"format={','.join(QOS_COLUMNS)}"], timeout),
+                run([*command, "assoc", f"cluster={cluster}", "format=ID,DefaultQOS,QOS"], timeout),
+            )
+        except SlurmError:
+            if cluster not in self._lists:
+                raise
+        if (took := monotonic() - began) > _SLOW_SECONDS:
+            self._next_try = began + took * _PAUSE_FOR_EACH_SECOND
+        return self._lists[cluster]
+
+
+_sacctmgr = _Sacctmgr()
 
 
 def read_limits(timeout: float) -> AccountingLimits:
@@ -38,33 +70,22 @@ def read_limits(timeout: float) -> AccountingLimits:
     if not config.get("AccountingStorageType", "").endswith("slurmdbd"):
         return parse_limits(config)
 
-    def sacctmgr(*words: str) -> str:
-        return run(["sacctmgr", "--noheader", "--parsable2", "list", *words], timeout)
-
-    def unless_private(*command: str) -> str:
-        """Under PrivateData, slurmctld fails the request of a user that accounting lacks."""
-        try:
-            return run(command, timeout)
-        except SlurmError as error:
-            is_private = {"usage", "users"} & _words(config.get("PrivateData", ""))
-            if is_private and _is_refusal(error):
-                return ""
-            raise
-
-    shares = ""
-    if config.get("PriorityWeightFairShare", "0") != "0":
-        shares = unless_private("sshare", "-anP", "--format=ID,FairShare")
-    return parse_limits(
-        config,
-        unless_private("scontrol", "--oneliner", "show", "assoc_mgr"),
-        sacctmgr("qos", f"format={','.join(QOS_COLUMNS)}"),
-        sacctmgr("assoc", f"cluster={config['ClusterName']}", "format=ID,DefaultQOS,QOS"),
-        shares,
-    )
+    qos, rights = _sacctmgr.lists(config["ClusterName"], timeout)
+    records, shares = _read_assoc_mgr(config, timeout), ""
+    if records and config.get("PriorityWeightFairShare", "0") != "0":
+        shares = run(["sshare", "-anP", "--format=ID,FairShare"], timeout)
+    return parse_limits(config, records, qos, rights, shares)
 
 
-def _is_refusal(error: SlurmError) -> bool:
-    return not re.search("cannot run|gave no answer|Unable to contact|timed out", str(error))
+def _read_assoc_mgr(config: Mapping[str, str], timeout: float) -> str:
+    """Empty if slurmctld refuses, as it does under PrivateData for a user that accounting lacks."""
+    try:
+        return run(["scontrol", "--oneliner", "show", "assoc_mgr"], timeout)
+    except SlurmError as error:
+        is_private = {"usage", "users"} & _words(config.get("PrivateData", ""))
+        if is_private and not _UNREACHABLE.search(str(error)):
+            return ""
+        raise
 
 
 def parse_limits(
@@ -77,8 +98,9 @@ def parse_limits(
     """From the output of the commands that `read_limits` runs."""
     try:
         records = parse_assoc_mgr(assoc_mgr)
-        version = tuple(map(int, re.findall(r"\d+", config["SLURM_VERSION"])[:2]))
-        rules = dict(_qos(line, records, version) for line in qos.splitlines())
+        version = version_of(config)
+        rules = {name: Qos(*amounts) for name, amounts in records.qos.items()}
+        rules.update(_qos(line, records, version) for line in qos.splitlines())
         return _assemble(config, records, rules, rights, shares)
     except (ValueError, KeyError) as error:
         raise SlurmError(f"Slurm's limits are not printed as expected: {error}") from error

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
 from swhen.jobs.associations import PriorityWeights
 from swhen.jobs.priority import Priority
@@ -11,7 +12,8 @@ from swhen.slurm.command import SlurmError, run
 _FORMAT = "%i|%Y|%A|%B|%F|%J|%P|%Q|%S|%N|%T|%r"
 _UNDER_BASIC = "Only 'priority/multifactor' is supported"
 _NO_NORMAL_ALL = {"NO_NORMAL_ASSOC", "NO_NORMAL_PART", "NO_NORMAL_QOS", "NO_NORMAL_TRES"}
-_WEIGHT = re.compile(r"(.*?)([KMGTP]?)", re.IGNORECASE)
+_SHOWS_EACH_FLAG = (25, 11)
+"""Before it, scontrol shows NO_NORMAL_ALL if any one of the four is set."""
 
 
 def read_priorities(timeout: float) -> dict[tuple[int, str], Priority]:
@@ -50,6 +52,8 @@ def parse_weights(config: Mapping[str, str]) -> PriorityWeights | None:
     if config.get("PriorityType") != "priority/multifactor":
         return None
     flags = set(config.get("PriorityFlags", "").split(",")) - {"", "(null)"}
+    if "NO_NORMAL_ALL" in flags and version_of(config) < _SHOWS_EACH_FLAG:
+        flags = flags - {"NO_NORMAL_ALL"} | _written_flags(config.get("SLURM_CONF", ""))
     factors = ("Age", "Assoc", "FairShare", "JobSize", "Partition", "QOS")
     age, association, share, size, partition, qos = (
         int(config[f"PriorityWeight{factor}"]) for factor in factors
@@ -70,10 +74,24 @@ def parse_weights(config: Mapping[str, str]) -> PriorityWeights | None:
     )
 
 
+def version_of(config: Mapping[str, str]) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", config["SLURM_VERSION"])[:2]))
+
+
+def _written_flags(path: str) -> set[str]:
+    """The NO_NORMAL flags in slurm.conf itself, or all of them if it does not tell."""
+    try:
+        text = Path(path).read_text(errors="replace").upper()
+    except OSError:
+        text = ""
+    lines = re.findall(r"^[^#\n]*\bPRIORITYFLAGS\s*=([^#\n]*)", text, re.MULTILINE)
+    return set(re.findall(r"NO_NORMAL_\w+", "".join(lines[-1:]))) or {"NO_NORMAL_ALL"}
+
+
 def _tres_weight(name: str, text: str) -> float:
     """`mem=2G` is 2 for a gigabyte, and memory is counted in megabytes."""
-    number, unit = _WEIGHT.fullmatch(text.strip()).groups()  # type: ignore[union-attr]
-    if not unit:
-        return float(number)
+    number, unit = text[:-1], text[-1:]
+    if not unit.isalpha():
+        return float(text)
     in_megabytes = name.lower() == "mem" or name.lower().startswith("bb/")
     return float(number) / 1024.0 ** ("KMGTP".index(unit.upper()) + (-1 if in_megabytes else 1))

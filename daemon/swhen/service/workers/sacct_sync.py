@@ -18,7 +18,6 @@ from swhen.service.config import AccountingConfig, Config
 from swhen.service.workers.process import Report
 from swhen.slurm.accounting import read_window
 from swhen.slurm.command import SlurmError
-from swhen.slurm.limits import read_limits
 from swhen.slurm.scontrol import why_accounting_is_partial
 
 _OVERLAP = HOUR
@@ -85,7 +84,6 @@ def sync_loop(config: Config, report: Report) -> None:
         try:
             if hidden := why_accounting_is_partial(config.slurm.timeout_seconds):
                 raise SlurmError(hidden)
-            report(read_limits(config.slurm.timeout_seconds))
             with open_store(config.db) as store:
                 if failed_at and successes:
                     rewind(store, failed_at)
