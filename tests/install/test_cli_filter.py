@@ -51,8 +51,11 @@ def test_a_test_only_call_gets_the_odds_and_slurm_s_own_line(slurm):
         "-N2-3 -n6 -t 1-02:03:00 -p main --mem=2G -J it's",
         "-N1 --ntasks-per-node=2 -c2 --mem-per-cpu=500 --exclusive --time-min=5",
         "-p gpu --gres=gpu:a100:2 -A physics -q high -D /var",
-        "-p gpu --gpus=v100:1 -t unlimited --hold -d singleton -b now+1hour -w n4",
+        "-p gpu --gpus=v100:1 -t unlimited --hold -d singleton -b 2040-01-01T12:00 -w n4",
         "--mem=0 -b now --gpus-per-node=2 --exclusive=user",
+        "-n4 --ntasks-per-core=1 -B 1:2 -O -s --contiguous --use-min-nodes --tmp=1G --nice=7",
+        "-p gpu -G1 --mem-per-gpu=1G -C a --prefer=b -x n[1-2] -L x:2 -a 1-5%2 --switches=1",
+        "--hint=nomultithread --mincpus=2 --deadline=2040-01-01 --tasks-per-node=2 --reboot",
         "",
     ],
 )

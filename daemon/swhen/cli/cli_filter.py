@@ -1,9 +1,8 @@
 """`swhen note`: the lines that cli_filter.lua puts on `sbatch --test-only`."""
 
 import json
+import os
 import re
-from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 
 import click
@@ -13,7 +12,9 @@ from swhen.client import Client, Submission
 from swhen.jobs import wording
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.sbatch import submission_of
-from swhen.jobs.sbatch_syntax import SbatchOption
+from swhen.jobs.sbatch_meanings import MOMENTS
+from swhen.jobs.sbatch_syntax import OPTIONS, TAKE_NONE, SbatchOption, usual_name
+from swhen.jobs.sbatch_variables import options_in
 
 
 @click.command("note", hidden=True)
@@ -37,20 +38,39 @@ def submission_in(text: str) -> Submission:
         raise SwhenError(f"the options are not valid JSON: {error}") from error
     if not isinstance(given, dict):
         raise SwhenError(f"the options must be a JSON object, not {text[:40]!r}")
-    options = [_as_typed(name, value) for name, value in given.items() if isinstance(value, str)]
+    variables = {option.name for option in options_in(os.environ)}
+    options, unread = [], []
+    for key, value in given.items():
+        name = usual_name(key)
+        if key.startswith("spank:"):
+            unread.append(f"--{key.rpartition(':')[2]}")
+        elif name not in OPTIONS or not isinstance(value, str):
+            continue  # srun and salloc have options of their own.
+        elif name in MOMENTS and not _is_moment(value):
+            unread.append(f"--{name}")
+        elif not (name in TAKE_NONE and value == "unset"):
+            options.append(SbatchOption(name, _as_typed(name, value), "", name in variables))
     match given.get("argv"):
         case [str(script), *_]:
-            options.insert(0, SbatchOption("job-name", Path(script).name))
-    return submission_of(options)
+            job_name = Path(script).name
+        case _:
+            job_name = "wrap" if "wrap" in given else ""
+    asked = submission_of(options, job_name)
+    return asked._replace(
+        unmodelled=tuple(sorted({*asked.unmodelled, *unread})),
+        begins_later=asked.begins_later or "--begin" in unread,
+    )
 
 
-def _as_typed(name: str, value: str) -> SbatchOption:
+def _is_moment(value: str) -> bool:
+    """SLURM_TIME_FORMAT can make anything of one."""
+    return bool(re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d|\d{10}", value))
+
+
+def _as_typed(name: str, value: str) -> str:
     """Slurm gives a few options back in forms that sbatch does not take."""
-    if name == "gres":
-        value = re.sub(r"(^|,)gres[:/]", r"\1", value)
-    elif name.startswith("mem") and value == "0?":
-        value = "0"
-    elif name == "begin":
-        with suppress(ValueError):  # SLURM_TIME_FORMAT can make anything of it.
-            value = value if datetime.fromisoformat(value) > datetime.now() else "now"
-    return SbatchOption(name, value)
+    if name in MOMENTS and value.isdigit():
+        return f"uts{value}"
+    if name == "extra-node-info":
+        return value.replace("-2", "*")
+    return "0" if value == "0?" else value

@@ -12,6 +12,7 @@ import click
 from swhen import client
 from swhen.api.limits import DEFAULT_SOCKET
 from swhen.cli.common import FILE, default_db
+from swhen.cli.standard_input import script_on_standard_input
 from swhen.client import Client, Forecast, NoDaemonError, Submission, parse_submission
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.to_json import to_json
@@ -82,7 +83,7 @@ def backend_options(command: _Command) -> _Command:
 
 
 def submission_from(sbatch: Sequence[str], user: str) -> Submission:
-    return parse_submission(sbatch, os.environ)._replace(user=user)
+    return parse_submission(sbatch, os.environ, script_on_standard_input)._replace(user=user)
 
 
 @contextmanager

@@ -20,3 +20,15 @@ def parse_throttle(text: str) -> int | None:
     """How many tasks of such a list may run at once."""
     most = text.partition("%")[2]
     return (int(most) or None) if most.isdigit() else None
+
+
+def checked_tasks(text: str) -> str:
+    """A list as `--array` takes it, in its plainest spelling. Raises ValueError."""
+    throttles = re.findall("%[0-9]{1,10}", text)
+    ranges = re.sub("%[0-9]{1,10}(?=,|$)", "", text.replace("[", "").replace("]", ""))
+    for part in ranges.split(","):
+        if len(part) > 40 or not (match := _RANGE.fullmatch(part)):
+            raise ValueError(f"tasks must be listed like 1-9, 1,4 or 0-15:4%2, not {text!r}")
+        if int(match[2] or match[1]) < int(match[1]):
+            raise ValueError(f"a range must rise, not run {part}")
+    return ranges + "".join(throttles[-1:])
