@@ -12,6 +12,9 @@
  *   call    "swhen1" NUL, then "name=value" NUL for each option that the job sets
  *   reply   "swhen1" NUL, then lines of printable ASCII that start "swhen: ", then NUL
  *
+ * Two names may come more than once. "unmodelled" is an option that the call has no field for, and
+ * "cut" is a field whose value did not fit, and is there in part or not at all.
+ *
  * Test-only calls wait for the reply, which is the note. A real submission waits only if it lists
  * several partitions and swhend listens on the socket's path plus ".place", which it does only
  * while dispatch is active. The reply is then "swhen: PARTITION", or has no lines.
@@ -65,6 +68,8 @@ const uint32_t plugin_version = SLURM_VERSION_NUMBER;
 enum {
 	MAX_CALL = 8192,
 	MAX_VALUE = 512,
+	MAX_LIST = 4096,
+	SPARE = 512, /* Enough to name every text as cut, and for the fields that end a call. */
 	MAX_REPLY = 1024,
 	DEFAULT_DEADLINE_MS = 20,
 	MAX_DEADLINE_MS = 1000,
@@ -155,6 +160,30 @@ static void put_text(struct call *call, const char *name, const char *value)
 		put(call, "%s=%.*s", name, MAX_VALUE, value);
 }
 
+/* A text that decides where or when the job runs, so that the daemon must know if it is cut. */
+static void put_whole(struct call *call, const char *name, const char *value, size_t most)
+{
+	if (!value || !*value)
+		return;
+
+	size_t taken = call->length + strlen(name) + sizeof("=") + SPARE;
+	size_t room = taken < MAX_CALL ? MAX_CALL - taken : 0, length = strnlen(value, most + 1);
+
+	if (length <= most && length <= room) {
+		put(call, "%s=%s", name, value);
+		return;
+	}
+	if (room >= MAX_VALUE)
+		put_text(call, name, value);
+	put_text(call, "cut", name);
+}
+
+static void put_unmodelled(struct call *call, const char *option, bool is_set)
+{
+	if (is_set)
+		put_text(call, "unmodelled", option);
+}
+
 static void put_number(struct call *call, const char *name, uint64_t value, uint64_t unset)
 {
 	if (value != unset)
@@ -168,7 +197,7 @@ static uint32_t cpus_implied_per_node(const job_desc_msg_t *job)
 	return tasks * (job->cpus_per_task == NO_VAL16 ? 1 : job->cpus_per_task);
 }
 
-/* Whether the job asks for anything that a call leaves out, and that some partition might lack. */
+/* Whether the job asks for anything but amounts, which some partition might lack. */
 static bool is_special(const job_desc_msg_t *job)
 {
 	return job->features || job->batch_features || job->req_nodes || job->exc_nodes ||
@@ -189,6 +218,80 @@ static void begin(struct call *call, const char *kind, uint32_t uid)
 	put_text(call, "kind", kind);
 	put(call, "sent_ms=%" PRId64, nanoseconds(CLOCK_REALTIME) / MILLISECOND);
 	put(call, "uid=%" PRIu32, uid);
+}
+
+static void describe_unmodelled(struct call *call, const job_desc_msg_t *job)
+{
+	bool has_gres = job->tres_per_job || job->tres_per_node || job->tres_per_socket ||
+			(job->tres_per_task && strstr(job->tres_per_task, "gres"));
+	bool has_spec = job->core_spec != NO_VAL16;
+	uint64_t binding = GRES_ENFORCE_BIND;
+
+#ifdef GRES_ONE_TASK_PER_SHARING
+	binding |= GRES_ONE_TASK_PER_SHARING;
+#endif
+	put_unmodelled(call, "--batch", job->batch_features);
+	put_unmodelled(call, "--bb", job->burst_buffer);
+	put_unmodelled(call, "--cluster-constraint", job->cluster_features);
+	put_unmodelled(call, "--core-spec", has_spec && !(job->core_spec & CORE_SPEC_THREAD));
+	put_unmodelled(call, "--thread-spec", has_spec && (job->core_spec & CORE_SPEC_THREAD));
+	put_unmodelled(call, "--delay-boot", job->delay_boot != NO_VAL);
+	put_unmodelled(call, "--distribution",
+		       (job->task_dist & SLURM_DIST_STATE_BASE) == SLURM_DIST_ARBITRARY);
+	put_unmodelled(call, "--exclusive=user", job->shared == JOB_SHARED_USER);
+	put_unmodelled(call, "--exclusive=mcs", job->shared == JOB_SHARED_MCS);
+	put_unmodelled(call, "--gres-flags", has_gres && (job->bitflags & binding));
+	put_unmodelled(call, "--mcs-label", job->mcs_label);
+	put_unmodelled(call, "--network", job->network);
+	put_unmodelled(call, "--priority", job->priority && job->priority < NO_VAL);
+	put_unmodelled(call, "--reboot", job->reboot == 1);
+	put_unmodelled(call, "--spread-job", job->bitflags & SPREAD_JOB);
+	put_unmodelled(call, "--switches", job->req_switch && job->req_switch != NO_VAL);
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 2, 0)
+	put_unmodelled(call, "--extra", job->extra);
+	put_unmodelled(call, "--nodes", job->job_size_str && strchr(job->job_size_str, ','));
+#endif
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(24, 5, 0)
+	put_unmodelled(call, "--resv-ports", job->resv_port_cnt != NO_VAL16);
+	put_unmodelled(call, "--segment", job->segment_size && job->segment_size != NO_VAL16);
+#endif
+#ifdef JOB_SHARED_TOPO
+	put_unmodelled(call, "--exclusive=topo", job->shared == JOB_SHARED_TOPO);
+#endif
+#ifdef EXTERNAL_JOB
+	put_unmodelled(call, "--external", job->bitflags & EXTERNAL_JOB);
+#endif
+#ifdef SPREAD_SEGMENTS
+	put_unmodelled(call, "--spread-segments", job->bitflags & SPREAD_SEGMENTS);
+#endif
+#ifdef CONSOLIDATE_SEGMENTS
+	put_unmodelled(call, "--consolidate-segments", job->bitflags & CONSOLIDATE_SEGMENTS);
+#endif
+}
+
+/* Those that may be long come last, so that they crowd out nothing else. */
+static void describe_texts(struct call *call, const job_desc_msg_t *job)
+{
+	put_text(call, "name", job->name);
+	put_text(call, "work_dir", job->work_dir);
+	put_whole(call, "partition", job->partition, MAX_VALUE);
+	put_whole(call, "account", job->account, MAX_VALUE);
+	put_whole(call, "qos", job->qos, MAX_VALUE);
+	put_whole(call, "reservation", job->reservation, MAX_VALUE);
+	put_whole(call, "clusters", job->clusters, MAX_VALUE);
+	put_whole(call, "tres_per_job", job->tres_per_job, MAX_VALUE);
+	put_whole(call, "tres_per_node", job->tres_per_node, MAX_VALUE);
+	put_whole(call, "tres_per_socket", job->tres_per_socket, MAX_VALUE);
+	put_whole(call, "tres_per_task", job->tres_per_task, MAX_VALUE);
+	put_whole(call, "cpus_per_tres", job->cpus_per_tres, MAX_VALUE);
+	put_whole(call, "mem_per_tres", job->mem_per_tres, MAX_VALUE);
+	put_whole(call, "licenses", job->licenses, MAX_VALUE);
+	put_whole(call, "constraint", job->features, MAX_VALUE);
+	put_whole(call, "prefer", job->prefer, MAX_VALUE);
+	put_whole(call, "dependency", job->dependency, MAX_LIST);
+	put_whole(call, "array", job->array_inx, MAX_LIST);
+	put_whole(call, "nodelist", job->req_nodes, MAX_LIST);
+	put_whole(call, "exclude", job->exc_nodes, MAX_LIST);
 }
 
 static void describe(struct call *call, const char *kind, const job_desc_msg_t *job, uint32_t uid)
@@ -214,17 +317,24 @@ static void describe(struct call *call, const char *kind, const job_desc_msg_t *
 	put_number(call, "exclusive", job->shared == JOB_SHARED_NONE, false);
 	put_number(call, "component", job->het_job_offset, NO_VAL);
 	put_number(call, "least_minutes", job->time_min ?: NO_VAL, NO_VAL);
-	put_text(call, "reservation", job->reservation);
-	put_text(call, "partition", job->partition);
-	put_text(call, "account", job->account);
-	put_text(call, "qos", job->qos);
-	put_text(call, "dependency", job->dependency);
-	put_text(call, "array", job->array_inx);
-	put_text(call, "tres_per_job", job->tres_per_job);
-	put_text(call, "tres_per_node", job->tres_per_node);
-	put_text(call, "tres_per_task", job->tres_per_task);
-	put_text(call, "name", job->name);
-	put_text(call, "work_dir", job->work_dir);
+	put_number(call, "is_whole", true, false);
+	put_number(call, "deadline", (uint64_t)job->deadline, 0);
+	put_number(call, "tasks_per_gpu", job->ntasks_per_tres, NO_VAL16);
+	put_number(call, "tasks_per_core", job->ntasks_per_core, NO_VAL16);
+	put_number(call, "tasks_per_socket", job->ntasks_per_socket, NO_VAL16);
+	put_number(call, "min_cpus_per_node", job->pn_min_cpus, NO_VAL16);
+	put_number(call, "sockets_per_node", job->sockets_per_node, NO_VAL16);
+	put_number(call, "cores_per_socket", job->cores_per_socket, NO_VAL16);
+	put_number(call, "threads_per_core", job->threads_per_core, NO_VAL16);
+	put_number(call, "tmp_mb", job->pn_min_tmp_disk, NO_VAL);
+	put_number(call, "overcommits", job->overcommit == 1, false);
+	put_number(call, "oversubscribes", job->shared == JOB_SHARED_OK, false);
+	put_number(call, "is_contiguous", job->contiguous == 1, false);
+	put_number(call, "uses_min_nodes", (job->bitflags & USE_MIN_NODES) != 0, false);
+	if (job->nice != NO_VAL && job->nice != NICE_OFFSET)
+		put(call, "nice=%" PRId64, (int64_t)job->nice - NICE_OFFSET);
+	describe_unmodelled(call, job);
+	describe_texts(call, job);
 }
 
 /* Returns the connection that the call went out on, or -1. Never blocks. */

@@ -2,6 +2,7 @@
  * Calls the plugin as slurmctld would, so that it can run under the sanitizers. Each line of input
  * is "test" or "submit", perhaps followed by another plugin's message. Each line of output is the
  * status, whether the job was left as it was, and the message, with "|" for each line break.
+ * "verbose" is a test of a job whose every text is too long.
  * "place" is a submission to the partitions a, bb and c, and its message is what became of them.
  *
  * "job" and "edit" are followed by fields, as in "job nodes=2|comment=text". Their output is the
@@ -84,7 +85,7 @@ int main(void)
 		job_desc_msg_t job, before;
 
 		slurm_init_job_desc_msg(&job);
-		job.alloc_sid = strcmp(kind, "test") == 0 ? NO_VAL : 1;
+		job.alloc_sid = strcmp(kind, "test") == 0 || strcmp(kind, "verbose") == 0 ? NO_VAL : 1;
 		job.het_job_offset = NO_VAL;
 		job.user_id = 0;
 		job.min_nodes = 3;
@@ -92,6 +93,11 @@ int main(void)
 		job.pn_min_memory = 500 | MEM_PER_CPU;
 		job.tres_per_node = "gres:gpu:a100:2";
 		job.name = job.work_dir = job.account = job.qos = job.partition = huge;
+		if (strcmp(kind, "verbose") == 0)
+			job.reservation = job.clusters = job.tres_per_job = job.tres_per_node =
+				job.tres_per_socket = job.tres_per_task = job.cpus_per_tres =
+				job.mem_per_tres = job.licenses = job.features = job.prefer =
+				job.dependency = job.array_inx = job.req_nodes = job.exc_nodes = huge;
 		if (strcmp(kind, "place") == 0)
 			job.partition = slurm_xstrdup("a,bb,c");
 		memcpy(&before, &job, sizeof(job));

@@ -270,3 +270,25 @@ def test_without_the_guard_every_expansion_passes_and_resizes_are_reported(harne
             assert plugin.screen(f"edit {edit}") == UNTOUCHED
         reports = [plugin.heard(), plugin.heard()]
     assert [(call.kind, call.job_id) for call in reports] == [("resize", 2), ("resize", 3)]
+
+
+def test_a_job_whose_every_text_is_too_long_still_makes_a_whole_call(harness):
+    with running(harness) as plugin:
+        assert plugin.listen().call("verbose") == NOTE
+    call = decode_request(plugin.last_call)
+    assert call.deadline is not None
+    assert call.submission.has_dependency
+    assert (call.is_plain, call.is_one_job) == (False, False)
+    assert {"--gres", "--constraint", "--array", "--exclude"} <= set(call.submission.unmodelled)
+
+
+def test_an_older_plugin_s_call_is_understood():
+    items = "swhen1 kind=test sent_ms=1000 uid=0 nodes=2 special=1 tres_per_node=gres:gpu:2 begin=9"
+    call = decode_request(items.replace(" ", "\0").encode() + b"\0")
+    asked = call.submission
+    assert (asked.nodes, asked.gpus_per_node, asked.begin, asked.begins_later) == (2, 2, 9, True)
+    assert (asked.has_constraints, asked.unmodelled, call.is_plain) == (
+        True,
+        ("constraints",),
+        False,
+    )

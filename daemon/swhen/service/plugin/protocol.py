@@ -6,15 +6,14 @@ from typing import Literal, NamedTuple, cast, get_args
 
 from swhen.jobs.arrays import parse_tasks, parse_throttle
 from swhen.jobs.submission import Submission
-from swhen.jobs.units import MINUTE, count_gpus
 from swhen.jobs.users import user_name
+from swhen.service.plugin.job_fields import CallFields, submission_in
 
 MAX_REQUEST = 8192
 MAX_REPLY = 1024
 GRANTED = "granted"
 _MAGIC = b"swhen1\0"
 _UNPRINTABLE = re.compile("[^ -~]")
-_ONLY_ONE_KIND_OF_GPU = re.compile(r"(,|cpu[:=]\d+)*((gres[:/])?gpu([:=][^,]*)?)?(,|cpu[:=]\d+)*")
 
 
 Kind = Literal["test", "submit", "expand", "merge", "resize"]
@@ -27,7 +26,7 @@ class PluginRequest(NamedTuple):
     tasks: int
     """How many jobs it puts in the queue at once: more than one for an array."""
     is_plain: bool
-    """Whether `submission` holds all that decides where the job can run."""
+    """Whether it is one job that asks only for amounts, so that dispatch may place it."""
     deadline: float | None = None
     """When the plugin stops waiting for the reply; None if it wants none."""
     dependency: str = ""
@@ -45,49 +44,16 @@ def decode_request(packet: bytes) -> PluginRequest:
     """Raises ValueError for anything else. Fields that a later plugin may add are ignored."""
     if not packet.startswith(_MAGIC):
         raise ValueError(f"a call must start with {_MAGIC!r}, not {packet[:8]!r}")
-    items = packet[len(_MAGIC) :].decode(errors="backslashreplace").split("\0")
-    fields = dict(item.partition("=")[::2] for item in items)
-
-    def number(name: str) -> int | None:
-        if name in fields and not 0 <= int(fields[name]) < 2**63:
-            raise ValueError(f"{name} must fit in 63 bits, not be {fields[name]}")
-        return int(fields[name]) if name in fields else None
-
-    uid, sent_ms, minutes = number("uid"), number("sent_ms"), number("minutes")
+    fields = CallFields(packet[len(_MAGIC) :])
+    number = fields.number
+    uid, sent_ms = number("uid"), number("sent_ms")
     if uid is None or sent_ms is None or fields.get("kind") not in get_args(Kind):
         raise ValueError("a call must have a kind, a uid and the time it was sent")
-    gres = [fields.get(f"tres_per_{unit}", "") for unit in ("job", "node", "task")]
-    gpus = [count_gpus(text) for text in gres]
-    per_job, per_node, per_task = (count or None for count, _ in gpus)
-    submission = Submission(
-        user=user_name(uid),
-        time_limit=None if minutes is None else minutes * MINUTE,
-        nodes=number("nodes"),
-        max_nodes=number("max_nodes"),
-        tasks=number("tasks"),
-        tasks_per_node=number("tasks_per_node") or None,
-        cpus_per_task=number("cpus_per_task"),
-        gpus=per_job,
-        gpus_per_node=per_node,
-        gpus_per_task=per_task,
-        gpu_type=next((kind for _, kind in gpus if kind), ""),
-        memory_per_node_mb=number("memory_per_node"),
-        memory_per_cpu_mb=number("memory_per_cpu"),
-        partition=fields.get("partition", ""),
-        account=fields.get("account", ""),
-        qos=fields.get("qos", ""),
-        name=fields.get("name", ""),
-        work_dir=fields.get("work_dir", ""),
-        reservation=fields.get("reservation", ""),
-        is_exclusive="exclusive" in fields,
-        has_constraints="special" in fields or not _ONLY_ONE_KIND_OF_GPU.fullmatch(",".join(gres)),
-        is_heterogeneous="component" in fields,
-        time_min=(number("least_minutes") or 0) * MINUTE or None,
-        is_held=number("priority") == 0,
-        has_dependency="dependency" in fields,
-        begins_later=(number("begin") or 0) * 1000 > sent_ms,
+    submission = submission_in(fields, user_name(uid), sent_ms / 1000)
+    is_array = "array" in fields or "array" in fields.cut
+    is_plain = not (
+        submission.has_constraints or submission.time_min or is_array or submission.unmodelled
     )
-    is_plain = not (submission.has_constraints or submission.time_min or "array" in fields)
     waits_ms, least, most = number("waits_ms"), number("malleable_least"), number("malleable_most")
     return PluginRequest(
         kind=cast(Kind, fields["kind"]),
@@ -97,7 +63,7 @@ def decode_request(packet: bytes) -> PluginRequest:
         is_plain=is_plain,
         deadline=None if waits_ms is None else (sent_ms + waits_ms) / 1000,
         dependency=fields.get("dependency", ""),
-        is_one_job="array" not in fields and "component" not in fields,
+        is_one_job=not is_array and "component" not in fields,
         only_asks="only_asks" in fields,
         opts_in="opts_in" in fields,
         node_range=(least, most) if least and most else None,
