@@ -68,7 +68,7 @@ def _gpu_conflicts(asked: Submission, counts: Counts, version: tuple[int, ...]) 
         tasks = sized.tasks or (asked.nodes if is_fixed else None)
         if not (tasks or asked.gpus):
             yield "--gpus-per-task needs --ntasks or --gpus"
-        elif tasks and asked.gpus and asked.gpus != tasks * each:
+        elif tasks and (asked.tasks or asked.nodes) and asked.gpus and asked.gpus != tasks * each:
             yield f"--gpus-per-task makes {tasks * each:,} GPUs, and --gpus is {asked.gpus:,}"
         on_a_node = (asked.tasks_per_node or 0) * each
         if on_a_node and asked.gpus_per_node not in (None, on_a_node):

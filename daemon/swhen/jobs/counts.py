@@ -46,6 +46,7 @@ def counts_of(asked: Submission, version: tuple[int, ...]) -> Counts:
     if asked.tasks_per_gpu:
         if gpus or gpus_per_node:
             tasks = (gpus or gpus_per_node * (nodes or 1)) * asked.tasks_per_gpu
+            tasks_per_node = gpus_per_node * asked.tasks_per_gpu or tasks_per_node
         else:
             tasks = tasks or (nodes or 1) * asked.tasks_per_gpu
             gpus = divide_up(tasks, asked.tasks_per_gpu)

@@ -50,6 +50,7 @@ class Layout(NamedTuple):
     min_threads_per_core: int = 0
     tasks_per_socket: int = 0
     """The most; zero for any number."""
+    max_cpus_per_node: int | None = None
     chooses_from: str = ""
     """A host list that is longer than the job needs. One that it must have whole is `nodelist`."""
 

@@ -55,8 +55,8 @@ def _demand(
     limit = asked.time_limit
     if limit is None:
         limit = rules.default_time or longest or rules.max_time
-    if asked.time_min and longest and asked.time_min <= longest:
-        limit = min(limit or longest, longest)
+    if asked.time_min and lifted.max_time and asked.time_min <= lifted.max_time:
+        limit = min(limit or lifted.max_time, lifted.max_time)  # But it is never cut to a MaxWall.
     return Demand(
         *(layout, asked.user, account, qos),
         _whole_minutes(limit),

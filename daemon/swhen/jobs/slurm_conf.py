@@ -12,6 +12,8 @@ class SlurmConf(NamedTuple):
     one_task_per_core: bool = False
     counts_memory: bool = True
     """Whether memory is a consumable resource."""
+    is_linear: bool = False
+    """Whether SelectType is select/linear, which knows of no cores and only of GRES for a node."""
     backfills: bool = True
     default_queue_depth: int = 100
     sched_interval: int = 60

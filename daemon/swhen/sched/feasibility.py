@@ -106,6 +106,9 @@ def _not_taken(asked: Submission, rules: Partition, site: Site) -> Iterator[str]
         yield f"the job is for the cluster {asked.clusters}, and this is {site.name}"
     if not rules.takes_jobs:
         yield f"partition {rules.name} takes no new jobs"
+    by_gpu = asked.gpus_per_task, asked.gpus_per_socket, asked.cpus_per_gpu, asked.memory_per_gpu_mb
+    if site.config.is_linear and (asked.gpus or asked.gres_per_task or any(by_gpu)):
+        yield "under select/linear, GPUs can be asked for only by --gres or --gpus-per-node"
     indexes = re.findall(r"(?<![:\d])\d+", asked.array.partition("%")[0])
     if (last := max(map(int, indexes), default=-1)) >= (size := site.config.max_array_size):
         yield f"an array's highest index must be below {size:,}, not {last:,}"
@@ -151,8 +154,8 @@ def _over_partition_limits(
         yield f"{allows} a job no fewer than {rules.min_nodes:,} nodes, and each must give it a GPU"
     tasks = max(layout.min_tasks_per_node, divide_up(layout.tasks, nodes) if most_nodes else 1)
     cpus = max(tasks * layout.cpus_per_task, layout.min_cpus_per_node)
-    if rules.max_cpus_per_node and cpus > rules.max_cpus_per_node:
-        yield f"{allows} at most {rules.max_cpus_per_node:,} CPUs on a node, not {cpus:,}"
+    if layout.max_cpus_per_node and cpus > layout.max_cpus_per_node:
+        yield f"{allows} at most {layout.max_cpus_per_node:,} CPUs on a node, not {cpus:,}"
     memory = layout.memory_per_node_mb + cpus * layout.memory_per_cpu_mb
     if layout.takes_all_memory:
         memory = first_nodes_memory(site, rules.name)

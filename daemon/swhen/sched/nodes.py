@@ -89,7 +89,7 @@ class NodeTable:
             takes_whole_nodes=layout.takes_whole_nodes,
             gres_per_node=tuple((name, 1) for name in kinds),
         )
-        return self._masks(Layout(*terms[:_NODE_TERMS], *layout[_NODE_TERMS:]), in_service)
+        return self._masks(Layout._make(terms[:_NODE_TERMS] + layout[_NODE_TERMS:]), in_service)
 
     def nodes_of(self, partition: str) -> list[Node]:
         return self._by_partition.get(partition, [])
@@ -150,8 +150,8 @@ class NodeTable:
 
         rules, config = self.site.partition(layout.partition), self.site.config
         max_tasks = layout.max_tasks_per_node or _LARGE
-        if rules and rules.max_cpus_per_node:
-            max_tasks = min(max_tasks, rules.max_cpus_per_node // layout.cpus_per_task)
+        if layout.max_cpus_per_node:
+            max_tasks = min(max_tasks, layout.max_cpus_per_node // layout.cpus_per_task)
         if layout.tasks_per_socket:
             sockets = max((node.sockets for node in nodes), default=1)
             max_tasks = min(max_tasks, layout.tasks_per_socket * sockets)
@@ -184,8 +184,7 @@ class NodeTable:
             excluded |= self.index.keys() - expand_hosts(reservation.node_list)
         if terms.chooses_from:
             excluded |= self.index.keys() - expand_hosts(terms.chooses_from)
-        rules = self.site.partition(terms.partition)
-        if terms.takes_whole_nodes and rules and (most := rules.max_cpus_per_node):
+        if terms.takes_whole_nodes and (most := terms.max_cpus_per_node):
             excluded |= {node.name for node in self.nodes if node.cpus > most}
         able = [
             node

@@ -26,7 +26,8 @@ def shortage(layout: Layout, table: NodeTable) -> str:
         if failing := required - {node.name for node in left}:
             return f"node {min(failing)} is not one {need}"
         if len(left) < len(nodes):
-            narrowed = [*narrowed, need] if left or any(map(is_enough, table.nodes)) else [need]
+            is_possible = any(map(is_enough, table.nodes_of(layout.partition)))
+            narrowed = [*narrowed, need] if is_possible else [need]
         if layout.min_nodes > len(nodes := left):
             short = f", not {layout.min_nodes:,}" * bool(left)
             return f"{place} has {_nodes(len(left))} {' and '.join(narrowed)}{short}"
@@ -64,8 +65,7 @@ def _needs_of_each_node(
         reserved = set(expand_hosts(reservation.node_list))
         yield f"in reservation {reservation.name}", lambda node: node.name in reserved
     yield f"with {layout.constraint}", lambda node: is_met(layout.constraint, set(node.features))
-    rules = table.site.partition(layout.partition)
-    if layout.takes_whole_nodes and rules and (most := rules.max_cpus_per_node):
+    if layout.takes_whole_nodes and (most := layout.max_cpus_per_node):
         yield f"that a job may have whole, of at most {most:,} CPUs", lambda node: node.cpus <= most
     tasks = layout.min_tasks_per_node
     gres = (*layout.gres_per_node, *((name, n * tasks) for name, n in layout.gres_per_task))
@@ -91,8 +91,7 @@ def _needs_in_all(layout: Layout, table: NodeTable) -> Iterator[tuple[str, _Meas
     gres += ((layout.gpu_name, layout.gpus),)
     for name, count in gres:
         yield gres_words(name), _count_of(name), count
-    rules = table.site.partition(layout.partition)
-    most = (rules and rules.max_cpus_per_node) or 2**31
+    most = layout.max_cpus_per_node or 2**31
     cpus = max(layout.tasks * layout.cpus_per_task, gpus_in(gres) * layout.cpus_per_gpu)
     yield "CPUs", lambda node: min(most, node.cpus), cpus
     memory = cpus * layout.memory_per_cpu_mb + gpus_in(gres) * layout.memory_per_gpu_mb

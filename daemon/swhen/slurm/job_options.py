@@ -92,6 +92,8 @@ def _tasks(fields: Mapping[str, str], is_pending: bool) -> dict[str, Any]:
     if is_pending:
         least = parse_count(parse_tres(fields.get("ReqTRES") or fields["TRES"]).get("node", "1"))
     max_nodes = max(least, parse_count(most)) if most else None if is_pending else least
+    if most == shown and parse_count(shown) > least:
+        max_nodes = None  # Until Slurm has tried a job, its estimate is shown as the most, too.
     per_node, _, per_socket, per_core = map(_number, fields["NtasksPerN:B:S:C"].split(":"))
     per_gpu = _number(fields.get("NtasksPerTRES", ""))
     cpus_per_task = _number(fields.get("CPUs/Task", "")) or 1
@@ -99,6 +101,7 @@ def _tasks(fields: Mapping[str, str], is_pending: bool) -> dict[str, Any]:
     tasks = _number(fields.get("NumTasks", ""))
     if tasks == least * (per_node or 1) and not (per_gpu or per_task - {"cpu"}):
         tasks = None  # It is what Slurm shows for a job that names none.
+    tasks = tasks and max(tasks, least)
     cpus, min_cpus = parse_count(fields["NumCPUs"].partition("-")[0]), int(fields["MinCPUsNode"])
     return {
         "nodes": least if max_nodes or least > 1 else None,
