@@ -3,7 +3,6 @@
 The peer is sorting the same queue as many times as there are roll-outs, in the same run.
 """
 
-from swhen.service.main import OBJECTS_BETWEEN_COLLECTIONS
 import argparse
 import gc
 import random
@@ -27,6 +26,7 @@ from swhen.projection.projection import Projection
 from swhen.projection.queue_model import QueueModel
 from swhen.projection.resolver import Resolver
 from swhen.runtime.draws import RunTimeDraws
+from swhen.service.main import OBJECTS_BETWEEN_COLLECTIONS
 
 NOW, CPUS, MEMORY_MB, GPUS, USERS = 1_800_000_000, 64, 256_000, 4, 300
 

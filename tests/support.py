@@ -4,13 +4,16 @@ import csv
 import io
 import os
 import pwd
+import shutil
 import socket
 import subprocess
 import sys
+import sysconfig
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
@@ -114,3 +117,22 @@ def job(job_id, submit, start=None, end=None, state=None, **asked):
         usual = State.CANCELLED if start is None else State.COMPLETED
     allocation = Allocation(request.cpus, request.nodes) if start else Allocation()
     return Job(job_id, submit, request, state or usual, submit, start, end, allocation)
+
+
+def run_sanitized(package, module, script, folder):
+    """What a script prints beside a build of the package's C under ASan and UBSan."""
+    ask = ["gcc", "-print-file-name=libasan.so"]
+    asan = shutil.which("gcc") and subprocess.check_output(ask, text=True).strip()
+    if not asan or not Path(asan).is_absolute():
+        pytest.skip("needs gcc and its libasan")
+    flags = ["-std=c11", "-shared", "-fPIC", "-Wall", "-Wextra", "-Werror"]
+    flags += ["-fsanitize=address,undefined", f"-I{sysconfig.get_path('include')}"]
+    sources = ROOT.glob(f"daemon/swhen/{package}/native/*.c")
+    build = ["gcc", *flags, f"-I{np.get_include()}", *sources, "-o", folder / f"{module}.so"]
+    subprocess.run(build, check=True)
+    env = os.environ | {"LD_PRELOAD": asan, "ASAN_OPTIONS": "detect_leaks=0"}
+    run = subprocess.run(
+        [sys.executable, "-c", script], cwd=folder, env=env, capture_output=True, text=True
+    )
+    assert run.stderr == ""
+    return run.stdout

@@ -1,16 +1,6 @@
 """Build the C with warnings as errors, and fill and drain it under AddressSanitizer and UBSan."""
 
-import os
-import shutil
-import subprocess
-import sys
-import sysconfig
-from pathlib import Path
-
-import numpy as np
-import pytest
-
-from support import ROOT
+from support import run_sanitized
 
 SCRIPT = """
 import numpy as np, _schedules
@@ -25,25 +15,4 @@ for machines, depth in (1, 256), (256, 2):
 
 
 def test_the_schedules_are_clean(tmp_path):
-    ask = ["gcc", "-print-file-name=libasan.so"]
-    asan = shutil.which("gcc") and subprocess.check_output(ask, text=True).strip()
-    if not asan or not Path(asan).is_absolute():
-        pytest.skip("needs gcc and its libasan")
-    flags = [
-        "-std=c11",
-        "-shared",
-        "-fPIC",
-        "-Wall",
-        "-Wextra",
-        "-Werror",
-        "-fsanitize=address,undefined",
-    ]
-    flags += [f"-I{sysconfig.get_path('include')}", f"-I{np.get_include()}"]
-    sources = ROOT.glob("daemon/swhen/dispatch/native/*.c")
-    subprocess.run(["gcc", *flags, *sources, "-o", tmp_path / "_schedules.so"], check=True)
-
-    env = os.environ | {"LD_PRELOAD": asan, "ASAN_OPTIONS": "detect_leaks=0"}
-    run = subprocess.run(
-        [sys.executable, "-c", SCRIPT], cwd=tmp_path, env=env, capture_output=True, text=True
-    )
-    assert (run.stderr, run.stdout) == ("", "256\n512\n")
+    assert run_sanitized("dispatch", "_schedules", SCRIPT, tmp_path) == "256\n512\n"

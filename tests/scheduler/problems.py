@@ -92,7 +92,8 @@ def random_problem(seed):
     settings = Settings(
         *(queued, rng.choice((2, 100)), rng.choice((2, 30)), rng.choice((0, 3, 500, 500))),
         *(rng.choice((2, 500)), rng.choice((100, 10_000)), rng.choice((1, 60)), seed),
-        *(rng.choice((0, 0, 300)), rng.choice((4, 999, 999, 999)), rng.choice((5, 999, 999, 999))),
+        *(rng.choice((0, 0, 300)), rng.choice((2, 99))),
+        *(rng.choice((4, 999, 999, 999)), rng.choice((5, 999, 999, 999))),
     )
     run_times = [rng.randint(1, 130) for _ in range(problem.jobs[-1].end_task)]
     return problem._replace(settings=settings), run_times, rng.randrange(settings.interval)

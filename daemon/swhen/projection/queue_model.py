@@ -305,6 +305,13 @@ class QueueModel:
 
     def _test_caps(self, resolved: Resolved) -> Claims:
         config, user, partition = self.site.config, resolved.demand.user, resolved.partition
+        if not (
+            config.bf_max_job_assoc
+            or config.bf_max_job_user
+            or config.bf_max_job_part
+            or config.bf_max_job_user_part
+        ):
+            return ()
         caps = (
             ((user, resolved.demand.account, ""), config.bf_max_job_assoc),
             ((user, "", ""), 0 if config.bf_max_job_assoc else config.bf_max_job_user),

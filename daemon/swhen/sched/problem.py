@@ -161,7 +161,8 @@ class Settings(NamedTuple):
     """The poll's time, since plans are rounded to the clock."""
     coarseness: int
     """Backfill passes are at least this many thousandths of the time since the poll apart, and main
-    passes an eighth of that."""
+    passes an eighth of that, up to `longest_step`."""
+    longest_step: int
     most_passes: int
     most_starts: int
 

@@ -60,7 +60,7 @@ typedef struct {
 
 typedef struct {
 	Int queued, queue_depth, interval, backfill_depth, most_plans, window, resolution, epoch;
-	Int coarseness, most_passes, most_starts;
+	Int coarseness, longest_step, most_passes, most_starts;
 } Settings;
 
 /* Rows of `width` numbers. It owns its cells just when it has a capacity. */

@@ -128,7 +128,8 @@ static Int run(RollOut *self, Int phase)
 			rested = now + 1 + now * settings->coarseness / 1000;
 			due = next_pass(self, phase, max(self->starts > starts ? now : self->wake, rested));
 		}
-		self->now = min(due, max(finish_jobs(self), now + 1 + now * settings->coarseness / 8000));
+		Int step = min(now * settings->coarseness / 8000, settings->longest_step);
+		self->now = min(due, max(finish_jobs(self), now + 1 + step));
 	}
 	return NEVER;
 }

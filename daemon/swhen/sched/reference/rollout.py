@@ -56,7 +56,8 @@ class RollOut:
                 wake = now if len(self.allocations) > count else self._wake
                 due = self._next_pass(max(wake, rested))
             next_end = min((each.end for each in self._running()), default=NEVER)
-            self._now = min(due, max(next_end, now + 1 + now * settings.coarseness // 8000))
+            step = min(now * settings.coarseness // 8000, settings.longest_step)
+            self._now = min(due, max(next_end, now + 1 + step))
         self._retire_plans()
         return NEVER
 
