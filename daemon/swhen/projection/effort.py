@@ -12,7 +12,7 @@ _FEWEST, _MOST = 6, 32
 _FEWEST_PLANS = 40
 _LOG_OF_THE_SPAN = 11
 """From a first backfill pass to a month ahead, time grows by about e to this power."""
-_MOST_PASSES, _MOST_STARTS = 3000, 12_000
+_MOST_PASSES, _MOST_STARTS = 3000, 5000
 
 
 def settings_for(

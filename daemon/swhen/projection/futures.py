@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from swhen.projection.overflow import fill_in
+from swhen.projection.overflow import Overflow
 from swhen.projection.queue_model import QueueModel
 from swhen.runtime.draws import RunTimeDraws, draw_remaining, uniform
 from swhen.sched.engine import Tables, Timeline, roll_out
-from swhen.sched.problem import CPU, NEVER, JobRow
+from swhen.sched.problem import CPU, NEVER, JobRow, Run
 
 Floats = NDArray[np.float64]
 _TURNAROUND = 2.0
@@ -41,8 +41,13 @@ class Futures:
             if row < _FEWEST_PROBED or (row < _MOST_PROBED and events < _EVENTS_PROBED):
                 self.timelines.append(timeline)
                 events += len(timeline.events[2])
+        self.overflow = None
         if np.isfinite(backlog).any():
-            fill_in(model, tables, self.starts, run_times.astype(float), backlog)
+            self.overflow = Overflow(model, tables, self.starts, run_times.astype(float), backlog)
+        alone = tables.runs.copy()
+        alone[:, Run._fields.index("end")] = np.quantile(run_times[:, :running], 0.5, axis=0)
+        self.without_queue = Timeline(tables._replace(runs=alone), running)
+        """With only the running jobs, each to its median end."""
         self.ends = self.starts + run_times
         self.idle = Timeline(tables._replace(runs=tables.runs[:0]), running=0)
         """With no job in it, only reservations and outages."""

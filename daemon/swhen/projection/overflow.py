@@ -14,37 +14,53 @@ _Floats = NDArray[np.float64]
 _UTILISATION = 0.9
 
 
-def fill_in(
-    model: QueueModel, tables: Tables, starts: _Floats, run_times: _Floats, backlog: _Floats
-) -> None:
-    """Gives a start to the tasks that have none, in each roll-out that stopped early.
+class Overflow:
+    """`backlog` is when each roll-out would have worked off the jobs that it had started. It is
+    infinite for one that ran to its end."""
 
-    `backlog` is when each would have worked off the jobs that it had started; else infinite.
-    """
-    jobs: Any = JobRow(*tables.jobs.T)
-    entries: Any = Entry(*tables.entries[: len(model.places)].T)
-    groups, ranks = np.unique(entries.job, return_index=True)
-    groups, ranks = groups[ranks.argsort()], np.sort(ranks)
-    is_open = np.isinf(starts) & np.isfinite(backlog)[:, None]
-    work = np.add.reduceat((run_times * is_open).mean(axis=0), jobs.first_task)[groups]
-    before, after = np.maximum(
-        _on_nodes(model, tables, ranks, work), _on_counters(tables, ranks, work)
-    )
-    offsets = np.full((2, len(tables.jobs)), np.inf)
-    offsets[:, groups] = before, after
-    sizes = jobs.end_task - jobs.first_task
-    group_of = np.repeat(np.arange(len(sizes)), sizes)
-    not_before = np.zeros(len(sizes))
-    not_before[groups] = entries.not_before[ranks]
-    for row in np.flatnonzero(np.isfinite(backlog)):
-        open_before = np.cumsum(is_open[row]) - is_open[row]
-        place = open_before - open_before[jobs.first_task][group_of]
-        count = np.add.reduceat(is_open[row], jobs.first_task, dtype=int).clip(1)[group_of]
-        first = np.maximum(backlog[row] + offsets[0], not_before)[group_of]
-        length = np.zeros(len(sizes))
-        length[groups] = np.where(np.isfinite(after), after - np.minimum(before, 1e18), 0)
-        starts[row] = np.where(is_open[row], first + length[group_of] * place / count, starts[row])
-    _after_dependencies(model, starts, run_times, is_open)
+    def __init__(
+        self,
+        model: QueueModel,
+        tables: Tables,
+        starts: _Floats,
+        run_times: _Floats,
+        backlog: _Floats,
+    ) -> None:
+        """Fills in `starts` for the tasks that have none."""
+        jobs: Any = JobRow(*tables.jobs.T)
+        entries: Any = Entry(*tables.entries[: len(model.places)].T)
+        ranks = np.sort(np.unique(entries.job, return_index=True)[1])
+        groups, is_open = entries.job[ranks], np.isinf(starts) & np.isfinite(backlog)[:, None]
+        work = np.add.reduceat((run_times * is_open).mean(axis=0), jobs.first_task)[groups]
+        on_nodes = _on_nodes(model, tables, ranks, work)
+        before, after = np.maximum(on_nodes, _on_counters(tables, ranks, work))
+        first, length, not_before = np.zeros((3, len(tables.jobs)))
+        first[:] = np.inf
+        first[groups], not_before[groups] = before, entries.not_before[ranks]
+        length[groups] = np.where(np.isfinite(after), after, 0) - np.nan_to_num(before, posinf=0)
+        group_of = np.repeat(np.arange(len(tables.jobs)), jobs.end_task - jobs.first_task)
+        for row in np.flatnonzero(np.isfinite(backlog)):
+            open_before = np.cumsum(is_open[row]) - is_open[row]
+            place = open_before - open_before[jobs.first_task][group_of]
+            count = np.add.reduceat(is_open[row], jobs.first_task, dtype=int).clip(1)
+            fluid = (
+                np.maximum(backlog[row] + first, not_before)[group_of]
+                + (length / count)[group_of] * place
+            )
+            starts[row] = np.where(is_open[row], fluid, starts[row])
+        _after_dependencies(model, starts, run_times, is_open)
+        self._backlog = np.nan_to_num(backlog, posinf=0)
+        names = np.array([model.places[rank].resolved.partition for rank in ranks])
+        self._clocks = {
+            str(name): (ranks[own := names == name], np.maximum.accumulate(on_nodes[1, own]))
+            for name in np.unique(names)
+        }
+
+    def turn_of(self, partition: str, rank: int) -> _Floats:
+        """When the partition has worked off the jobs before that rank, in each roll-out."""
+        ranks, clocks = self._clocks.get(partition, (np.zeros(0), np.zeros(0)))
+        ahead = ranks.searchsorted(rank)
+        return self._backlog + (float(clocks[ahead - 1]) if ahead else 0)
 
 
 def _on_nodes(model: QueueModel, tables: Tables, ranks: NDArray[Any], work: _Floats) -> _Floats:

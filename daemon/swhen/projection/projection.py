@@ -3,31 +3,26 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from swhen.jobs.arrays import parse_tasks
-from swhen.jobs.caps import submit_limit
 from swhen.jobs.constraints import has_counts
-from swhen.jobs.dependencies import Dependencies, parse_dependencies
 from swhen.jobs.forecast import NoStartError, Status
-from swhen.jobs.job import Job, JobKey, Request, State
+from swhen.jobs.job import Job, JobKey, Request
 from swhen.jobs.job_index import JobIndex
 from swhen.jobs.submission import UNTOLD_CONSTRAINTS, has_untold_constraints
 from swhen.jobs.units import MINUTE
+from swhen.projection.admission import Admission
 from swhen.projection.futures import Floats, Futures
+from swhen.projection.insertion import Insertion
 from swhen.projection.overtaking import Overtaking
 from swhen.projection.queue_model import Place, QueueModel
 from swhen.projection.resolver import submission_of
 from swhen.runtime.draws import RunTimeDraws
 from swhen.sched.engine import Timeline
-from swhen.sched.problem import NEVER, Dependency
-
-_FAILS_ITS_DEPENDANT = {"afterok": False, "aftercorr": False, "afternotok": True}
-"""By whether the job that is waited for has completed."""
+from swhen.sched.problem import Dependency
 
 
 class Prospect(NamedTuple):
@@ -61,7 +56,10 @@ class Projection:
         self.job_index, self.model, self.moment = job_index, model, model.moment
         self.futures = Futures(model, draws)
         self._draws, self._overtaking = draws, Overtaking(model, recent, draws)
-        self._orders = [place.order for place in model.places]
+        self._admission, self._insertion = (
+            Admission(job_index, model),
+            Insertion(model, self.futures),
+        )
         self._ranks: dict[int, list[int]] = {}
         for rank, place in enumerate(model.places):
             self._ranks.setdefault(place.group, []).append(rank)
@@ -92,9 +90,10 @@ class Projection:
         taken = Counter(np.concatenate(runs).tolist()).most_common(1)
         rank = taken[0][0] if taken else self._ranks[number][0]
         place, starts = model.places[rank], self.futures.starts[:, task]
-        if not taken:  # The fluid estimate knows nothing of the very nodes that it needs.
-            fitted = [each.earliest(model.probe(place, rank))[0] for each in self.futures.timelines]
-            starts = np.maximum(starts, _times([min(fitted)]))
+        if not taken:
+            starts = np.maximum(
+                starts, self._insertion.beside_running_jobs(model.probe(place, rank))
+            )
         row, config = model.problem.jobs[number], model.problem.settings
         waited_for = model.problem.dependencies[row.first_dependency : row.end_dependency]
         is_overdue = (
@@ -112,25 +111,22 @@ class Projection:
         """Of a job that would be submitted now, and that has one component unless it is
         heterogeneous. Raises NoStartError."""
         first, timelines = components[0], timelines or self.futures.timelines
-        self._check_submit_limits(first)
-        dependencies = self._dependencies(first, may_see)
+        self._admission.check_submit_limits(first)
+        dependencies = self._admission.dependencies(first, may_see)
         waited_for = self.model.links.waited_for(first, dependencies)
         ready = self.ready(waited_for, dependencies.needs_any)[: len(timelines)]
-        floor = self._floor_after(waited_for, dependencies.needs_any)
         places = self._places(first)
-        starts, place = self._starts(places, timelines, ready)
+        by_place = np.array([self._insertion.starts(each, timelines, ready) for each in places])
+        place, starts = (
+            places[int(np.bincount(by_place.argmin(axis=0)).argmax())],
+            by_place.min(axis=0),
+        )
         for before, job in pairwise(components):
             timelines = self.with_job(before, timelines)
-            starts = np.maximum(starts, self._starts(self._places(job), timelines, starts)[0])
-        opens = min(
-            self.futures.idle.earliest(self.model.probe(each, 0))[0]
-            if self.model.closures
-            else each.not_before
-            for each in places
-        )
-        return self._prospect(
-            first, place, waited_for, starts, max(floor, opens if opens < NEVER else 0)
-        )
+            starts = self._insertion.starts(self._places(job)[0], timelines, starts)
+        floor = self._floor_after(waited_for, dependencies.needs_any)
+        floor = max(floor, min(map(self._insertion.opening, places)))
+        return self._prospect(first, place, waited_for, starts, floor)
 
     def last_end(self, jobs: Iterable[Job]) -> Floats:
         """Of unfinished jobs of this poll, in each roll-out."""
@@ -144,14 +140,8 @@ class Projection:
 
     def with_job(self, job: Job, timelines: Sequence[Timeline]) -> list[Timeline]:
         """The timelines as they would be with a new job in them."""
-        place, runs, added = self._places(job)[0], round(self._draws.mean(job.request)), []
-        probe = self.model.probe(place, bisect_left(self._orders, place.order))
-        for each in timelines:
-            start, parts = each.earliest(probe)
-            added.append(
-                each.with_job(probe, start, start + max(1, runs), parts) if start < NEVER else each
-            )
-        return added
+        seconds = max(1, round(self._draws.mean(job.request)))
+        return self._insertion.with_job(self._places(job)[0], seconds, timelines)
 
     def ready(self, waited_for: Sequence[Dependency], needs_any: bool) -> Floats:
         """When dependencies are met, in each roll-out."""
@@ -182,40 +172,6 @@ class Projection:
             raise NoStartError(Status.CANNOT_RUN, "its reservation is over")
         return sorted(places, key=lambda place: place.order)
 
-    def _starts(
-        self, places: Sequence[Place], timelines: Sequence[Timeline], ready: Floats
-    ) -> tuple[Floats, Place]:
-        """The earliest in each timeline, and the place that most often gives it."""
-        starts = []
-        for place in places:
-            probe = self.model.probe(place, rank := bisect_left(self._orders, place.order))
-            probes = [
-                probe._replace(not_before=int(min(time, NEVER)))
-                if time > probe.not_before
-                else probe
-                for time in ready.tolist()
-            ]
-            times = _times([t.earliest(p)[0] for t, p in zip(timelines, probes, strict=True)])
-            if (is_beyond := times >= [each.horizon for each in timelines]).any():
-                times = np.maximum(
-                    times, np.where(is_beyond, self._last_start_ahead(place, rank)[: len(times)], 0)
-                )
-            starts.append(times)
-        if len(starts) == 1:
-            return starts[0], places[0]
-        return np.min(starts, axis=0), places[int(np.bincount(np.argmin(starts, axis=0)).argmax())]
-
-    def _last_start_ahead(self, place: Place, rank: int) -> Floats:
-        """Of the last job before it that needs only the same partition's nodes."""
-        model, futures = self.model, self.futures
-        for other in map(model.places.__getitem__, range(rank - 1, -1, -1)):
-            row = model.problem.jobs[other.group]
-            is_plain = not (other.not_before or row.end_dependency > row.first_dependency)
-            is_plain &= other.resolved.partition == place.resolved.partition
-            if is_plain and np.isfinite(last := futures.starts[:, row.end_task - 1]).all():
-                return last
-        return np.zeros(len(futures.starts))
-
     def _prospect(
         self, job: Job, place: Place, waited_for: Sequence[Dependency], starts: Floats, floor: float
     ) -> Prospect:
@@ -236,59 +192,3 @@ class Projection:
             partition, place.order, starts[0] - floor if floor < np.inf else 0
         )
         return Prospect(job, place, waited_for, starts, floor, overtaking, unmodelled)
-
-    def _dependencies(self, job: Job, may_see: Callable[[str], bool]) -> Dependencies:
-        """Those of a new job, which may name jobs that are over or unknown."""
-        try:
-            dependencies = parse_dependencies(job.waiting.dependency)
-        except ValueError as error:
-            raise NoStartError(Status.CANNOT_RUN, str(error)) from None
-        possible = []
-        for on in dependencies.conditions:
-            tasks = self.job_index.find(on.job_id, on.task)
-            if not tasks or not may_see(tasks[0].request.user):
-                why = (
-                    f"it depends on job {on.job_id}, which is long over, just submitted, or hidden"
-                )
-                raise NoStartError(Status.DEFERRED, why)
-            completed = all(task.state is State.COMPLETED for task in tasks if task.state.is_over)
-            is_decided = not completed or all(task.state.is_over for task in tasks)
-            if not (is_decided and _FAILS_ITS_DEPENDANT.get(on.kind) is completed):
-                possible.append(on)
-            elif not dependencies.needs_any or (on is dependencies.conditions[-1] and not possible):
-                raise NoStartError(
-                    Status.CANNOT_RUN, f"job {on.job_id} did not end as {on.kind} needs"
-                )
-        return dependencies._replace(conditions=tuple(possible))
-
-    def _check_submit_limits(self, job: Job) -> None:
-        resolver = self.model.resolver
-        demand = resolver.resolved(submission_of(job))[0].demand
-        owner = demand.user, demand.account, demand.qos, demand.layout.partition
-        for cap in submit_limit(*owner, resolver.site, resolver.limits):
-            count = self._submitted[cap.counter]
-            if (
-                cap.most is not None
-                and count + max(1, len(parse_tasks(submission_of(job).array))) > cap.most
-            ):
-                why = f"{cap.owner} allows {cap.most:,} jobs in the queue ({cap.setting})"
-                raise NoStartError(
-                    Status.CANNOT_RUN, f"Slurm would refuse it for now: {why}, and has {count:,}"
-                )
-
-    @cached_property
-    def _submitted(self) -> Counter[tuple[str, ...]]:
-        resolver, owners = self.model.resolver, Counter[tuple[str, str, str, str]]()
-        for group in self.model.groups:
-            asked = group[0].request
-            owners[asked.user, asked.account, asked.qos, asked.partitions[0]] += len(group)
-        counts = Counter[tuple[str, ...]]()
-        for owner, count in owners.items():
-            counts.update(
-                {cap.counter: count for cap in submit_limit(*owner, resolver.site, resolver.limits)}
-            )
-        return counts
-
-
-def _times(times: Sequence[int]) -> Floats:
-    return np.array([time if time < NEVER else np.inf for time in times], float)

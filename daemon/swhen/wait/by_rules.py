@@ -10,6 +10,7 @@ from swhen.jobs.curve import WaitCurve
 from swhen.jobs.forecast import Forecast, NoStartError, Status
 from swhen.jobs.job import Job, Request
 from swhen.jobs.submission import HETEROGENEOUS, Submission
+from swhen.jobs.units import HOUR
 from swhen.projection.causes import Cause, Causes
 from swhen.projection.new_jobs import new_job
 from swhen.projection.odds import Odds
@@ -19,6 +20,8 @@ from swhen.wait.samples import Floats
 
 _USUAL_DOUBT, _DOUBT_IF_UNMODELLED = 0.04, 0.3
 """The share of cases in which the history, and not the model, has the last word."""
+_HISTORY_COUNTS_UNTIL = HOUR
+"""A small doubt hardly moves a longer wait, and is then not worth the time that the trees take."""
 _OVERDUE = "Slurm has not started it although it seems to fit, so these odds are only a guess"
 _NO_HISTORY = "with no history to learn from yet, these odds rest on the queue alone"
 
@@ -65,7 +68,11 @@ class RuleForecaster(NamedTuple):
             cause = cause if cause.why else _why_never(prospect)
             return self.without_odds(request, cause.status, cause.why), cause
         model, features = self.forecaster.models.wait, None
-        if model and (self.forecaster.models.correction or not is_rough):
+        is_soon = (
+            prospect.starts.min() - (self.now - self.projection.moment) < _HISTORY_COUNTS_UNTIL
+        )
+        needs_history = not is_rough and (is_soon or prospect.unmodelled)
+        if model and (self.forecaster.models.correction or needs_history):
             entry = self._pending.get(job.key) or QueuedJob(request, self.now)
             features = np.array([self.forecaster.state.features_of(entry, self.now)])
         caveat = "" if model else _NO_HISTORY
