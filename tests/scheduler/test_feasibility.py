@@ -8,7 +8,7 @@ from swhen.jobs.associations import AccountingLimits, Association, JobLimits, Qo
 from swhen.jobs.site import Node, Partition, Reservation, Site
 from swhen.jobs.slurm_conf import SlurmConf
 from swhen.jobs.submission import Submission
-from swhen.sched.feasibility import needs_absent_nodes
+from swhen.sched.feasibility import as_accepted, needs_absent_nodes
 from swhen.sched.nodes import node_table
 from verdicts import allocation, demand_of, objection
 
@@ -172,6 +172,14 @@ def test_nodes_out_of_service_are_not_a_refusal():
 
     assert absent(3) == "the job needs nodes that are down or drained (1 of 4 in main)"
     assert absent(2) == absent(5) == objection(asked(gpus=3), SITE) == ""
+
+
+def test_a_queued_jobs_most_nodes_give_way_only_if_that_makes_it_fit():
+    def most(tasks):
+        job = asked(nodes=1, max_nodes=1, tasks=tasks)
+        return as_accepted(job, "main", node_table(SITE), LIMITS).max_nodes
+
+    assert (most(8), most(9), most(99)) == (1, None, 1)
 
 
 def test_absurd_counts_are_refused():

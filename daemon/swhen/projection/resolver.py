@@ -14,7 +14,7 @@ from swhen.jobs.site import Site
 from swhen.jobs.submission import Submission
 from swhen.jobs.totals import least_submission, partitions_for
 from swhen.jobs.units import DAY, MINUTE
-from swhen.sched.feasibility import check, needs_absent_nodes, tres_of
+from swhen.sched.feasibility import as_accepted, check, needs_absent_nodes, tres_of
 from swhen.sched.nodes import node_table
 from swhen.sched.problem import Shape
 
@@ -103,6 +103,9 @@ class Resolver:
     ) -> Resolved:
         site, limits, table = self.site, self.limits, self.table
         demand = resolve(submission, partition, site, limits)
+        if is_queued and "," not in submission.partition and not table.fit(demand.layout):
+            submission = as_accepted(submission, partition, table, limits)
+            demand = resolve(submission, partition, site, limits)
         layout, rules = demand.layout, site.partition(partition)
         fits = table.fit(layout) is not None
         if not (competes and fits):

@@ -8,7 +8,7 @@ from swhen.jobs.associations import AccountingLimits
 from swhen.jobs.conflicts import conflict
 from swhen.jobs.constraints import features_in
 from swhen.jobs.counts import counts_of, divide_up, hosts_in
-from swhen.jobs.demand import CannotRunError, Demand, gpus_in
+from swhen.jobs.demand import CannotRunError, Demand, Layout, gpus_in
 from swhen.jobs.job_limits import over_limit, over_submit_limit
 from swhen.jobs.layout import first_nodes_memory
 from swhen.jobs.permissions import missing_right, without_lifted_limits
@@ -16,7 +16,7 @@ from swhen.jobs.resolve import resolve
 from swhen.jobs.site import Partition, Site
 from swhen.jobs.submission import Submission
 from swhen.jobs.units import format_duration
-from swhen.sched.nodes import NodeTable, node_table
+from swhen.sched.nodes import Fit, NodeTable, node_table
 from swhen.sched.shortage import shortage
 
 
@@ -48,6 +48,23 @@ def objection(
     return ""
 
 
+def as_accepted(
+    submission: Submission, partition: str, table: NodeTable, limits: AccountingLimits
+) -> Submission:
+    """A queued job without its most nodes, if nothing else keeps it from fitting.
+
+    Slurm would have refused that. But until it has tried a job, it shows a guess as the most.
+    """
+
+    def fits(asked: Submission) -> bool:
+        return bool(table.fit(resolve(asked, partition, table.site, limits).layout, False))
+
+    if not submission.max_nodes or fits(submission):
+        return submission
+    unbounded = submission._replace(max_nodes=None)
+    return unbounded if fits(unbounded) else submission
+
+
 def needs_absent_nodes(demand: Demand, table: NodeTable) -> str:
     """A sentence if the job fits only with nodes that are out of service and not due back."""
     layout = demand.layout
@@ -61,7 +78,7 @@ def needs_absent_nodes(demand: Demand, table: NodeTable) -> str:
 def tres_of(demand: Demand, table: NodeTable) -> dict[str, int]:
     """What the job counts against limits, on the fewest nodes that it could be given."""
     layout = demand.layout
-    fit = table.fit(layout) or table.fit(layout, False)
+    fit = _fit_with_all_nodes(layout, table)
     tres = dict(fit.tres) if fit else layout.least_tres
     tres["mem"] = tres["mem"] or layout.least_tres["mem"]
     licenses = {f"license/{name}": count for name, count in demand.licenses}
@@ -72,6 +89,11 @@ def tres_of(demand: Demand, table: NodeTable) -> dict[str, int]:
     )
     billing = (max(on_nodes) if demand.bills_largest else sum(on_nodes)) + sum(elsewhere)
     return tres | licenses | {"jobs": 1, "billing": int(billing)}
+
+
+def _fit_with_all_nodes(layout: Layout, table: NodeTable) -> Fit | None:
+    """The fit to those in service is tried first, since a forecast needs that one anyway."""
+    return table.fit(layout) or table.fit(layout, False)
 
 
 def _objections(
@@ -96,9 +118,10 @@ def _objections(
     yield from _unknown_names(demand, table)
     lifted = without_lifted_limits(rules, demand.qos, limits)
     yield from _over_partition_limits(asked, demand, lifted, site)
-    if not table.fit(layout, False):
+    if not _fit_with_all_nodes(layout, table):
         yield shortage(layout, table)
-    yield over_limit(demand, tres_of(demand, table), site, limits)
+    if limits.enforces_limits:
+        yield over_limit(demand, tres_of(demand, table), site, limits)
 
 
 def _not_taken(asked: Submission, rules: Partition, site: Site) -> Iterator[str]:

@@ -66,9 +66,7 @@ def without_defaults(asked: Submission, partitions: list[Partition]) -> Submissi
         if asked.memory_per_gpu_mb:
             if asked.memory_per_gpu_mb == rules.memory_per_gpu_mb:
                 asked = asked._replace(memory_per_gpu_mb=None)
-        elif memory == (rules.memory_per_cpu_mb, rules.memory_per_node_mb) and not (
-            rules.memory_per_gpu_mb and count_gpus_asked(asked, 1)
-        ):
+        elif memory == (rules.memory_per_cpu_mb, rules.memory_per_node_mb):
             asked = asked._replace(memory_per_cpu_mb=None, memory_per_node_mb=None)
     return asked
 
@@ -92,8 +90,6 @@ def _tasks(fields: Mapping[str, str], is_pending: bool) -> dict[str, Any]:
     if is_pending:
         least = parse_count(parse_tres(fields.get("ReqTRES") or fields["TRES"]).get("node", "1"))
     max_nodes = max(least, parse_count(most)) if most else None if is_pending else least
-    if most == shown and parse_count(shown) > least:
-        max_nodes = None  # Until Slurm has tried a job, its estimate is shown as the most, too.
     per_node, _, per_socket, per_core = map(_number, fields["NtasksPerN:B:S:C"].split(":"))
     per_gpu = _number(fields.get("NtasksPerTRES", ""))
     cpus_per_task = _number(fields.get("CPUs/Task", "")) or 1
