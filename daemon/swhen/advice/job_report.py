@@ -1,7 +1,7 @@
 """What lies ahead of a job that Slurm has taken, and what its owner can do about it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,11 +11,13 @@ from swhen.jobs.advice import Outlook
 from swhen.jobs.curve import WaitCurve
 from swhen.jobs.forecast import Forecast, NoStartError, Status, expected_run_time
 from swhen.jobs.job import Job, State
+from swhen.jobs.reasons import hold_on
 from swhen.jobs.wording import benefit
-from swhen.projection.causes import Cause, Causes
+from swhen.projection.causes import Cause, MaySee
 from swhen.projection.odds import Odds
 from swhen.projection.projection import Projection
 from swhen.projection.resolver import submission_of
+from swhen.projection.turn import turn_of
 from swhen.wait.by_rules import RuleForecaster
 from swhen.wait.forecaster import Forecaster
 
@@ -30,8 +32,7 @@ class JobExplainer:
     forecaster: Forecaster
     projection: Projection | None
     now: int
-    may_see: Callable[[str], bool]
-    """Whether the asker may know of this user's jobs."""
+    may_see: MaySee
 
     def outlook(self, tasks: Sequence[Job], with_tip: bool = False) -> Outlook:
         """`tasks` is one job, or those of an array."""
@@ -70,12 +71,17 @@ class JobExplainer:
             forecast = self.forecaster.forecast_pending(job, self.now)
             cause = Cause(forecast.status, forecast.reason or "it waits its turn")
         start, start_bound = self._likely_and_bound(forecast.wait)
-        runs = forecast.run_time.median if forecast.run_time else job.request.time_limit
-        finish, bound = (
-            self._last_finish([job]) if projection else (start and runs and start + runs, None)
-        )
+        if projection:
+            finish, bound = self._last_finish([job])
+        else:
+            runs = forecast.run_time.median if forecast.run_time else job.request.time_limit
+            finish, bound = start and runs and start + runs, None
         return Outlook(
-            *(job.key.base_id, job.state.value, forecast, cause.why, cause.help),
+            job.key.base_id,
+            job.state.value,
+            forecast,
+            why=cause.why,
+            help=cause.help,
             waited=job.queued_at and max(0, self.now - job.queued_at),
             start=start,
             start_bound=start_bound,
@@ -98,13 +104,10 @@ class JobExplainer:
         ahead = task - projection.model.problem.jobs[group].first_task
         if ahead and forecast.wait and cause.status is not Status.DEFERRED:
             others, go = (f"{ahead:,} other tasks", "go") if ahead > 1 else ("another task", "goes")
-            cause = Cause(
-                Status.BLOCKED,
-                f"{others} of its array {go} first",
-            )
+            cause = Cause(Status.BLOCKED, f"{others} of its array {go} first")
             return replace(forecast, status=cause.status, reason=cause.why), cause
         if not cause.why:
-            cause = Causes(projection, self.now, self.may_see).turn(prospect, task)
+            cause = turn_of(projection, prospect, self.may_see)
             cause = cause._replace(help=self._tip(job, forecast, rules) if with_tip else "")
         return forecast, cause
 
@@ -154,5 +157,5 @@ class JobExplainer:
         )
 
 
-def _in_turn(job: Job) -> tuple[bool, int]:
-    return job.queued_at is None, job.array_task or 0
+def _in_turn(job: Job) -> tuple[bool, bool, int]:
+    return hold_on(job) is not None, job.queued_at is None, job.array_task or 0

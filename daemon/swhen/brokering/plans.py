@@ -5,6 +5,7 @@ are taken as independent, which is too hopeful for parts that compete for the sa
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 
 from swhen.jobs.brokering import Criteria, DroppedPlan, Placement, Plan, PlanRanking, PlanScore
@@ -49,9 +50,8 @@ def _check(plans: Sequence[Plan], criteria: Criteria) -> None:
 def _score(plan: Plan, criteria: Criteria, forecasts: Sequence[Forecast]) -> PlanScore:
     parts = [_part(*pair) for pair in zip(plan.placements, forecasts, strict=True)]
     curves, run_times, cpus = zip(*parts, strict=True)
-    all_started = WaitCurve(tuple(map(math.prod, zip(*curves, strict=True))))
     certainty = criteria.certainty or 0.5
-    if (wait := all_started.wait_at(certainty)) is None:
+    if (wait := _wait_for_all(curves, certainty)) is None:
         raise _InfeasibleError(f"its odds stay below {certainty:.0%} for {span(HORIZONS[-1])}")
     time = wait + max(run_times)
     core_hours = sum(n * run_time for n, run_time in zip(cpus, run_times, strict=True)) / HOUR
@@ -73,7 +73,17 @@ def _score(plan: Plan, criteria: Criteria, forecasts: Sequence[Forecast]) -> Pla
     return PlanScore(plan.name, cost, wait, time, core_hours, energy, age)
 
 
-def _part(placement: Placement, forecast: Forecast) -> tuple[tuple[float, ...], float, int]:
+def _wait_for_all(curves: Sequence[WaitCurve], certainty: float) -> float | None:
+    def odds(seconds: int) -> float:
+        return math.prod(curve.probability_within(seconds) for curve in curves)
+
+    if not any(curve.quantiles for curve in curves):
+        return WaitCurve(tuple(map(odds, HORIZONS))).wait_at(certainty)
+    wait = bisect_left(range(HORIZONS[-1] + 1), certainty, key=odds)
+    return wait if wait <= HORIZONS[-1] else None
+
+
+def _part(placement: Placement, forecast: Forecast) -> tuple[WaitCurve, float, int]:
     """Its odds, run time and CPUs."""
     place = f"at {placement.site}: " if placement.site else ""
     if forecast.wait is None or forecast.request is None:
@@ -87,7 +97,7 @@ def _part(placement: Placement, forecast: Forecast) -> tuple[tuple[float, ...], 
         raise _InfeasibleError(
             f"{place}a part runs {span(run_time)}, past its limit, {span(limit)}"
         )
-    return forecast.wait.probabilities, run_time, forecast.request.cpus or 1
+    return forecast.wait, run_time, forecast.request.cpus or 1
 
 
 def _cost(criteria: Criteria, energy: float, time: float, core_hours: float) -> float:

@@ -1,11 +1,10 @@
 """The jobs that Slurm held at one poll, indexed when first asked."""
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
-from swhen.jobs.job import Job, JobKey, State
+from swhen.jobs.job import Job, State
 
 
 class JobIndex:
@@ -25,11 +24,6 @@ class JobIndex:
     def of_user(self, user: str) -> list[Job]:
         return self._by_user.get(user, [])
 
-    def ahead_of(self, job: Job) -> int:
-        """How many jobs have competed for its partition for longer."""
-        queue = self._queues.get(job.request.partitions[0], [])
-        return bisect_left(queue, (job.queued_at or 0, job.key))
-
     @cached_property
     def _by_id(self) -> dict[int, list[Job]]:
         index = defaultdict(list)
@@ -44,12 +38,3 @@ class JobIndex:
         for job in self.jobs:
             index[job.request.user].append(job)
         return index
-
-    @cached_property
-    def _queues(self) -> dict[str, list[tuple[int, JobKey]]]:
-        index = defaultdict(list)
-        for job in self.jobs:
-            if job.state is State.PENDING and job.queued_at:
-                for name in job.request.partitions:
-                    index[name].append((job.queued_at, job.key))
-        return {name: sorted(queue) for name, queue in index.items()}

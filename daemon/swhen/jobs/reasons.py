@@ -22,7 +22,7 @@ _NEVER = {
 }
 _BARRED = re.compile(r"not permitted to use this partition|not in group permitted")
 _OF_ONE_PARTITION = re.compile(r"Partition|\w+NotAllowed|MaxMemPerLimit|.*permitted to use")
-_TURN = ("None", "Priority", "Resources", "Nodes required for")
+_TURN = re.compile(r"(None|Priority|Resources|Nodes required for)\b")
 """The last is how Slurm says that a partition with the same nodes has them first."""
 _FOLLOWED = re.compile(
     r"(Dependency|BeginTime|Licenses|Reservation|JobArrayTaskLimit|ReqNodeNotAvail|NodeDown"
@@ -34,7 +34,7 @@ _SHARED_LIMIT = re.compile(r"(QOS|Assoc)(Grp|Max|Job|Resource)|Max\w+Per(Account
 
 
 def is_waiting_its_turn(job: Job) -> bool:
-    return job.waiting.reason.startswith(_TURN)
+    return bool(_TURN.match(job.waiting.reason))
 
 
 def is_at_a_shared_limit(job: Job) -> bool:

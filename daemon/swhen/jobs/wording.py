@@ -1,5 +1,6 @@
 """A forecast in a user's words and units. Only ASCII, since it may pass through sbatch."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from swhen.jobs.advice import Option
 
 _SHOWN_WAITS = (10 * MINUTE, HOUR, 6 * HOUR, DAY)
+_MOST_NAMED = 5
 
 
 def sentences(forecast: Forecast) -> list[str]:
@@ -40,6 +42,14 @@ def risks(option: "Option") -> str:
     if option.preemption_risk is not None:
         said.append(f"can be preempted, as {percent(option.preemption_risk)} lately were")
     return "; ".join(said)
+
+
+def job_list(ids: Sequence[int]) -> str:
+    """Such as "jobs 4, 5"; empty if there are none."""
+    named, more = ", ".join(map(str, ids[:_MOST_NAMED])), len(ids) - _MOST_NAMED
+    if more > 0:
+        return f"jobs {named} and {more:,} more"
+    return named and f"{'jobs' if len(ids) > 1 else 'job'} {named}"
 
 
 def span(seconds: float) -> str:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from swhen.jobs.dependencies import Condition, Dependencies, parse_dependencies
 from swhen.jobs.job import Job, State
@@ -46,8 +46,9 @@ def pending_groups(jobs: Iterable[Job]) -> list[Group]:
 class Links:
     """Finds the groups that a job waits for. Groups are numbered as the model's jobs are."""
 
-    def __init__(self, groups: Sequence[Group]) -> None:
-        self._groups = groups
+    def __init__(self, groups: Sequence[Group], jobs: Sequence[Job]) -> None:
+        """`jobs` holds those that are over too."""
+        self._groups, self._jobs = groups, jobs
         self._by_id: defaultdict[int, list[int]] = defaultdict(list)
         self._by_name: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
         self._by_task: dict[tuple[int, int | None], int] = {}
@@ -60,15 +61,34 @@ class Links:
                 self._by_task[job.array_id, job.array_task] = number
 
     def waited_for(self, job: Job, dependencies: Dependencies) -> list[Dependency]:
-        """Those that are over are left out. If any one will do, one that is over leaves none."""
+        """Those that have done their part are left out. If any one will do, that leaves none."""
         found = [list(self._targets(job, on)) for on in dependencies.conditions]
         if dependencies.is_singleton:
             found.append([Dependency(number, False, 0) for number in self._namesakes(job)])
         if dependencies.needs_any and not all(found):
             return []
-        return [
-            each for targets in found for each in targets[-1 if dependencies.needs_any else 0 :]
+        if dependencies.needs_any:
+            return [targets[-1] for targets in found]
+        every = (each for targets in found for each in targets)
+        return [on for on in every if not (on.on_start and self._groups[on.job][0].start)]
+
+    def delayed_until(self, dependencies: Dependencies) -> int:
+        """When the last `after:ID+MINUTES` on a job that has started is met; zero for none."""
+        ends = [
+            start + on.delay
+            for on in dependencies.conditions
+            if on.kind == "after" and (start := self._starts.get((on.job_id, on.task)))
         ]
+        return 0 if dependencies.needs_any else max(ends, default=0)
+
+    @cached_property
+    def _starts(self) -> dict[tuple[int | None, int | None], int | None]:
+        """By id and task. An array as a whole has the start of its latest task."""
+        return {
+            key: job.start
+            for job in sorted(self._jobs, key=lambda job: job.start or 0)
+            for key in ((job.job_id, None), (job.array_id, None), (job.array_id, job.array_task))
+        }
 
     def _targets(self, job: Job, on: Condition) -> Iterator[Dependency]:
         task = job.array_task if on.kind == "aftercorr" else on.task

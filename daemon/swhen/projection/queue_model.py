@@ -75,7 +75,7 @@ class QueueModel:
         self.holdings = list(holdings(started, resolver, details.cpus_in_use))
         pending = sorted(pending_groups(jobs), key=lambda group: group[0].job_id)
         self.groups: list[Group] = [*([each.job] for each in self.holdings), *pending]
-        self.links = Links(self.groups)
+        self.links = Links(self.groups, jobs)
         self.left_out: dict[int, NoStartError] = {}
         """The pending groups that the model does not start, and why."""
         self.places = sorted(self._places(), key=lambda place: place.order)
@@ -102,7 +102,8 @@ class QueueModel:
             *self.standing(resolved.partition, demand.qos, priority, bool(reservation)),
             *job.key,
         )
-        begin = max(0, (job.waiting.begin or 0) - self.moment)
+        delayed = self.links.delayed_until(dependencies_of(job)) if job.waiting.dependency else 0
+        begin = max(self.moment, job.waiting.begin or 0, delayed) - self.moment
         latest = (
             submission.deadline - self.moment - resolved.least_limit
             if submission.deadline

@@ -1,6 +1,6 @@
 """Forecasts on a live cluster: the roll-outs set the odds, and learning corrects them."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from swhen.jobs.forecast import Forecast, NoStartError, Status
 from swhen.jobs.job import Job, Request
 from swhen.jobs.submission import HETEROGENEOUS, Submission
 from swhen.jobs.units import HOUR
-from swhen.projection.causes import Cause, Causes
+from swhen.projection.causes import Cause, Causes, MaySee
 from swhen.projection.new_jobs import new_job
 from swhen.projection.odds import Odds
 from swhen.projection.projection import Projection, Prospect
@@ -33,15 +33,14 @@ class RuleForecaster(NamedTuple):
     projection: Projection
     now: int
 
-    def forecast(self, submission: Submission, is_rough: bool = False) -> Forecast:
+    def forecast(
+        self, submission: Submission, is_rough: bool = False, may_see: MaySee | None = None
+    ) -> Forecast:
         """For a job that would be submitted now. A rough one is quicker, and right only in its
-        median."""
+        median. By default the asker is the job's user."""
         components = [self.job_for(each) for each in (submission, *submission.components)]
         job, is_private = components[0], self.projection.model.site.has_private_jobs
-
-        def may_see(user: str) -> bool:
-            return user == submission.user or not is_private
-
+        may_see = may_see or (lambda user: user == submission.user or not is_private)
         try:
             self.projection.model.resolver.resolved(submission)
             if submission.untimed_deferral:
@@ -57,7 +56,7 @@ class RuleForecaster(NamedTuple):
         return self.forecast(submission, is_rough=True)
 
     def explained(
-        self, prospect: Prospect, may_see: Callable[[str], bool], is_rough: bool = False
+        self, prospect: Prospect, may_see: MaySee, is_rough: bool = False
     ) -> tuple[Forecast, Cause]:
         job, demand = prospect.job, prospect.place.resolved.demand
         request = job.request._replace(partition=demand.layout.partition)

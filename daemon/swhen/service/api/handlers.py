@@ -60,7 +60,7 @@ class RequestHandlers:
     def forecast(self, caller: Caller, submission: Submission) -> Forecast:
         self.rate_limiter.charge(caller)
         self.queue.catch_up()
-        return self.queue.forecast(_checked(caller, submission))
+        return self.queue.forecast(_checked(caller, submission), partial(self._may_see, caller))
 
     def forecasts(self, caller: Caller, submissions: Sequence[Submission]) -> list[Forecast]:
         if len(submissions) > MAX_BATCH:
@@ -68,7 +68,8 @@ class RequestHandlers:
         self.rate_limiter.charge(caller, len(submissions))
         checked = [_checked(caller, submission) for submission in submissions]
         self.queue.catch_up()
-        return [self.queue.forecast(submission) for submission in checked]
+        may_see = cache(partial(self._may_see, caller))
+        return [self.queue.forecast(submission, may_see) for submission in checked]
 
     def advise(self, caller: Caller, submission: Submission) -> Advice:
         self.rate_limiter.charge(caller, _ADVICE_COST)

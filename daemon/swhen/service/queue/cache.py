@@ -15,6 +15,7 @@ from swhen.jobs.forecast import Forecast
 from swhen.jobs.job_index import JobIndex
 from swhen.jobs.site import Site
 from swhen.jobs.submission import Submission
+from swhen.projection.causes import MaySee
 from swhen.projection.projection import Projection
 from swhen.wait.by_rules import RuleForecaster
 from swhen.wait.forecaster import Forecaster, Models
@@ -40,10 +41,12 @@ class QueueSnapshot(NamedTuple):
         """Those that users can ask about."""
         return self.projection.job_index if self.projection else self.job_index
 
-    def forecast(self, submission: Submission, is_rough: bool = False) -> Forecast:
+    def forecast(
+        self, submission: Submission, is_rough: bool = False, may_see: MaySee | None = None
+    ) -> Forecast:
         if self.projection:
             rules = RuleForecaster(self.forecaster, self.projection, self.now)
-            forecast = rules.forecast(submission, is_rough)
+            forecast = rules.forecast(submission, is_rough, may_see)
         else:
             forecast = self.forecaster.forecast(submission, self.now)
         return replace(forecast, snapshot_age=self.age)
@@ -83,10 +86,10 @@ class QueueCache(ABC):
         with self._lock:
             yield
 
-    def forecast(self, submission: Submission) -> Forecast:
+    def forecast(self, submission: Submission, may_see: MaySee | None = None) -> Forecast:
         try:
             with self._lock:
-                return self.snapshot().forecast(submission)
+                return self.snapshot().forecast(submission, may_see=may_see)
         except QueueUnavailableError as error:
             return error.forecast
 

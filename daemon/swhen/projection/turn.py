@@ -1,0 +1,95 @@
+"""A pending job's turn: who is ahead of it and why, and whose nodes it will get."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from swhen.jobs.forecast import Status
+from swhen.jobs.job import Job
+from swhen.jobs.wording import job_list
+from swhen.projection.causes import Cause, MaySee, visible_ids
+from swhen.projection.projection import Projection, Prospect
+from swhen.projection.queue_model import Place, QueueModel
+
+_FACTORS = {
+    "age": "having waited longer",
+    "association": "their association",
+    "fair_share": "fair share",
+    "job_size": "their size",
+    "partition": "their partition",
+    "qos": "their QOS",
+    "tres": "the resources that they ask for",
+    "site": "the site factor",
+    "nice": "a lower --nice",
+}
+_MOST_COMPARED = 100
+
+
+def turn_of(projection: Projection, prospect: Prospect, may_see: MaySee) -> Cause:
+    """Of hidden jobs it tells only that some go first, as Slurm's reason `Priority` does."""
+    model, own = projection.model, prospect.place
+    predecessors = list(_predecessors(projection, projection.task_of(prospect.job)[1]))
+    ids, ahead = visible_ids(predecessors, may_see), list(_ahead_of(model, own))
+    is_hidden = not all(may_see(each.resolved.demand.user) for each in ahead)
+    rank = None if is_hidden else 1 + sum(len(model.groups[each.group]) for each in ahead)
+    waits = f"waits for {job_list(ids)} to end" if ids else "waits for other jobs to end"
+    if not predecessors and np.median(prospect.starts) <= model.problem.settings.interval:
+        why = "Slurm should start it at its next pass"
+    elif not ahead:
+        why = f"it is next in line, and {waits}"
+    elif is_hidden:
+        why = f"other jobs go first, and it {waits}" if ids else "other jobs go first"
+    else:
+        why = f"it is number {rank:,} in partition {own.resolved.partition}"
+        why += f", behind {_those_ahead(own, ahead)}" + (f"; it {waits}" if ids else "")
+    return Cause(Status.OK, why, jobs=ids, rank=rank)
+
+
+def _ahead_of(model: QueueModel, own: Place) -> Iterator[Place]:
+    """The jobs before it that compete for its partition now, each once."""
+    seen = {own.group}
+    for place in model.competing(own.resolved.partition):
+        if place.order >= own.order:
+            return
+        if place.group not in seen:
+            seen.add(place.group)
+            yield place
+
+
+def _those_ahead(own: Place, ahead: list[Place]) -> str:
+    """By what most of them owe their place to."""
+    kinds = [_kind_of(each, own) for each in ahead[:: 1 + len(ahead) // _MOST_COMPARED]]
+    return max(dict.fromkeys(kinds), key=kinds.count)
+
+
+def _kind_of(other: Place, own: Place) -> str:
+    if other.order[0] != own.order[0]:
+        return "jobs of a QOS that preempts"
+    if other.order[1] != own.order[1]:
+        return "jobs with a reservation"
+    if other.priority.total == own.priority.total:
+        return "jobs that were submitted earlier"
+    leads = {name: getattr(other.priority, name) - getattr(own.priority, name) for name in _FACTORS}
+    best = max(leads, key=leads.__getitem__)
+    return "jobs with a higher priority" + (f" for {_FACTORS[best]}" if leads[best] > 0 else "")
+
+
+def _predecessors(projection: Projection, task: int) -> Iterator[Job]:
+    """The last job to leave each of its nodes before it starts, in the median roll-out."""
+    timelines = projection.futures.timelines
+    starts = projection.futures.starts[: len(timelines), task]
+    timeline = timelines[starts.argsort()[len(starts) // 2]]
+    runs, nodes = timeline.runs, timeline.tables.parts[:, 0]
+    if not len(found := np.flatnonzero(runs.task == task)):
+        return
+    own_nodes = nodes[runs.first_part[found[0]] : runs.end_part[found[0]]]
+    shared = np.concatenate([[0], np.isin(nodes, own_nodes).cumsum()])
+    is_on_them = shared[runs.end_part] > shared[runs.first_part]
+    earlier = np.flatnonzero(is_on_them & (runs.end <= runs.start[found[0]]))
+    left = set(own_nodes.tolist())
+    for run in earlier[np.argsort(-runs.end[earlier])]:
+        if freed := left.intersection(nodes[runs.first_part[run] : runs.end_part[run]].tolist()):
+            left -= freed
+            yield projection.model.groups[timeline.tables.entries[runs.entry[run], 0]][0]
+        if not left:
+            return
