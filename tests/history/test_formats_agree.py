@@ -24,7 +24,8 @@ def facts(job):
     name = job.request.name.replace('"', "`")
     given = {f"allocated_{name}": value for name, value in job.allocation._asdict().items()}
     fields = job._asdict() | job.request._asdict() | given | {"name": name}
-    return {key: value for key, value in fields.items() if key not in ("request", "allocation")}
+    left_out = ("request", "allocation", "submission")  # Only some forms have the command line.
+    return {key: value for key, value in fields.items() if key not in left_out}
 
 
 def differences(jobs, reference, but=()):
@@ -127,5 +128,5 @@ def test_on_top_of_each_other_they_add_no_job_and_lose_no_field(version, tmp_pat
 def test_an_export_is_a_log(version, tmp_path):
     jobs = stored(tmp_path / "db", SAMPLES / version / JSON, SAMPLES / version / JOBCOMP)
     (export := tmp_path / "jobs.csv").write_text(swhen("export", "--db", tmp_path / "db").stdout)
-    assert stored(tmp_path / "copy", export) == jobs
+    assert stored(tmp_path / "copy", export) == [job._replace(submission=None) for job in jobs]
     assert stored(tmp_path / "db", export) == jobs

@@ -40,9 +40,9 @@ def one(read):
 
 def test_a_plain_job():
     request = Request("alice", "main", 600, 4, 2, 0, "", 200, "physics", "normal", "steps")
-    submit = 1_798_176_384
+    submit, given = 1_798_176_384, Allocation(4, 2, node_list="n[1-2]")
     assert named(sample("22.05.8"), "steps") == [
-        Job(5, submit, request, State.COMPLETED, submit, submit, submit + 4, Allocation(4, 2), 1)
+        Job(5, submit, request, State.COMPLETED, submit, submit, submit + 4, given, 1)
     ]
 
 

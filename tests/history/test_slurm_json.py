@@ -37,7 +37,7 @@ WRAPPED = PLAIN | {
     "priority": number(5),
 }
 REQUEST = Request("ada", "", 1800, 4, 1, 2, "a100", 2048)
-JOB = Job(9, 100, REQUEST, State.TIMEOUT, 110, 160, 200, Allocation(8, 1, "a100"), 5, 7, 0)
+JOB = Job(9, 100, REQUEST, State.TIMEOUT, 110, 160, 200, Allocation(8, 1, "a100", "n1"), 5, 7, 0)
 
 
 @pytest.mark.parametrize("record", [PLAIN, WRAPPED], ids=["to 22.05", "later"])

@@ -16,6 +16,7 @@ _COLUMNS = (
     *("job_id", "user", "partition", "submit", "eligible", "start", "end", "time_limit"),
     *("cpus", "nodes", "gpus", "state", "gpu_type", "memory_mb", "account", "qos", "priority"),
     *("allocated_cpus", "allocated_nodes", "array_id", "array_task", "name", "work_dir"),
+    "allocated_node_list",
 )
 
 
@@ -40,7 +41,7 @@ def _job_rows(store: Store) -> Iterator[_Row]:
     yield _COLUMNS
     for job in store.jobs.read():
         fields = job._asdict() | job.request._asdict()
-        fields["allocated_cpus"], fields["allocated_nodes"], _ = job.allocation[:3]
+        fields |= {f"allocated_{name}": value for name, value in job.allocation._asdict().items()}
         yield [_as_plain_text(fields[column]) for column in _COLUMNS]
 
 

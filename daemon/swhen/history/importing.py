@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from swhen.history.formats import open_log
+from swhen.history.merging import FROM_ACCOUNTING
 from swhen.history.readers.log import Hints, Log, LogError
 from swhen.history.readers.swf import SwfLog
 from swhen.history.store import Store, open_store
@@ -51,7 +52,7 @@ def _import(store: Store, log: Log) -> str:
     before = len(store.jobs)
     may_shift = before and not isinstance(log, SwfLog)
     twins = store.jobs.count_shifted_twins() if may_shift else 0
-    read = store.jobs.add(log, log.guessed)
+    read = store.jobs.add(log, log.guessed | FROM_ACCOUNTING)
     left_out = "".join(f"; left out {count:,} {what}" for what, count in log.left_out.items())
     if not read:
         bad = "".join(f"; {note}" for note in log.notes if " is bad: " in note)

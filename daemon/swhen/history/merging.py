@@ -6,6 +6,9 @@ missing, cut short or only guessed never replaces a known one.
 
 from collections.abc import Iterable, Set
 
+FROM_ACCOUNTING = frozenset({"submission"})
+"""Guessed in every log, and by sacct: they know less of a job's options than a poll does."""
+
 _IS_LEVEL = "excluded.progress = progress"
 _IS_BEHIND = "excluded.progress < progress"
 # A job that ran for no time looks like one that never ran, to a log without its nodes.
@@ -24,6 +27,10 @@ def updates(details: Iterable[str], guessed: Set[str]) -> str:
         is_kept = f"{_IS_BEHIND} OR ({_IS_SAME_ENDING})" if name in guessed else _IS_BEHIND
         values[name] = _either(is_kept, name)
     values |= {name: _detail(name, name in guessed) for name in details}
+    if guessed >= FROM_ACCOUNTING:
+        # Accounting may not count GPUs. It then has none, or those that the command line shows.
+        knows_better = "gpus > 0 AND (excluded.gpus = 0 OR submission != '')"
+        values["gpus"] = f"CASE WHEN {knows_better} THEN gpus ELSE {values['gpus']} END"
     return ", ".join(f'"{name}" = {value}' for name, value in values.items())
 
 

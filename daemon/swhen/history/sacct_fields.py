@@ -10,19 +10,24 @@ from datetime import tzinfo
 from functools import lru_cache
 
 from swhen.history.readers.amounts import Row, first_number, parse_amounts
+from swhen.history.readers.submit_line import accounted_submission, with_gpus
 from swhen.history.readers.times import MAX_TIME, parse_time
 from swhen.jobs.job import Allocation, Job, Request, State
+from swhen.jobs.submission_bounds import MAX_HOSTS, count_hosts
 from swhen.jobs.units import DAY, parse_count, parse_duration
 
 FIELDS = (
     "JobID,JobIDRaw,User,Account,Partition,QOS,Submit,Eligible,Start,End,Timelimit,"
     "ReqCPUS,ReqNodes,NCPUS,NNodes,ReqTRES,AllocTRES,NodeList,Priority,State,WorkDir,JobName"
 )
-"""Every field that swhen makes use of, as sacct's `--format` takes them."""
+"""The fields that swhen learns from, as sacct's `--format` takes them."""
+OPTION_FIELDS = "Constraints,SubmitLine"
+"""These tell a job's options. They often hold `|`, so they need another delimiter."""
 SACCT_COMMAND = f"SLURM_TIME_FORMAT=%s sacct -aXDP -S now-52weeks -o {FIELDS}"
 
 _JOB_ID = re.compile(r"(\d{1,12})(?:_(\d{1,12})|_\[.*|\+(\d{1,6}))?", re.ASCII)
 _STEP_ID = re.compile(r"\d+(?:[_+]\d+)?\.\w+(?:\+\d+)?", re.ASCII)
+_HOST_LIST = re.compile(r"[\w.,\[\]-]+", re.ASCII)
 _OTHER_STATE_NAMES = {
     State.PENDING: "PD QUEUED WAITING HELD REQUEUE_HOLD REQUEUE_FED RESV_DEL_HOLD SPECIAL_EXIT",
     State.RUNNING: "R CG CF COMPLETING CONFIGURING SIGNALING STAGE_OUT",
@@ -110,6 +115,11 @@ def parse_job(row: Row, zone: tzinfo | None, day_first: bool | None = None) -> J
         work_dir=row.get("workdir", ""),
         **amounts,
     )
+    submission = None
+    if row.get("submitline") or row.get("constraints"):
+        options = row.get("submitline", ""), row.get("constraints", "")
+        if submission := accounted_submission(*options, request, _component(row)):
+            request = with_gpus(request, submission)
     return Job(
         job_id=job_id,
         submit=submit,
@@ -118,11 +128,31 @@ def parse_job(row: Row, zone: tzinfo | None, day_first: bool | None = None) -> J
         eligible=eligible,
         start=start,
         end=end,
-        allocation=Allocation() if start is None else allocation,
+        allocation=Allocation() if start is None else _with_nodes(allocation, row),
         priority=first_number(row, parse_count, "Priority"),
         array_id=array_id,
         array_task=array_task,
+        submission=submission,
     )
+
+
+def _component(row: Row) -> int | None:
+    offset = row.get("jobid", "").partition("+")[2] or row.get("hetjoboffset", "")
+    return int(offset) if offset.isdecimal() and len(offset) < 7 else None
+
+
+def _with_nodes(allocation: Allocation, row: Row) -> Allocation:
+    """A list that is cut short, or is no list, leaves them unknown."""
+    hosts = row.get("nodelist") or row.get("allocatednodelist", "")
+    return allocation._replace(node_list=hosts) if _is_host_list(hosts) else allocation
+
+
+@lru_cache(maxsize=4096)
+def _is_host_list(text: str) -> bool:
+    try:
+        return bool(_HOST_LIST.fullmatch(text)) and count_hosts(text) <= MAX_HOSTS
+    except ValueError:
+        return False
 
 
 def _parse_ids(row: Row) -> tuple[int, int | None, int | None]:

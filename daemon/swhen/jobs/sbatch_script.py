@@ -44,7 +44,7 @@ def checked_script(label: str, content: bytes) -> Script:
         raise SwhenError(f"{label} has a NUL character, which sbatch refuses")
     if b"\r\n" in content:
         raise SwhenError(f"{label} has DOS line breaks, which sbatch refuses: dos2unix mends them")
-    if b"\r#SBATCH" in content:
+    if re.search(b"\r#(SBATCH|PBS|BSUB)", content):
         raise SwhenError(f"{label} has old Mac line breaks, so sbatch would take it for one line")
     return Script(label, content.decode(errors="backslashreplace").split("\n"))
 

@@ -3,9 +3,11 @@
 import logging
 from datetime import UTC, datetime
 
-from swhen.history.sacct_fields import FIELDS, parse_job
+from swhen.history.sacct_fields import FIELDS, OPTION_FIELDS, parse_job
 from swhen.jobs.job import Job
 from swhen.slurm.command import new_terminator, run, split_table
+
+_FIELDS = f"{FIELDS},{OPTION_FIELDS}"
 
 _log = logging.getLogger(__name__)
 
@@ -15,11 +17,11 @@ def read_window(begin: int, end: int, timeout: float) -> list[Job]:
     terminator = new_terminator()
     command = [
         *("sacct", "--allusers", "--allocations", "--duplicates", "--local", "--noheader"),
-        *("--parsable", f"--delimiter={terminator}", f"--format={FIELDS}"),
+        *("--parsable", f"--delimiter={terminator}", f"--format={_FIELDS}"),
         *(f"--starttime={_spell(begin)}", f"--endtime={_spell(end)}"),
     ]
     jobs = []
-    for row in split_table(run(command, timeout), terminator, FIELDS.split(",")):
+    for row in split_table(run(command, timeout), terminator, _FIELDS.split(",")):
         try:
             jobs.append(parse_job(row, UTC))
         except ValueError as error:

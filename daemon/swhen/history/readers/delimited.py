@@ -180,26 +180,34 @@ class DelimitedLog(TableLog):
         return job
 
     def _fit(self, values: Sequence[str]) -> Job | None:
-        """The one job that the values can be, but for where its name and folder begin and end."""
-        jobs: dict[Job, Job] = {}
+        """The one job that the values can be, but for where its name and folder begin and end.
+        Its options are left out if they can be read in several ways."""
+        jobs: dict[Job, list[list[str]]] = {}
+        position = self.columns.position
+        options = [position[name] for name in ("submitline", "constraints") if name in position]
+
+        def without_options(fit: list[str]) -> list[str]:
+            return ["" if at in options else value for at, value in enumerate(fit)]
+
         for fit in islice(
             sacct_resplit.fits(self.columns.names, values, self._delimiter), _MAX_FITS
         ):
             try:
-                job = super()._parse(fit)
+                job = super()._parse(without_options(fit))
             except ValueError:
                 continue
             if job is None:
                 return None
             if job.start is None or len(job.request.partitions) == 1:
                 unnamed = job._replace(request=job.request._replace(name="", work_dir=""))
-                jobs.setdefault(unnamed, job)
-        known = [job for job in jobs.values() if job.request.user in self._users]
+                jobs.setdefault(unnamed, []).append(fit)
+        known = [fits for job, fits in jobs.items() if job.request.user in self._users]
         match known or list(jobs.values()):
             case []:
                 return super()._parse(values)
-            case [job]:
-                return job
+            case [[first, *others]]:
+                agree = all(fit[at] == first[at] for fit in others for at in options)
+                return super()._parse(first if agree else without_options(first))
         raise ValueError(
             f"values hold the delimiter {self._delimiter!r}, and the row can be read in several"
             " ways: give sacct a --delimiter that no value holds"

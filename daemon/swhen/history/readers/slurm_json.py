@@ -32,6 +32,8 @@ _ACCOUNTING = {
     "nnodes": "allocation_nodes",
     "nodelist": "nodes",
     "priority": "priority",
+    "constraints": "constraints",
+    "submitline": "submit_line",
 }
 _CONTROLLER = {
     "jobid": "job_id",
@@ -104,9 +106,11 @@ class SlurmJsonLog(Log):
 def _accounting_row(record: dict[str, Any]) -> dict[str, str]:
     row = {field: _text(record, path) for field, path in _ACCOUNTING.items()}
     states = _states(_find(record, "state.current"))
+    is_component = _text(record, "het.job_id") not in ("", "0")
     return row | {
         "user": _text(record, "user") or _text(record, "association.user"),
         "state": next((flag for flag in ("RESIZING", "REQUEUED") if flag in states), states[0]),
+        "hetjoboffset": _text(record, "het.job_offset") if is_component else "",
         "reqtres": _tres(_find(record, "tres.requested")),
         "alloctres": _tres(_find(record, "tres.allocated")),
     }

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from swhen.history.merging import FROM_ACCOUNTING
 from swhen.history.store import Store, open_store
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.job import Job
@@ -54,7 +55,7 @@ def fetch_next_window(store: Store, config: AccountingConfig, now: int, read: Re
         return None
     jobs = read(begin, end)
     with store.writing():
-        store.jobs.add(jobs)
+        store.jobs.add(jobs, FROM_ACCOUNTING)
         store.set_meta("accounting_span", (min(oldest, begin), max(newest, end)))
     day = time.strftime("%Y-%m-%d %H:%M", time.localtime(begin))
     return f"fetched {len(jobs):,} jobs from accounting, from {day} on"
