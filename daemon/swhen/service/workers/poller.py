@@ -61,7 +61,8 @@ class Poller:
         self._limits: AccountingLimits | None = None
         self._sent_limits: AccountingLimits | None = None
         self._failures: dict[str, str] = {}
-        self._described = -math.inf
+        self.described = -math.inf
+        """When the settings and limits, which have a period of their own, were last read."""
         self._hidden = ""
         self._known: dict[JobKey, Job] | None = None
         self._boot = time.time() - time.monotonic()
@@ -69,7 +70,7 @@ class Poller:
     def poll(self) -> Poll | PollFailure:
         try:
             source = self._source = self._source or open_source(self._config)
-            if time.monotonic() - self._described >= self._config.describe_seconds:
+            if time.monotonic() - self.described >= self._config.describe_seconds:
                 self._describe()
             if self._hidden:
                 self._known = None
@@ -77,7 +78,7 @@ class Poller:
             moment, jobs = int(time.time()), source.jobs(self._cluster.site)
             self._cluster.read_nodes()
         except SlurmError as error:
-            self._described = -math.inf  # slurmctld may come back configured otherwise.
+            self.described = -math.inf  # slurmctld may come back configured otherwise.
             return PollFailure(Status.STALE, str(error))
         if self._clock_has_jumped():
             self._known, moment = None, int(time.time())
@@ -96,7 +97,7 @@ class Poller:
         if not self._hidden:
             self._cluster.describe()
             self._limits = self._try("limits", read_limits) or self._limits
-        self._described = time.monotonic()
+        self.described = time.monotonic()
 
     def _try(self, what: str, read: Callable[[float], _T]) -> _T | None:
         """None if it fails, which is logged once: the queue is worth having without it."""
@@ -170,7 +171,7 @@ def poll_loop(config: Config, report: Report) -> None:
     while True:
         began = time.monotonic()
         report(poller.poll())
-        work = time.monotonic() - began
+        work = time.monotonic() - max(began, poller.described)
         period = min(work * _PERIOD_PER_SECOND_OF_WORK, config.slurm.stale_seconds / 2)
         time.sleep(max(0.0, max(config.slurm.poll_seconds, period) - work - 0.5))
         time.sleep(-time.time() % 1)  # On the second, a poll has nothing to hold back.
