@@ -111,6 +111,22 @@ def test_a_store_of_format_1_opens_whole(format_1, store, tmp_path):
     assert "%" in swhen("forecast", "--db", format_1, "-N", 2).stdout
 
 
+def test_a_store_of_format_2_opens_whole(store, tmp_path):
+    """The one of format 1, after a daemon in the sandbox upgraded it and saw a few more jobs."""
+    db = tmp_path / "sample.db"
+    db.write_bytes(gzip.decompress((SAMPLES / "stores/format-2.db.gz").read_bytes()))
+    before = tables(db)
+    with open_store(db) as sample:
+        jobs = {job.request.name: job for job in sample.jobs.read() if job.submission}
+        assert len(sample.jobs.read()) == len(before["jobs"]) - 1, "a resized job has two rows"
+        assert len(list(sample.snapshots.read())) == len(before["snapshots"]) > 0
+        assert Models.load(sample, "boosted").wait
+    assert (jobs["wide"].submission.exclude, jobs["wide"].allocation.node_list) == ("n1", "n[2-3]")
+    assert jobs["later"].submission.dependency.startswith("afterany:")
+    assert layout(db) == layout(tmp_path / "db")
+    assert "%" in swhen("forecast", "--db", db, "-N", 2).stdout
+
+
 def test_a_migration_is_taken_whole_or_not_at_all(format_1, monkeypatch):
     def add_column(db):
         db.execute("ALTER TABLE jobs ADD COLUMN licences TEXT")
