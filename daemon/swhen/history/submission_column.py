@@ -25,7 +25,7 @@ def _implied_by(request: Request) -> Submission:
 
 def _differences(submission: Submission, base: Submission) -> dict[str, Any]:
     pairs = zip(Submission._fields, submission, base, strict=True)
-    fields = {name: value for name, value, usual in pairs if value != usual}
+    fields: dict[str, Any] = {name: value for name, value, usual in pairs if value != usual}
     if submission.components:
         fields["components"] = [_differences(each, base) for each in submission.components]
     return fields
