@@ -40,6 +40,7 @@ def parse(line, **environment):
             {"is_exclusive": True, "constraint": "fast", "has_constraints": True},
         ),
         ("--exclusive=allocation", {"is_exclusive": True}),
+        ("--exclusive -s", {"oversubscribes": True}),  # As on 22.05; later releases refuse it.
         ("--exclusive=user", {"unmodelled": ("--exclusive=user",)}),
         ("-t 0:30 --mem=1025k", {"time_limit": 60, "memory_per_node_mb": 2}),
         ("-N 1,2", {"nodes": 1, "max_nodes": 2}),

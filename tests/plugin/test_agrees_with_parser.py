@@ -72,7 +72,6 @@ LINES = """
     --mem=1 --mem-per-gpu=1
     -pgpu -G1 -c1 --cpus-per-gpu=1
     -pgpu --ntasks-per-gpu=1 --ntasks-per-node=1 -G1
-    --exclusive -s
     --exclusive=all
     --hint=fast
     --hold=yes
