@@ -52,7 +52,9 @@ def priority_of(
 ) -> Priority:
     """What a job would get on submission to the request's one partition.
 
-    `other_tres` is what a request does not hold, such as `license/solver` or `billing`."""
+    The request is what was asked for, not what `--exclusive` would be given, with its account and
+    QOS filled in. `other_tres` is what it does not hold, such as `license/solver` or `billing`.
+    """
     weights = limits.weights
     if weights is None:
         return Priority(1)
