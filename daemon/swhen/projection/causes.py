@@ -1,6 +1,7 @@
 """What keeps a job from simply waiting its turn, as far as the asker may know of other jobs."""
 
 from collections.abc import Callable, Iterable
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -86,8 +87,8 @@ class Causes:
         if likely is None:
             return ", for which no start is in sight"
         if any(on.on_start for on in prospect.waited_for):
-            return f", and is likely to be free of that at {self._clock(likely)}"
-        return f", likely to finish at {self._clock(likely)}"
+            return f", and is likely to be free of that around {self._clock(likely)}"
+        return f", likely to finish around {self._clock(likely)}"
 
     def _begin_time(self, prospect: Prospect) -> Cause | None:
         job = prospect.job
@@ -111,30 +112,38 @@ class Causes:
     def _limit(self, prospect: Prospect) -> Cause | None:
         model = self._model
         for cap, amount in model.claims_of(prospect.place, prospect.job):
-            if cap.most is not None and amount > cap.most:
+            if cap.most is None:
+                continue
+            if amount > cap.most:
                 why = f"it can never start: on its own it is over {_in_words(cap)}"
                 return Cause(Status.CANNOT_RUN, why, "ask for less")
-            if cap.most is not None and model.in_use[model.counter_of(cap)] + amount > cap.most:
-                return self._reached(cap, prospect.job)
+            if (excess := model.in_use[model.counter_of(cap)] + amount - cap.most) > 0:
+                return self._reached(cap, excess, prospect.job)
         return None
 
-    def _reached(self, cap: Cap, job: Job) -> Cause:
+    def _reached(self, cap: Cap, excess: int, job: Job) -> Cause:
         if cap.setting == THROTTLE:
             why = f"its array may run only {_count(cap.most or 0, 'task')} at a time"
             return Cause(Status.BLOCKED, why, _update(job, "arraytaskthrottle=N"))
-        numbers = self._model.holders[self._model.counter_of(cap)]
-        holders = [self._model.groups[number][0] for number in numbers]
-        ids = visible_ids(holders, self._may_see)
-        if all(self._may_see(each.request.user) for each in holders):
-            first_end = np.median(self._projection.futures.ends[:, numbers].min(axis=1))
-            which = "one of " * (len(ids) > 1) + job_list(ids)
-            fix = f"{which} must end first, likely at {self._clock(first_end)}"
-        else:
-            fix = "one of the jobs that count against it must end first"
+        ids, fix = self._must_end(self._model.holders[self._model.counter_of(cap)], excess)
         if cap.setting == "Licenses":
             return Cause(Status.OK, f"too few licences of {cap.tres} are free", fix, ids)
         why = f"running jobs leave it no room under {_in_words(cap)}"
         return Cause(Status.BLOCKED, why, fix, ids)
+
+    def _must_end(self, holders: dict[int, int], excess: int) -> tuple[tuple[int, ...], str]:
+        """Which running jobs can free `excess`, and a sentence on when."""
+        numbers, amounts = np.array(list(holders)), np.array(list(holders.values()))
+        jobs = [self._model.groups[number][0] for number in numbers]
+        if not all(self._may_see(job.request.user) for job in jobs):
+            return visible_ids(jobs, self._may_see), "jobs that count against it must end first"
+        ends = self._projection.futures.ends[:, numbers]
+        enough = (amounts[ends.argsort()].cumsum(axis=1) >= excess).argmax(axis=1)
+        freed = np.median(np.sort(ends)[np.arange(len(ends)), enough])
+        one_will_do = amounts[amounts < excess].sum() < excess
+        ids = visible_ids(compress(jobs, amounts >= excess) if one_will_do else jobs, self._may_see)
+        which = "" if len(ids) == 1 else "one of " if one_will_do else "some of "
+        return ids, f"{which}{job_list(ids)} must end first, likely around {self._clock(freed)}"
 
     def _closure(self, prospect: Prospect) -> Cause | None:
         """A reservation or an outage that it must wait out even on an empty cluster."""

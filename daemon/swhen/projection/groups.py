@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 
+from swhen.jobs.arrays import parse_tasks
 from swhen.jobs.dependencies import Condition, Dependencies, parse_dependencies
 from swhen.jobs.job import Job, State
 from swhen.sched.problem import Dependency
@@ -91,7 +92,7 @@ class Links:
         }
 
     def _targets(self, job: Job, on: Condition) -> Iterator[Dependency]:
-        task = job.array_task if on.kind == "aftercorr" else on.task
+        task = _first_task(job) if on.kind == "aftercorr" else on.task
         numbers = self._by_id.get(on.job_id, []) if on.job_id else []
         if task is not None and (on.job_id, task) in self._by_task:
             numbers = [self._by_task[on.job_id, task]]
@@ -107,3 +108,10 @@ class Links:
                 yield number
                 if other.start is None and dependencies_of(other).is_singleton:
                     return
+
+
+def _first_task(job: Job) -> int | None:
+    """An array that is not yet submitted is forecast as its first task."""
+    if job.array_task is None and job.submission and job.submission.array:
+        return min(parse_tasks(job.submission.array), default=None)
+    return job.array_task

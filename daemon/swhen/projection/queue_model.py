@@ -81,7 +81,8 @@ class QueueModel:
         self.places = sorted(self._places(), key=lambda place: place.order)
         self.in_use: Counter[int] = Counter()
         """What the running jobs count against each counter."""
-        self.holders: defaultdict[int, list[int]] = defaultdict(list)
+        self.holders: defaultdict[int, dict[int, int]] = defaultdict(dict)
+        """The same, for each of those jobs."""
         self.counters: dict[Hashable, int] = {}
         self._throttles = {g[0].array_id: g[0].waiting.tasks_at_once for g in pending}
         self.problem, self.roll_outs = self._problem()
@@ -277,7 +278,7 @@ class QueueModel:
         )
         for charge in self._charges[first:]:
             self.in_use[charge.counter] += charge.amount
-            self.holders[charge.counter].append(number)
+            self.holders[charge.counter][number] = charge.amount
         preemption = self.preemption.class_of(demand.layout.partition, demand.qos)
         return Entry(number, 0, 0, 0, limit, limit, 0, 0, 0, preemption, 1, first, end, end)
 

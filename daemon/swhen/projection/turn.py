@@ -12,7 +12,7 @@ from swhen.projection.projection import Projection, Prospect
 from swhen.projection.queue_model import Place, QueueModel
 
 _FACTORS = {
-    "age": "having waited longer",
+    "age": "their longer wait",
     "association": "their association",
     "fair_share": "fair share",
     "job_size": "their size",
@@ -20,7 +20,7 @@ _FACTORS = {
     "qos": "their QOS",
     "tres": "the resources that they ask for",
     "site": "the site factor",
-    "nice": "a lower --nice",
+    "nice": "this job's --nice",
 }
 _MOST_COMPARED = 100
 
@@ -71,7 +71,8 @@ def _kind_of(other: Place, own: Place) -> str:
         return "jobs that were submitted earlier"
     leads = {name: getattr(other.priority, name) - getattr(own.priority, name) for name in _FACTORS}
     best = max(leads, key=leads.__getitem__)
-    return "jobs with a higher priority" + (f" for {_FACTORS[best]}" if leads[best] > 0 else "")
+    owing_to = f", owing to {_FACTORS[best]}" if leads[best] > 0 else ""
+    return f"jobs with a higher priority{owing_to}"
 
 
 def _predecessors(projection: Projection, task: int) -> Iterator[Job]:
