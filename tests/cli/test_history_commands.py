@@ -95,3 +95,8 @@ def test_a_mistake_gets_one_message(trained_db, tmp_path, arguments, message):
     if "SHORT" in arguments:
         swhen("import", LOG, "--db", paths["SHORT"])
     assert message in refusal(*(paths.get(word, word) for word in arguments.split()))
+
+
+def test_an_h_inside_an_sbatch_option_does_not_ask_for_help(trained_db):
+    assert "short" in refusal("forecast", "--db", trained_db, "-pshortest")
+    assert swhen("forecast", "-h").stdout == swhen("forecast", "--help").stdout

@@ -20,9 +20,23 @@ from swhen.jobs.units import parse_duration
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
-TAKES_SBATCH_OPTIONS = {"ignore_unknown_options": True}
+TAKES_SBATCH_OPTIONS = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
+"""Without `-h`, which click would find in any word such as `-pshort`."""
+
+
+def _heed_short_help(context: click.Context, _: click.Parameter, words: tuple[str, ...]) -> object:
+    if words[:1] == ("-h",):
+        click.echo(context.get_help())
+        context.exit()
+    return words
+
+
 sbatch_argument = click.argument(
-    "sbatch", nargs=-1, type=click.UNPROCESSED, metavar="[SBATCH OPTIONS] [SCRIPT]"
+    "sbatch",
+    nargs=-1,
+    type=click.UNPROCESSED,
+    callback=_heed_short_help,
+    metavar="[SBATCH OPTIONS] [SCRIPT]",
 )
 address_option = click.option(
     "--address", help="The daemon's socket, or HOST:PORT.  [default: $SWHEN_ADDRESS, or local]"
