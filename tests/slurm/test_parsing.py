@@ -5,12 +5,14 @@ from swhen.jobs.job import Request, State
 from swhen.jobs.site import Partition
 from swhen.slurm.command import SlurmError, run, split_table
 from swhen.slurm.queue_record import QueueRecord, jobs_of
-from swhen.slurm.scontrol import parse_partitions
+from swhen.slurm.partitions import parse_partitions
 
 
 @pytest.mark.parametrize("version", ["22.05.8", "24.11.5", "26.05.5"])
 def test_partitions(version):
-    assert parse_partitions((SAMPLES / version / "scontrol-show-partition.txt").read_text()) == [
+    assert parse_partitions(
+        (SAMPLES / version / "scontrol-show-partition.txt").read_text(), {}
+    ) == [
         Partition("main", is_default=True, default_time=1800, max_time=7200),
         Partition("long"),
         Partition("short", max_time=600),
@@ -22,12 +24,13 @@ def test_partitions(version):
     [
         ("COMPLETING", (State.RUNNING, 20, None)),
         ("SOMETHING_NEW", (State.RUNNING, 20, None)),
+        ("EXPEDITING", (State.PENDING, None, None)),
         ("REQUEUE_HOLD", (State.PENDING, None, None)),
         ("OUT_OF_MEMORY", (State.OUT_OF_MEMORY, 20, 30)),
     ],
 )
 def test_only_a_known_ending_ends_a_job(state, outcome):
-    record = QueueRecord(1, None, "", state, Request(), "", "", True, 10, 10, 20, 30, 1)
+    record = QueueRecord(1, None, "", state, Request(), "", "", "n1", 10, 10, 20, 30, 1)
     (job,) = jobs_of(record)
     assert (job.state, job.start, job.end) == outcome
 

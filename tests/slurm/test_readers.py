@@ -1,12 +1,7 @@
-"""The contract that each way of reading the cluster keeps, on a real Slurm.
+"""The contract that each way of reading the cluster keeps, on a real Slurm."""
 
-pyslurm reads slurm.conf once for each process, so every reading is made in a new one.
-"""
-
-import base64
 import getpass
-import pickle
-import sys
+import os
 import time
 from dataclasses import replace
 
@@ -14,48 +9,19 @@ import pytest
 
 from support import eventually
 from swhen.jobs.job import Allocation, Request, State
-
-READ = """
-import base64, pickle, sys
-from swhen.slurm.command import SlurmError
-from swhen.slurm.command_reader import CommandSource
-from swhen.slurm.pyslurm_reader import PyslurmSource
-try:
-    result = getattr(globals()[sys.argv[1]](60), sys.argv[2])()
-except SlurmError as error:
-    result = error
-print(base64.b64encode(pickle.dumps(result)).decode())
-"""
-
-
-class Reader:
-    def __init__(self, slurm, source):
-        self.slurm, self.source = slurm, source
-
-    def ask(self, what):
-        output = self.slurm.run(sys.executable, "-c", READ, self.source, what).stdout
-        return pickle.loads(base64.b64decode(output))
-
-    def jobs(self, job_id):
-        return [job for job in self.ask("jobs") if job.key.base_id == job_id]
-
-
-@pytest.fixture(params=["CommandSource", "PyslurmSource"])
-def source(request, slurm):
-    reader = Reader(slurm, request.param)
-    if request.param == "PyslurmSource" and isinstance(error := reader.ask("jobs"), Exception):
-        if "pyslurm failed" in str(error):
-            raise error
-        pytest.skip(str(error))
-    return reader
+from swhen.jobs.site import Node
 
 
 def test_the_site_is_the_one_that_was_configured(slurm, source):
     site, configured = source.ask("site"), slurm.sandbox.cluster.site
     assert site.name == "sandbox"
-    assert set(site.partitions) == set(configured.partitions)
+    assert list(site.partitions) == sorted(configured.partitions, key=lambda each: each.name)
     groups = [replace(each, partitions=tuple(sorted(each.partitions))) for each in configured.nodes]
     assert sorted(site.nodes, key=repr) == sorted(groups, key=repr)
+    assert [node.name for node in site.named_nodes] == ["n1", "n2", "n3", "n4"]
+    last = replace(site.named_nodes[-1], partitions=(), sockets=1)
+    assert last == Node("n4", (), 4, 8000, {"gpu": 2, "gpu:v100": 2})
+    assert (site.config.bf_interval, site.config.unmodelled) == (2, ())
 
 
 def test_drained_nodes_and_reservations_are_seen(slurm, source):
@@ -70,6 +36,7 @@ def test_drained_nodes_and_reservations_are_seen(slurm, source):
     (works,) = site.reservations
     assert (works.name, works.nodes, works.is_maintenance) == ("works", 2, True)
     assert (works.end - works.start, round((works.start - time.time()) / 3600)) == (3600, 2)
+    assert (works.node_list, works.users, works.has_whole_nodes) == ("n[1-2]", ("root",), True)
     assert sum(group.unavailable for group in site.nodes) == 1
 
 
@@ -86,6 +53,8 @@ def test_a_job_through_its_life(slurm, source):
     (running,) = source.jobs(job_id)
     assert running.request == held.request._replace(partition=slurm.field(job_id, "%P"))
     assert (running.key, running.allocation[:2], running.end) == (held.key, (8, 2), None)
+    assert running.allocation.node_list == slurm.field(job_id, "%N")
+    assert (held.submission.is_held, running.submission.is_held) == (True, False)
     assert running.submit <= running.eligible <= running.start
 
     slurm.run("scancel", job_id)
@@ -125,3 +94,43 @@ def test_every_task_of_an_array_is_a_job(slurm, source):
     jobs = eventually(lambda: (js := source.jobs(job_id)) and any(j.start for j in js) and js)
     assert sorted(job.array_task for job in jobs) == tasks
     assert [job.array_task for job in jobs if job.job_id != job_id] == [1]
+
+
+def test_one_held_task_does_not_hold_its_array(slurm, source):
+    slurm.wait_for(slurm.submit("-N4", "--exclusive"), "RUNNING")
+    job_id = slurm.submit("--array=1-6%2", "-t5")
+    slurm.run("scontrol", "hold", f"{job_id}_3")
+    slurm.run("scontrol", "update", f"jobid={job_id}_4", "timelimit=2")
+    tasks = {job.array_task: job for job in source.jobs(job_id)}
+    assert sorted(tasks) == [1, 2, 3, 4, 5, 6]
+    assert [n for n, job in tasks.items() if job.submission.is_held] == [3]
+    assert [n for n, job in tasks.items() if "Held" in job.waiting.reason] == [3]
+    assert [n for n, job in tasks.items() if job.request.time_limit == 120] == [4]
+    assert {job.waiting.tasks_at_once for job in tasks.values()} == {2}
+    assert tasks[1].submission is tasks[6].submission
+
+
+def test_dependencies_and_begin_times_are_seen(slurm, source):
+    first = slurm.submit("--begin=now+1hour", "-J", "twin")
+    second = slurm.submit("-J", "twin", "-d", f"afterok:{first},singleton")
+    (later,), (dependent,) = source.jobs(first), source.jobs(second)
+    assert later.submission.begin == pytest.approx(later.submit + 3600, abs=5)
+    assert dependent.waiting.dependency == slurm.field(second, "%E")
+    assert dependent.submission.dependency.startswith(f"afterok:{first}")
+    assert "singleton" in dependent.submission.dependency
+
+
+def test_the_parts_of_a_heterogeneous_job_name_the_first(slurm, source):
+    job_id = slurm.submit("--hold", "-n1", ":", "-n2")
+    parts = [*source.jobs(job_id), *source.jobs(job_id + 1)]
+    assert [job.waiting.het_job_id for job in parts] == [job_id, job_id]
+    assert [job.submission.tasks for job in parts] == [None, 2]
+
+
+def test_one_job_s_text_does_not_change_how_another_is_read(slurm, source):
+    plain = slurm.submit("--hold", "-n3")
+    shown = slurm.run("scontrol", "--oneliner", "show", "job", plain).stdout
+    copy = slurm.submit("--hold", "--comment", "\n" + shown.replace("NumTasks=3", "NumTasks=2"))
+    odd = slurm.submit("--hold", "-J", os.fsdecode(b"\xff NumTasks=7 UserId=x(9)"), "-n2")
+    jobs = {job.job_id: job for job in source.ask("jobs")}
+    assert [jobs[each].submission.tasks for each in (plain, copy, odd)] == [3, None, 2]

@@ -17,6 +17,8 @@ _CHECKS: dict[str, Callable[[CheckContext], CheckResult]] = {
     "filter": hook_checks.cli_filter,
     "pyslurm": slurm_checks.pyslurm,
     "accounting": slurm_checks.accounting,
+    "gpus": slurm_checks.gpus,
+    "scheduling": slurm_checks.scheduling,
     "history": daemon_checks.history,
     "model": daemon_checks.model,
     "engine": daemon_checks.engine,

@@ -11,6 +11,8 @@ from swhen.slurm import scontrol
 from swhen.slurm.command import SlurmError
 from swhen.slurm.control import Control
 from swhen.slurm.pyslurm_reader import PyslurmReader
+from swhen.slurm.scheduling import loses_gpus
+from swhen.slurm.site_description import SiteReader
 
 _NO_CONTROLLER = skipped("slurmctld does not answer")
 _REACH = "start slurmctld and munge; for a Slurm elsewhere, set PATH and SLURM_CONF"
@@ -104,3 +106,31 @@ def accounting(context: CheckContext) -> CheckResult:
             f"it is {span(lag)} behind", "wait while `journalctl -u swhend` shows progress"
         )
     return ok(f"fetched up to {span(lag)} ago")
+
+
+def gpus(context: CheckContext) -> CheckResult:
+    if context.slurm is None:
+        return _NO_CONTROLLER
+    if not loses_gpus(context.slurm):
+        return ok("accounting records them, or there are none")
+    return warning(
+        "AccountingStorageTRES lacks gres/gpu, so the history has GPUs only for jobs that swhend"
+        " saw in the queue; it cannot learn from the others how long GPU jobs wait or run",
+        "add gres/gpu to AccountingStorageTRES in slurm.conf, and restart slurmctld",
+    )
+
+
+def scheduling(context: CheckContext) -> CheckResult:
+    if context.slurm is None:
+        return _NO_CONTROLLER
+    reader = SiteReader(TIMEOUT)
+    reader.describe()
+    settings = list(reader.site.config.unmodelled)
+    for partition in reader.site.partitions:
+        settings += [f"{setting} of {partition.name}" for setting in partition.unmodelled]
+    if not settings:
+        return ok("swhen knows of no setting here that its model of Slurm leaves out")
+    return warning(
+        f"swhen's model of Slurm leaves out {', '.join(settings)}",
+        "nothing is broken, but start times may be less exact",
+    )

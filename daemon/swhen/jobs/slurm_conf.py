@@ -34,5 +34,3 @@ class SlurmConf(NamedTuple):
     max_array_size: int = 1001
     unmodelled: tuple[str, ...] = ()
     """Those that bear on starts and that the scheduler model leaves out, as slurm.conf has them."""
-    accounts_for_gpus: bool = True
-    """Whether AccountingStorageTRES has `gres/gpu`. Without it, sacct shows no job's GPUs."""

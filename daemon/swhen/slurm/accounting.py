@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from swhen.history.sacct_fields import FIELDS, OPTION_FIELDS, parse_job
 from swhen.jobs.job import Job
 from swhen.slurm.command import new_terminator, run, split_table
+from swhen.slurm.scheduling import loses_gpus
+from swhen.slurm.scontrol import read_config
 
 _FIELDS = f"{FIELDS},{OPTION_FIELDS}"
 
@@ -26,7 +28,12 @@ def read_window(begin: int, end: int, timeout: float) -> list[Job]:
             jobs.append(parse_job(row, UTC))
         except ValueError as error:
             _log.warning("left out sacct's job %s: %s", row["jobid"], error)
-    return jobs
+    return list(map(_with_gpus_unknown, jobs)) if loses_gpus(read_config(timeout)) else jobs
+
+
+def _with_gpus_unknown(job: Job) -> Job:
+    """So that sacct's zero does not replace what the queue showed."""
+    return job._replace(request=job.request._replace(gpus=job.request.gpus or None))
 
 
 def _spell(moment: int) -> str:

@@ -1,5 +1,6 @@
 """From slurmctld's record of a job back to the options that it was submitted with."""
 
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -36,6 +37,7 @@ def parse_options(options: str, is_pending: bool) -> Submission:
         "--thread-spec": "ThreadSpec" in fields,
         "--switches": "Switches" in fields,
         "--segment": "SegmentSize" in fields,
+        "--nodes": bool({",", ":"} & set(fields["NumNodes"])),
         "--gpus": not is_all_held,
     }
     submission = Submission(
@@ -85,7 +87,8 @@ def count_gpus_asked(asked: Submission, nodes: int) -> int:
 
 def _tasks(fields: Mapping[str, str], is_pending: bool) -> dict[str, Any]:
     """A pending job's NumNodes starts with an estimate, so the least comes from its TRES."""
-    shown, _, most = fields["NumNodes"].partition("-")
+    sizes = re.split("[-,]", fields["NumNodes"].partition(":")[0])
+    shown, most = sizes[0], sizes[-1] if len(sizes) > 1 else ""
     least = parse_count(shown)
     if is_pending:
         least = parse_count(parse_tres(fields.get("ReqTRES") or fields["TRES"]).get("node", "1"))

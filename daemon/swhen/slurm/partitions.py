@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from swhen.jobs.hosts import expand_hosts
 from swhen.jobs.site import Partition
 from swhen.jobs.units import parse_duration, parse_tres
 from swhen.slurm.scheduling import preempt_type, select_parameters
@@ -13,6 +14,15 @@ _WEIGHT = re.compile(r"(.+?)([KMGTP]?)", re.IGNORECASE)
 
 def parse_partitions(output: str, config: Mapping[str, str]) -> list[Partition]:
     return [_partition(fields, config) for fields in records(output, "PartitionName")]
+
+
+def parse_members(output: str) -> dict[str, tuple[str, ...]]:
+    """The partitions of each node."""
+    members: dict[str, tuple[str, ...]] = {}
+    for fields in records(output, "PartitionName"):
+        for node in expand_hosts(",".join(names(fields, "Nodes"))):
+            members[node] = (*members.get(node, ()), fields["PartitionName"])
+    return members
 
 
 def _partition(fields: Mapping[str, str], config: Mapping[str, str]) -> Partition:

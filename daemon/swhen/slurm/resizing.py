@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import cache
 from typing import NamedTuple
 
 from swhen.jobs.job import Request
@@ -104,12 +105,20 @@ def find_allocation(job_id: int, timeout: float) -> JobAllocation | None:
 
 def read_allocations(timeout: float, *filters: str) -> list[JobAllocation]:
     end = new_terminator()
-    fields = ",".join(f"{column}:{end}" for column in _COLUMNS)
+    columns = (*_COLUMNS, "Exclusive") if _has_exclusive_column(timeout) else _COLUMNS
+    fields = ",".join(f"{column}:{end}" for column in columns)
     squeue = ["squeue", "--all", "--local", "--noheader", f"--Format={fields}", *filters]
     try:
-        return [_allocation(row) for row in split_table(run(squeue, timeout), end, _COLUMNS)]
+        return [_allocation(row) for row in split_table(run(squeue, timeout), end, columns)]
     except ValueError as error:
         raise SlurmError(f"squeue's output is not as expected: {error}") from error
+
+
+@cache
+def _has_exclusive_column(timeout: float) -> bool:
+    """squeue has one from 26.05, when OverSubscribe is NO for plain jobs too."""
+    release = run(["scontrol", "--version"], timeout).split()[-1].split(".")[:2]
+    return tuple(map(int, release)) >= (26, 5)
 
 
 def set_nice(job_id: int, nice: int, timeout: float) -> None:
@@ -141,7 +150,9 @@ def _allocation(row: Mapping[str, str]) -> JobAllocation:
         shape=TaskLayout(
             has_gres=any("gres" in row[name] or "gpu" in row[name] for name in _GRES_COLUMNS),
             has_reservation=row["reservation"] not in _UNSET,
-            is_exclusive=row["oversubscribe"] == "NO",
+            is_exclusive=row["exclusive"] in ("NODE", "TOPO")
+            if "exclusive" in row
+            else row["oversubscribe"] == "NO",
             has_all_memory=row["minmemory"] == "0",
         ),
         is_array=row["arraytaskid"] not in _UNSET,

@@ -50,9 +50,14 @@ def parse_slurm_conf(config: Mapping[str, str]) -> SlurmConf:
         preempt_exempt_time=parse_duration(config.get("PreemptExemptTime", "")) or 0,
         max_array_size=int(config["MaxArraySize"]),
         unmodelled=tuple(_unmodelled(config)),
-        accounts_for_gpus="gres/gpu" in names(config, "AccountingStorageTRES"),
     )
     return conf._replace(**numbers)  # type: ignore[arg-type]
+
+
+def loses_gpus(config: Mapping[str, str]) -> bool:
+    """Whether jobs can ask for GPUs, and accounting does not record it."""
+    is_recorded = "gres/gpu" in names(config, "AccountingStorageTRES")
+    return "gpu" in names(config, "GresTypes") and not is_recorded
 
 
 def select_parameters(config: Mapping[str, str]) -> set[str]:

@@ -7,8 +7,9 @@ from dataclasses import replace
 from swhen.jobs.site import Site
 from swhen.slurm import scontrol
 from swhen.slurm.command import SlurmError, run
+from swhen.slurm.hidden_nodes import SHOWS_ALL_NODES, HiddenNodes
 from swhen.slurm.nodes import group_nodes, read_nodes
-from swhen.slurm.partitions import parse_partitions
+from swhen.slurm.partitions import parse_members, parse_partitions
 from swhen.slurm.scheduling import parse_slurm_conf
 
 
@@ -20,6 +21,7 @@ class SiteReader:
         self.site = Site()
         """The same object for as long as nothing changes."""
         self.cpus_in_use: Mapping[str, int] = {}
+        self._hidden = HiddenNodes(timeout)
 
     def describe(self) -> None:
         """Read all but the nodes."""
@@ -36,12 +38,15 @@ class SiteReader:
                 licenses=scontrol.read_licenses(self._timeout),
                 config=parse_slurm_conf(config),
             )
+            hides_nodes = site.config.version < SHOWS_ALL_NODES
+            self._hidden.expect(parse_members(shown) if hides_nodes else {})
         if site != self.site:
             self.site = site
 
     def read_nodes(self) -> None:
         with _expected():
             nodes, self.cpus_in_use = read_nodes(self._timeout)
+            nodes = self._hidden.added_to(nodes)
         if nodes != self.site.named_nodes:
             self.site = replace(self.site, named_nodes=nodes, nodes=group_nodes(nodes))
 
