@@ -4,8 +4,8 @@ from support import SAMPLES
 from swhen.jobs.job import Request, State
 from swhen.jobs.site import Partition
 from swhen.slurm.command import SlurmError, run, split_table
-from swhen.slurm.queue_record import QueueRecord, jobs_of
 from swhen.slurm.partitions import parse_partitions
+from swhen.slurm.queue_record import QueueRecord, jobs_of
 
 
 @pytest.mark.parametrize("version", ["22.05.8", "24.11.5", "26.05.5"])

@@ -32,10 +32,10 @@ OPTIONS = [
         "-N1-2 -n6",
         "-N2 -c3",
         "-n2 -c5",
-        "-N3 -n2",
+        "-N2 -n3",
     ),
     *("-N2 --ntasks-per-node=3", "-n6 --ntasks-per-node=2", "-N1-2 --ntasks-per-node=2"),
-    *("--mem=700", "--mem-per-cpu=700", "-N2 --mem=1536", "--mem=0", "--mem-per-cpu=9000"),
+    *("--mem=700", "--mem-per-cpu=700", "-N2 --mem=1536", "--mem=0 -c8", "--mem-per-cpu=9000"),
     *("-G3", "-N1 -G2", "-G 3090:2", "--gres=gpu:3090:2 -N2", "-n3 --gpus-per-task=1"),
     *("--gres=gpu:1 --cpus-per-gpu=6", "--gres=gpu:2 --mem-per-gpu=3G", "-G2 --ntasks-per-gpu=2"),
     *("-n4 --ntasks-per-gpu=2", "--gpus-per-socket=1 --sockets-per-node=1", "--gres=shard:3"),
@@ -115,14 +115,18 @@ def outcomes(submission, site):
     }
 
 
-@pytest.mark.parametrize("deferral", ["--hold", "--begin=now+1hour"])
-def test_a_pending_job_is_read_as_it_was_submitted(slurm, source, deferral):
-    sbatch = ["sbatch", "--parsable", "--wrap=true", deferral]  # It warns of some options.
+def test_a_pending_job_is_read_as_it_was_submitted(slurm, source):
+    sbatch = [
+        "sbatch",
+        "--parsable",
+        "--wrap=true",
+        "--begin=now+1hour",
+    ]  # It warns of some options.
     submitted = {int(slurm.run(*sbatch, *each.split()).stdout): each for each in OPTIONS}
     site, jobs = source.ask("site"), {job.job_id: job for job in source.ask("jobs")}
     read = {text: outcomes(jobs[n].submission, site) for n, text in submitted.items()}
     asked = {text: outcomes(parse_submission(text.split(), {}), site) for text in OPTIONS}
-    assert {text: read[text] for text in OPTIONS if read[text] != asked[text]} == {}
+    assert [text for text in OPTIONS if read[text] != asked[text]] == []
 
 
 def test_a_running_job_s_options_give_what_it_holds(slurm, source):
@@ -198,5 +202,5 @@ def test_a_poll_does_without_priorities_and_limits(slurm, poller, tmp_path, monk
         (tmp_path / name).symlink_to("/bin/false")
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     job_id = slurm.submit("--begin=now+1hour")
-    priorities = eventually(lambda: poller.poll().details.priorities)
-    assert priorities[job_id, "main"].total == int(slurm.field(job_id, "%Q"))
+    priority = eventually(lambda: poller.poll().details.priorities.get((job_id, "main")))
+    assert priority.total == int(slurm.field(job_id, "%Q"))

@@ -15,9 +15,16 @@ SHOWS_ALL_NODES = (23, 2)
 _MAX_QUESTIONS = 16
 """For each description of the site. A node not yet asked about is taken to be like another."""
 _COLUMNS = {
-    **{"NodeList": "NodeName", "CPUs": "CPUTot", "Sockets": "Sockets", "Cores": "CoresPerSocket"},
-    **{"Memory": "RealMemory", "Gres": "Gres", "Features": "AvailableFeatures", "Disk": "TmpDisk"},
-    **{"Weight": "Weight", "StateComplete": "State"},
+    "NodeList": "NodeName",
+    "CPUs": "CPUTot",
+    "Sockets": "Sockets",
+    "Cores": "CoresPerSocket",
+    "Memory": "RealMemory",
+    "Gres": "Gres",
+    "Features": "AvailableFeatures",
+    "Disk": "TmpDisk",
+    "Weight": "Weight",
+    "StateComplete": "State",
 }
 """scontrol's name for each of sinfo's."""
 

@@ -12,7 +12,9 @@ from typing import NamedTuple
 from swhen.jobs.units import parse_duration
 from swhen.slurm.command import new_terminator, run
 
-_HEAD = re.compile(r"(\d+)(?: ArrayJobId=(\d+) ArrayTaskId=(\S+))?", re.ASCII)
+_HEAD = re.compile(
+    r"(\d+)(?: ArrayJobId=(\d+) ArrayTaskId=(\S+)(?: ArrayTaskThrottle=(\d+))?)?", re.ASCII
+)
 _USER = re.compile(r" UserId=\S*\((\d+)\)", re.ASCII)
 _STATUS = re.compile(
     r" (Priority|Nice|JobState|Reason|Dependency|Reboot|TimeLimit|TimeMin"
@@ -34,6 +36,8 @@ class JobDetails(NamedTuple):
     """The fields that change as it waits, by scontrol's names."""
     options: str
     """The others, as scontrol prints them. Jobs that ask alike have the same."""
+    throttle: str = ""
+    """As it follows a list of tasks, such as `%5`."""
 
     def text(self, name: str) -> str:
         return "" if (text := self.status.get(name, "")) == "(null)" else text
@@ -66,4 +70,5 @@ def parse_job_details(output: str, mark: str) -> Iterator[JobDetails]:
         late = max(record.rfind(" WorkDir="), record.rfind(" StdOut="))
         options = " ".join([record[start.start() : end], *_LATE_OPTION.findall(record, late + 1)])
         array_id = int(head[2]) if head[2] else None
-        yield JobDetails(int(head[1]), int(user[1]), array_id, head[3] or "", status, options)
+        tasks, throttle = head[3] or "", f"%{head[4]}" if head[4] else ""
+        yield JobDetails(int(head[1]), int(user[1]), array_id, tasks, status, options, throttle)

@@ -21,8 +21,11 @@ _UNSET = ("", "(null)", "N/A", "*")
 
 
 @lru_cache(4096)
-def parse_options(options: str, is_pending: bool) -> Submission:
-    """From `JobDetails.options`, defaults and all. Raises ValueError or KeyError."""
+def parse_options(options: str, is_pending: bool, is_most_guessed: bool = False) -> Submission:
+    """From `JobDetails.options`, defaults and all. Raises ValueError or KeyError.
+
+    `is_most_guessed` says that Slurm may show its estimate of the nodes as the most, too.
+    """
     words = options.replace("NtasksPerTRES:", "NtasksPerTRES=").split()
     pairs = (word.partition("=")[::2] for word in reversed(words))
     fields = {name: value for name, value in pairs if value not in _UNSET}
@@ -54,7 +57,9 @@ def parse_options(options: str, is_pending: bool) -> Submission:
         is_contiguous=fields["Contiguous"] in ("1", "YES"),
         unmodelled=tuple(name for name, is_given in unmodelled.items() if is_given),
     )
-    return submission._replace(**_tasks(fields, is_pending), **_memory(fields), **gres)
+    return submission._replace(
+        **_tasks(fields, is_pending, is_most_guessed), **_memory(fields), **gres
+    )
 
 
 def without_defaults(asked: Submission, partitions: list[Partition]) -> Submission:
@@ -64,6 +69,8 @@ def without_defaults(asked: Submission, partitions: list[Partition]) -> Submissi
             asked = asked._replace(is_exclusive=False)
         if rules.cpus_per_gpu and asked.cpus_per_gpu == rules.cpus_per_gpu:
             asked = asked._replace(cpus_per_gpu=None)
+            if asked.cpus_per_task == rules.cpus_per_gpu * (asked.gpus_per_task or 0):
+                asked = asked._replace(cpus_per_task=None)
         memory = asked.memory_per_cpu_mb, asked.memory_per_node_mb or None
         if asked.memory_per_gpu_mb:
             if asked.memory_per_gpu_mb == rules.memory_per_gpu_mb:
@@ -85,7 +92,7 @@ def count_gpus_asked(asked: Submission, nodes: int) -> int:
     )
 
 
-def _tasks(fields: Mapping[str, str], is_pending: bool) -> dict[str, Any]:
+def _tasks(fields: Mapping[str, str], is_pending: bool, is_most_guessed: bool) -> dict[str, Any]:
     """A pending job's NumNodes starts with an estimate, so the least comes from its TRES."""
     sizes = re.split("[-,]", fields["NumNodes"].partition(":")[0])
     shown, most = sizes[0], sizes[-1] if len(sizes) > 1 else ""
@@ -93,6 +100,8 @@ def _tasks(fields: Mapping[str, str], is_pending: bool) -> dict[str, Any]:
     if is_pending:
         least = parse_count(parse_tres(fields.get("ReqTRES") or fields["TRES"]).get("node", "1"))
     max_nodes = max(least, parse_count(most)) if most else None if is_pending else least
+    if is_most_guessed and most == shown and (least == 1 or parse_count(shown) > least):
+        max_nodes = None
     per_node, _, per_socket, per_core = map(_number, fields["NtasksPerN:B:S:C"].split(":"))
     per_gpu = _number(fields.get("NtasksPerTRES", ""))
     cpus_per_task = _number(fields.get("CPUs/Task", "")) or 1
@@ -120,6 +129,9 @@ def _tasks(fields: Mapping[str, str], is_pending: bool) -> dict[str, Any]:
 def _memory(fields: Mapping[str, str]) -> dict[str, Any]:
     per_cpu = parse_megabytes(fields.get("MinMemoryCPU", "0"))
     per_node = parse_megabytes(fields.get("MinMemoryNode", "0"))
+    # A partition's default for GPUs lacks this prefix. Beside the job's own, others are defaults.
+    if fields.get("MemPerTres", "").startswith("gres"):
+        per_cpu = per_node = 0
     if per_cpu:
         return {"memory_per_cpu_mb": per_cpu}
     if not per_node and (per_gpu := _per_gpu(fields, "MemPerTres")):

@@ -11,6 +11,8 @@ from swhen.slurm.job_details import JobDetails
 from swhen.slurm.job_options import parse_options, without_defaults
 from swhen.slurm.queue_record import QueueRecord
 
+_GUESSES_MOST_NODES = (23, 11)
+"""From this release, for a job that Slurm has not yet tried, as a held one."""
 _log = logging.getLogger(__name__)
 
 
@@ -19,6 +21,7 @@ class RecordJoiner:
 
     def __init__(self, details: Iterable[JobDetails], site: Site) -> None:
         self._partitions = {each.name: each for each in site.partitions}
+        self._guesses = site.config.version >= _GUESSES_MOST_NODES
         self._details = {(each.user_id, each.job_id): each for each in details}
         self._single_tasks: dict[tuple[int, int], list[JobDetails]] = defaultdict(list)
         for each in self._details.values():
@@ -43,7 +46,7 @@ class RecordJoiner:
         """squeue folds waiting tasks that have records of their own into their array's."""
         if record.state != "PENDING" or not record.tasks:
             return [(record, details)]
-        throttle = "".join(details.tasks.partition("%")[1:])
+        throttle = details.throttle
         singles = self._single_tasks.get((record.user_id, record.job_id), [])
         tasks = set(parse_tasks(record.tasks)) if singles else set()
         if not (folded := [each for each in singles if int(each.tasks) in tasks]):
@@ -66,7 +69,11 @@ class RecordJoiner:
 
     def _submission(self, record: QueueRecord, details: JobDetails) -> Submission:
         request, is_pending = record.request, record.state == "PENDING"
-        asked = parse_options(details.options, details.status["JobState"] == "PENDING")
+        asked = parse_options(
+            details.options,
+            details.status["JobState"] == "PENDING",
+            self._guesses and not record.priority,
+        )
         rules = [self._partitions[name] for name in request.partitions if name in self._partitions]
         return without_defaults(asked, rules)._replace(
             user=request.user,
