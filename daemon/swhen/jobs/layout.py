@@ -48,7 +48,7 @@ def layout_of(asked: Submission, rules: Partition, site: Site) -> Layout:
         min_cores_per_socket=asked.cores_per_socket or 0,
         min_threads_per_core=asked.threads_per_core or 0,
         tmp_mb=asked.tmp_mb or 0,
-        is_contiguous=asked.is_contiguous,
+        is_contiguous=asked.is_contiguous and not asked.nodelist,  # The fit cannot join the two.
         max_cpus_per_node=rules.max_cpus_per_node,
     )
     return _with_cpus(_with_memory(layout, asked, rules, site), asked, rules, site.config)
