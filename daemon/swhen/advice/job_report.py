@@ -100,11 +100,6 @@ class JobExplainer:
             cause = Cause(error.status, str(error), error.help)
             return rules.without_odds(job.request, cause.status, cause.why), cause
         forecast, cause = rules.explained(prospect, self.may_see)
-        if job.submission and (shown := forecast.request):
-            # squeue's count leaves out the CPUs that come with GPUs or with memory.
-            asked = rules.job_for(job.submission._replace(partition=shown.partition)).request
-            cpus = max(shown.cpus or 1, asked.cpus or 1)
-            forecast = replace(forecast, request=shown._replace(cpus=cpus))
         group, task = projection.task_of(job)
         ahead = task - projection.model.problem.jobs[group].first_task
         if ahead and forecast.wait and cause.status is not Status.DEFERRED:
