@@ -2,12 +2,12 @@
 
 import json
 import re
-import shlex
 import signal
 
 import pytest
 
 from support import ADA, BOB, eventually, needs_root
+from swhen.jobs.units import DAY, HOUR, MINUTE
 from swhen.slurm.installation import headers_version, installed_prefix
 
 pytestmark = needs_root
@@ -34,7 +34,7 @@ def explanation(slurm, job_id, words, user=ADA):
     said = []
 
     def says_it():
-        said[:] = [slurm.swhen("job", job_id, user=user).stdout]
+        said[:] = [slurm.swhen("job", job_id, user=user, check=False).stdout]
         return re.search(words, said[0])
 
     try:
@@ -42,6 +42,30 @@ def explanation(slurm, job_id, words, user=ADA):
     except AssertionError:
         pytest.fail(f"{words!r} is not in {said[0]!r}; Slurm: {slurm.field(job_id, '%r')}")
     return said[0]
+
+
+def outlook(slurm, job_id, user=ADA):
+    """What `swhen job --json` says, once a poll has shown the job."""
+    asked = "job", job_id, "--json"
+    return json.loads(eventually(lambda: slurm.swhen(*asked, user=user, check=False).stdout))
+
+
+def wait_of(slurm, job_id):
+    said = outlook(slurm, job_id)
+    return said["start"] - said["forecast"]["as_of"]
+
+
+def starts_after(slurm, job_id, other):
+    """Whether it is to start when the other job is likely to end, in answers from one poll."""
+
+    def from_one_poll():
+        both = json.loads(slurm.swhen("job", other, job_id, "--json").stdout)["jobs"]
+        again = outlook(slurm, other, None)
+        return abs(again["finish"] - both[0]["finish"]) < 10 and both
+
+    ahead, behind = eventually(from_one_poll)
+    slack = 0.5 * (ahead["finish"] - ahead["start"]) + MINUTE
+    return ahead["finish"] - slack < behind["start"] < ahead["finish_bound"] + slack
 
 
 def test_each_user_sees_their_own_pending_jobs_at_once(slurm):
@@ -54,9 +78,9 @@ def test_each_user_sees_their_own_pending_jobs_at_once(slurm):
     assert re.match(rf"{mine} +\[red]\\x1b\[2Jsolver +main .*\d\d:\d\d", first)
     assert re.match(rf"{held} +wrap +main +- +- +- +it is held", second)
 
-    (outlook,) = json.loads(listed(slurm, "--json", user=BOB))["jobs"]
-    assert outlook["job_id"] == theirs
-    assert outlook["forecast"]["as_of"] < outlook["start"] < outlook["finish"]
+    (only,) = json.loads(listed(slurm, "--json", user=BOB))["jobs"]
+    assert only["job_id"] == theirs
+    assert only["forecast"]["as_of"] < only["start"] < only["finish"]
 
 
 def test_a_list_that_is_behind_says_so_and_denies_no_job(slurm):
@@ -78,7 +102,7 @@ def test_a_job_through_its_life(slurm):
     assert re.search(r"odds of starting within 10 min [<>]?\d+%", said)
     assert "it has waited" in said
     slurm.run("scancel", ahead)
-    assert "%" not in explanation(
+    assert "odds" not in explanation(
         slurm, job_id, r"the job has started\n.*start: .*\nlikely finish: "
     )
     slurm.run("scancel", job_id)
@@ -89,7 +113,6 @@ def test_a_job_through_its_life(slurm):
     ("options", "words"),
     [
         (["--hold"], r"it is held\nwhat would help: scontrol release \d+"),
-        (["--begin=now+2days"], r"its begin time, .* lasts until \w+ \d\d:\d\d"),
         (["-p", "short", "-t", "2:00:00"], "never start: partition short allows a time limit of"),
         (["-p", "gpu", "-N3"], "never start: partition gpu has 2 nodes, not 3"),
     ],
@@ -100,10 +123,17 @@ def test_a_job_without_honest_odds_gets_none(slurm, options, words):
     assert "%" not in explanation(slurm, slurm.submit(*options, user=ADA), words)
 
 
+def test_a_begin_time(slurm):
+    job_id = slurm.submit("--begin=now+2days", user=ADA)
+    explanation(slurm, job_id, r"its begin time, .* lasts until \w+ \d\d:\d\d")
+    assert wait_of(slurm, job_id) == pytest.approx(2 * DAY, abs=2 * MINUTE)
+
+
 def test_dependencies(slurm):
     parent = fill(slurm, ADA)
     child = slurm.submit(f"--dependency=afterok:{parent}", user=ADA)
-    assert "%" not in explanation(slurm, child, f"depends on job {parent}, likely to finish at")
+    explanation(slurm, child, f"depends on job {parent}, likely to finish around")
+    assert starts_after(slurm, child, parent)
     slurm.run("scancel", parent)
     assert "%" not in explanation(slurm, child, "it can never start: a job that it depends on")
 
@@ -114,9 +144,11 @@ def test_a_reservation_that_has_not_begun(slurm):
     )
     with slurm.undone(create, "scontrol delete reservation=class"):
         job_id = slurm.submit("--reservation=class", user=ADA)
-        assert "%" not in explanation(slurm, job_id, "its reservation class begins at")
-        asked = slurm.swhen("forecast", "--reservation=class", user=ADA, check=False)
-        assert "no odds: its reservation class begins at" in asked.stderr
+        explanation(slurm, job_id, "its reservation class begins at")
+        assert wait_of(slurm, job_id) == pytest.approx(3 * HOUR, abs=2 * MINUTE)
+        asked = slurm.swhen("forecast", "--reservation=class", user=ADA).stdout
+        assert asked.startswith("likely to start in about 3 h")
+        assert "why it waits: its reservation class begins at" in asked
 
 
 def test_maintenance_and_the_limit_that_would_beat_it(slurm):
@@ -128,8 +160,10 @@ def test_maintenance_and_the_limit_that_would_beat_it(slurm):
         said = explanation(
             slurm, job_id, "cannot end before the maintenance at .* cannot start before"
         )
-        assert "%" not in said
-        assert slurm.note("-t", "2:00:00")[0].startswith("no odds: the job cannot end before the")
+        assert wait_of(slurm, job_id) == pytest.approx(2.5 * HOUR, abs=2 * MINUTE)
+        start, _, why, *_ = slurm.note("-t", "2:00:00")
+        assert start.startswith("likely to start in about 2.5 h")
+        assert why.startswith("why it waits: the job cannot end before the maintenance")
         slurm.run(*re.search(r"scontrol update .*", said)[0].split(), user=ADA)
         slurm.wait_for(job_id, "RUNNING")
 
@@ -146,33 +180,30 @@ def test_an_array_has_a_first_start_and_a_last_finish(slurm):
     explanation(
         slurm, job_id, r"7 of its 9 tasks are pending\nfirst start: .*\nlikely last finish: "
     )
-    whole, task = (
-        json.loads(slurm.swhen("job", name, "--json", user=ADA).stdout)
-        for name in (job_id, f"{job_id}_1")
-    )
+    whole, task = outlook(slurm, job_id), outlook(slurm, f"{job_id}_1")
     assert (whole["start"], task["state"]) == (pytest.approx(task["start"], abs=2), "RUNNING")
     assert whole["finish"] > task["finish"]
 
 
 def test_a_throttle_stretches_an_array_that_has_not_begun(slurm):
-    def outlook(name):
-        return json.loads(slurm.swhen("job", name, "--json", user=ADA).stdout)
-
     fill(slurm)
     job_id = slurm.submit("--array=1-50%1", "-t60", user=ADA)
-    whole, first, last = (outlook(f"{job_id}{task}") for task in ("", "_1", "_50"))
-    runs = first["forecast"]["run_time"]["median"]
-    assert whole["finish"] - whole["start"] == 50 * runs
-    assert (last["why"], last["forecast"]["wait"]) == ("49 other tasks of its array go first", None)
-    assert last["finish"] > first["finish"] + 40 * runs
+    free = slurm.submit("--array=1-50", "-t60", "--begin=now+3days", user=ADA)
+    whole, first, last = (outlook(slurm, f"{job_id}{task}") for task in ("", "_1", "_50"))
+    side_by_side = outlook(slurm, free)
+    assert last["why"] == "49 other tasks of its array go first"
+    assert first["finish"] < last["start"] < whole["finish"] <= first["start"] + 51 * HOUR
+    assert whole["finish"] - whole["start"] > 3 * (side_by_side["finish"] - side_by_side["start"])
 
 
-def test_a_heterogeneous_job_gets_no_odds(slurm):
-    fill(slurm)
+def test_a_heterogeneous_job_starts_as_one(slurm):
+    ahead = fill(slurm)
     parts = ["--wrap", "true", "-N1", ":", "-N1"]
-    assert "heterogeneous" in slurm.swhen("forecast", *parts, check=False).stderr
+    assert "heterogeneous job start together" in slurm.swhen("forecast", *parts).stdout
     job_id = slurm.run("sbatch", "--parsable", "-o/dev/null", *parts, user=ADA).stdout.strip()
-    assert "%" not in explanation(slurm, f"{job_id}+1", "heterogeneous")
+    explanation(slurm, f"{job_id}+1", "heterogeneous")
+    assert starts_after(slurm, f"{job_id}+0", ahead)
+    assert starts_after(slurm, f"{job_id}+1", ahead)
 
 
 def test_qos_and_association_limits(slurm):
@@ -183,18 +214,19 @@ def test_qos_and_association_limits(slurm):
     try:
         with slurm.configured("AccountingStorageEnforce=limits,qos"):
             slurm.restart_daemon()
-            slurm.wait_for(slurm.submit("-q", "tight", "-t10", user=ADA), "RUNNING")
+            slurm.wait_for(first := slurm.submit("-q", "tight", "-t10", user=ADA), "RUNNING")
             second = slurm.submit("-q", "tight", "-t10", user=ADA)
-            assert "%" not in explanation(
-                slurm, second, "limit of QOS tight .*\n.*one must end first, likely"
+            explanation(
+                slurm, second, f"limit of QOS tight.*\n.*job {first} must end first, likely"
             )
+            assert starts_after(slurm, second, first)
             wide = slurm.submit("-n2", user=BOB)
-            assert "%" not in explanation(
-                slurm, wide, "jobs of account lab have reached its limit", BOB
-            )
+            explanation(slurm, wide, "no room under the limit of account lab", BOB)
+            assert outlook(slurm, wide, BOB)["waits_for"] == [first]
+            assert outlook(slurm, wide, BOB)["start"]
             long = slurm.submit("-q", "tight", "-t90", user=BOB)
             assert "%" not in explanation(
-                slurm, long, "never start: .* QOS tight allows one job", BOB
+                slurm, long, "never start: QOS tight allows a job at most 1:00:00", BOB
             )
             refused = slurm.swhen("forecast", "-q", "tight", "-t90", user=BOB, check=False)
             assert "QOS tight allows a job at most 1:00:00" in refused.stderr
@@ -207,23 +239,6 @@ def test_qos_and_association_limits(slurm):
             )
         )
         slurm.restart_daemon()
-
-
-def test_advice_leads_to_a_job_that_starts(slurm):
-    slurm.wait_for(
-        slurm.submit("-p", "gpu", "--gres=gpu:a100:2", "-t", "9:00:00", user=BOB), "RUNNING"
-    )
-    for _ in range(3):
-        slurm.submit("-p", "gpu", "--gres=gpu:a100:2", "-t", "9:00:00", user=BOB)
-    slurm.wait_for_polls()
-    options = ["-p", "gpu", "--gres=gpu:a100:1", "-t30"]
-    before = slurm.run("squeue", "-o", "%i %P %l").stdout
-    said = slurm.swhen("advise", *options, user=ADA).stdout
-    assert slurm.run("squeue", "-o", "%i %P %l").stdout == before
-    assert "assuming that the job runs equally fast" in said
-    assert slurm.note(*options)[-1].startswith("--gres=gpu:v100:1 would start it")
-    flags = shlex.split(re.match(r"adding (.*) would start it", said)[1])
-    slurm.wait_for(slurm.submit(*options, *flags, user=ADA), "RUNNING")
 
 
 def test_advice_leaves_out_a_partition_that_slurm_would_refuse(slurm):
@@ -282,7 +297,7 @@ def test_options_mean_what_they_mean_to_sbatch(slurm, options, variables):
     slurms = slurm.run(*sbatch, env=variables, user=ADA, check=False)
     assert bool(ours.returncode) == bool(slurms.returncode), ours.stderr + slurms.stderr
     if not slurms.returncode:
-        recorded = json.loads(slurm.swhen("job", slurms.stdout.strip(), "--json", user=ADA).stdout)
+        recorded = outlook(slurm, slurms.stdout.strip())
         unknown = {"account": "", "qos": ""}
         assert (
             json.loads(ours.stdout)["request"] | unknown

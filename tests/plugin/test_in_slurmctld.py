@@ -43,9 +43,10 @@ def test_an_exclusive_job_waits_for_whole_nodes(slurm):
     assert odds_within_ten_minutes(slurm.note("-N4")) > 70
 
 
-def test_odds_that_leave_out_a_constraint_say_so(slurm):
-    assert "leave out the job's constraints" in slurm.note("--nodelist=n3")[-1]
-    assert not any("leave out" in line for line in slurm.note("-n4", "-c2", "--gres=gpu:1"))
+def test_odds_that_leave_out_an_option_say_so(slurm):
+    assert "leave out --switches" in slurm.note("--switches=1")[-1]
+    for options in ["--nodelist=n3"], ["-n4", "-c2", "--gres=gpu:1"]:
+        assert not any("leave out" in line for line in slurm.note(*options))
 
 
 def test_a_full_type_of_gpu_delays_only_the_jobs_that_need_it(slurm):
@@ -58,18 +59,20 @@ def test_a_full_type_of_gpu_delays_only_the_jobs_that_need_it(slurm):
     assert odds("-n2") > 70
 
 
-@pytest.mark.parametrize(
-    ("option", "reason"),
-    [
-        ("--hold", "the job is held"),
-        ("--begin=now+1hour", "the job has a begin time"),
-        ("--dependency=singleton", "the job has a dependency"),
-    ],
-)
-def test_a_job_that_would_not_compete_yet_gets_no_odds(slurm, option, reason):
-    result = slurm.run("sbatch", "--test-only", option, "--wrap", "true", check=False)
-    assert f"swhen: no odds: {reason}" in result.stderr
+def test_a_held_job_gets_no_odds(slurm):
+    result = slurm.run("sbatch", "--test-only", "--hold", "--wrap", "true", check=False)
+    assert "swhen: no odds: the job is held" in result.stderr
     assert "%" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("option", "start"),
+    [("--begin=now+2hours", "in about 2 h"), ("--dependency=singleton", "within a minute")],
+)
+def test_a_job_that_would_not_compete_yet_counts_its_wait_from_now(slurm, option, start):
+    slurm.wait_for_polls()
+    result = slurm.run("sbatch", "--test-only", option, "--wrap", "true", check=False)
+    assert f"swhen: likely to start {start}" in result.stderr
 
 
 @pytest.mark.parametrize("fate", [signal.SIGSTOP, signal.SIGKILL])

@@ -73,9 +73,11 @@ def test_nothing_is_left_after_ctrl_c(temporary):
     assert_nothing_is_left(temporary)
 
 
-def test_with_too_short_a_history_it_gives_a_sentence_and_no_odds(temporary):
+def test_with_too_short_a_history_it_gives_odds_from_the_queue_alone(temporary):
     sandbox = start(temporary, "sbatch --test-only --wrap true 2>&1", "--history", TOO_SHORT)
-    assert "swhen: no odds: no boosted model has been trained yet" in sandbox.communicate()[0]
+    said = sandbox.communicate()[0]
+    assert "swhen: likely to start within a minute" in said
+    assert "these odds rest on the queue alone" in said
 
 
 def test_a_bad_history_is_named(temporary):

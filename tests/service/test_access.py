@@ -157,12 +157,12 @@ class TestBesideSlurm:
             result = slurm.swhen("job", job_id, user=ADA, check=False)
             return (result.stdout + result.stderr).replace(str(job_id), "N")
 
-        assert "secret" in said(theirs)
-        eventually(lambda: "queued before it" in said(mine) and "likely to finish" in said(after))
+        eventually(lambda: "secret" in said(theirs))
+        eventually(lambda: "it is number 2" in said(mine) and "likely to finish" in said(after))
         with slurm.configured("PrivateData=jobs"):
             eventually(lambda: "secret" not in said(theirs))
             assert said(theirs) == said(999_999)
-            assert "queued before it" not in said(mine)
+            assert "it is number 2" not in said(mine)
             assert "likely to finish" not in said(after)
             assert "secret" in slurm.swhen("job", theirs).stdout
 

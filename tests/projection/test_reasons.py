@@ -1,0 +1,34 @@
+"""Slurm's reasons that the sandbox cannot stage. None may get the odds of an ordinary wait."""
+
+import pytest
+
+from support import job
+from swhen.jobs.forecast import Status
+from swhen.jobs.job import PendingInfo
+from swhen.jobs.reasons import is_at_a_shared_limit, unfollowed_reason
+
+
+def pending(reason):
+    return job(1, 100)._replace(waiting=PendingInfo(reason))
+
+
+@pytest.mark.parametrize(
+    "reason",
+    ["AccountingPolicy", "Constraints", "BurstBufferStageIn", "FedJobLock", "PriorityOfTheFuture"],
+)
+def test_an_unknown_reason_is_quoted_and_gets_no_start(reason):
+    error = unfollowed_reason(pending(reason))
+    assert (error.status, str(error).endswith(f"({reason})")) == (Status.BLOCKED, True)
+
+
+@pytest.mark.parametrize(
+    "reason",
+    ["MaxMemPerLimit", "Job's QOS not permitted to use this partition (main allows a not b)"],
+)
+def test_a_reason_that_will_not_pass_means_never(reason):
+    assert unfollowed_reason(pending(reason)).status is Status.CANNOT_RUN
+
+
+def test_run_minutes_are_a_limit_that_other_jobs_free():
+    assert is_at_a_shared_limit(pending("MaxCpuRunMinsPerUser"))
+    assert unfollowed_reason(pending("MaxCpuRunMinsPerUser")) is None
