@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from swhen.brokering.plans import rank_plans
@@ -15,6 +17,7 @@ from swhen.client import (
     SwhenError,
     WaitCurve,
 )
+from swhen.jobs.curve import HORIZONS, LEVELS
 
 
 def forecast(*odds):
@@ -77,6 +80,15 @@ def test_a_coupled_job_starts_with_its_last_part_and_ends_with_its_longest():
     assert score.wait == pytest.approx(120)  # 0.7 * 0.5
     assert (score.time_to_completion, score.cost) == pytest.approx((3720, 3720 / 3600))
     assert (score.core_hours, score.energy_kwh, score.snapshot_age) == (15, 5, 4)
+
+
+def test_a_sharp_forecast_stays_sharp_in_a_plan():
+    odds = tuple(float(horizon > 5100) for horizon in HORIZONS)
+    curve = WaitCurve(odds, tuple(5000 + 100 * level for level in LEVELS))
+    sharp = replace(FORECASTS["sure"], wait=curve)
+    plan = Plan("two", (part("east"), part("west")))
+    (score,) = rank_plans([plan], Criteria(certainty=0.81), lambda _: sharp).feasible
+    assert score.wait == pytest.approx(5090, abs=1)  # 0.9 * 0.9
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import pytest
 
 from swhen.jobs.curve import HORIZONS, WaitCurve
 from swhen.jobs.units import DAY
-from swhen.wait.remaining_wait import midway, renormalised
+from swhen.wait.remaining_wait import renormalised
 
 
 def curves_with_level_stretches():
@@ -27,5 +27,5 @@ def test_a_job_that_has_not_waited_keeps_its_curve():
 @pytest.mark.parametrize("waited", [-60, 0, 1, 59, 60, 61, 180, 3600, 10**7])
 def test_rounding_never_makes_the_rest_of_a_wait_fall(waited):
     for curve in curves_with_level_stretches():
-        odds = midway(curve, renormalised(curve, waited)).probabilities
+        odds = renormalised(curve, waited).probabilities
         assert [0, *odds, 1] == sorted([0, *odds, 1])
