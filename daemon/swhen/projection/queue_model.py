@@ -84,7 +84,7 @@ class QueueModel:
         self.holders: defaultdict[int, dict[int, int]] = defaultdict(dict)
         """The same, for each of those jobs."""
         self.counters: dict[Hashable, int] = {}
-        self._throttles = {g[0].array_id: g[0].waiting.tasks_at_once for g in pending}
+        self._throttles = _throttles(started, pending)
         self.problem, self.roll_outs = self._problem()
 
     def place(
@@ -328,6 +328,17 @@ class QueueModel:
             return _number(self._masks, self.table.mask_of(expand_hosts(found.node_list)))
         names = (node.name for node in self.table.nodes if partition in node.partitions)
         return _number(self._masks, self.table.mask_of(names))
+
+
+def _throttles(started: Sequence[Job], pending: Sequence[Group]) -> dict[int | None, int]:
+    """By array. squeue shows none for an array's last task, but its reason tells that it is met."""
+    running, throttles = Counter(job.array_id for job in started), dict[int | None, int]()
+    for job, *_ in pending:
+        if job.waiting.tasks_at_once:
+            throttles[job.array_id] = job.waiting.tasks_at_once
+        elif job.waiting.reason == "JobArrayTaskLimit":
+            throttles.setdefault(job.array_id, running[job.array_id])
+    return throttles
 
 
 def _charge_of(counter: int, cap: Cap, amount: int) -> Charge:

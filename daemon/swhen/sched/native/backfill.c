@@ -8,25 +8,16 @@ static Event planned_end(const RollOut *self, Int index)
 	return (Event){max(self->now + 1, run->start + entry_of(self, run->entry)->limit), RUN_ENDS, index};
 }
 
-/* Makes the timeline's events anew. The main scheduler looks at no job's end. */
-void index_events(RollOut *self, bool with_runs)
+/* The timeline's events become the running jobs' ends, by their limits. */
+static void index_ends(RollOut *self)
 {
 	Timeline *timeline = &self->timeline;
 
-	timeline->events.rows = timeline->reservations.rows = 0;
-	for (Int at = 0; with_runs && at < timeline->running.rows; at++)
+	timeline->events.rows = 0;
+	for (Int at = 0; at < timeline->running.rows; at++)
 		*(Event *)append(self, &timeline->events, NULL, 1) =
 			planned_end(self, timeline->running.cells[at]);
-	for (Int index = 0; index < self->problem->holds.rows; index++) {
-		const Hold *hold = ROW(Hold, self->problem->holds, index);
-
-		if (hold->until <= self->now)
-			continue;
-		append(self, &timeline->reservations, &(Event){hold->begins, RESERVATION_BEGINS, index}, 1);
-		append(self, &timeline->events, &(Event){hold->until, RESERVATION_ENDS, index}, 1);
-	}
 	sort_events(&timeline->events);
-	sort_events(&timeline->reservations);
 }
 
 static Int rounded(const RollOut *self, Int time)
@@ -39,15 +30,13 @@ static void keep(RollOut *self, Int rank, Int time)
 {
 	Problem *problem = self->problem;
 	Table *parts = &self->space.parts;
-	Int first = problem->held_nodes.rows, index = problem->holds.rows;
+	Int first = problem->held_nodes.rows;
 	Int until = max(rounded(self, time + entry_of(self, rank)->least_limit), time + 1);
 	Hold hold = {rank, self->now, rounded(self, time), until, first, first + parts->rows};
 
 	for (Int at = 0; at < parts->rows; at++)
 		append(self, &problem->held_nodes, &ROW(Part, *parts, at)->node, 1);
 	append(self, &problem->holds, &hold, 1);
-	insert_event(self, &self->timeline.reservations, (Event){hold.begins, RESERVATION_BEGINS, index});
-	insert_event(self, &self->timeline.events, (Event){until, RESERVATION_ENDS, index});
 }
 
 /* A plan is recorded if it is the earliest yet on any of its nodes. */
@@ -69,18 +58,13 @@ static void record(RollOut *self, Hold hold)
 	append(self, &self->planned, &hold, 1);
 }
 
-static Int place_by_least_limit(RollOut *self, Int rank, Int time, Int latest)
-{
-	return place(self, rank, time, latest, entry_of(self, rank)->least_limit);
-}
-
 static Int start_or_plan_one(RollOut *self, Int rank, Int latest)
 {
-	Int time = place_by_least_limit(self, rank, self->now, latest);
+	Int time = plan(self, rank, self->now, latest);
 
 	if (time == self->now) {
 		if (start(self, rank, self->space.parts.cells, self->space.parts.rows))
-			index_events(self, true);
+			index_ends(self);
 		else
 			insert_event(self, &self->timeline.events,
 				     planned_end(self, self->problem->runs.rows - 1));
@@ -97,10 +81,10 @@ static Int start_or_plan_together(RollOut *self, Int first, Int latest)
 	Int holds = problem->holds.rows;
 
 	for (Int rank = first; rank < end; rank++)
-		time = max(time, place_by_least_limit(self, rank, self->now, latest));
+		time = max(time, plan(self, rank, self->now, latest));
 	self->component_parts.rows = 0;
 	for (Int rank = first; rank < end && time < NEVER; rank++)
-		if ((time = place_by_least_limit(self, rank, time, latest)) < NEVER) {
+		if ((time = plan(self, rank, time, latest)) < NEVER) {
 			keep(self, rank, time);
 			append(self, &self->component_parts, self->space.parts.cells, self->space.parts.rows);
 		}
@@ -111,10 +95,10 @@ static Int start_or_plan_together(RollOut *self, Int first, Int latest)
 		start(self, rank, ROW(Int, self->component_parts, part), count);
 		part += count;
 	}
-	if (problem->holds.rows > holds && (time == self->now || time == NEVER)) {
+	if (time == self->now || time == NEVER)
 		problem->holds.rows = holds;
-		index_events(self, true);
-	}
+	if (time == self->now)
+		index_ends(self);
 	return time;
 }
 
@@ -185,8 +169,7 @@ void backfill(RollOut *self)
 {
 	fill(self, &self->tested, self->used.rows, 1, 0);
 	fill(self, &self->first_kept, self->problem->nodes.rows, 1, NEVER);
-	self->timeline.held_until = NULL;
-	index_events(self, true);
+	index_ends(self);
 	test_queue(self);
 	self->problem->holds.rows = self->given_holds;
 	self->problem->held_nodes.rows = self->given_held_nodes;

@@ -62,12 +62,12 @@ bool is_ready(RollOut *self, const Entry *entry)
 	return true;
 }
 
-/* Returns the earliest start from `time` to `latest`, and leaves its parts in the workspace. */
-Int place(RollOut *self, Int rank, Int time, Int latest, Int limit)
+/* The earliest start on open nodes from `time` to `latest`. Its parts are in the workspace. */
+Int place(RollOut *self, Int rank, Int time, Int latest)
 {
 	const Entry *entry = entry_of(self, rank);
 	Probe probe = {
-		.terms = {NEVER, limit, time, min(time, latest), entry->reservation, 0},
+		.terms = {.rank = NEVER, .not_before = time, .not_after = time},
 		.shape = ROW(Shape, self->problem->shapes, entry->shape),
 		.mask = mask_of(self, entry->mask),
 	};

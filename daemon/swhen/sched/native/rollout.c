@@ -4,22 +4,25 @@
 
 #include "rollout.h"
 
+/* Leaves open the nodes that `closed` does, if any, and that no reservation has in the job's way. */
+static void open_nodes(RollOut *self, const Entry *entry, const Int *closed)
+{
+	size_t size = (size_t)self->held_until.rows * sizeof(Int);
+
+	if (closed)
+		memcpy(self->held_until.cells, closed, size);
+	else
+		memset(self->held_until.cells, 0, size);
+	close_held_nodes(self, entry, self->now, entry->limit);
+}
+
 static bool has_unreserved_nodes(RollOut *self, const Entry *entry, const Shape *shape)
 {
-	const Problem *problem = self->problem;
-	uint8_t *is_open = memcpy(self->space.is_chosen, mask_of(self, entry->mask), (size_t)problem->nodes.rows);
 	Int count = 0;
 
-	for (Int index = 0; index < self->given_holds; index++) {
-		const Hold *hold = ROW(Hold, problem->holds, index);
-
-		if (hold->begins <= self->now + entry->limit && self->now < hold->until &&
-		    hold->owner != entry->reservation)
-			for (Int at = hold->first_node; at < hold->end_node; at++)
-				is_open[problem->held_nodes.cells[at]] = 0;
-	}
-	for (Int node = 0; node < problem->nodes.rows; node++)
-		count += is_open[node] > 0;
+	open_nodes(self, entry, NULL);
+	for (Int node = 0; node < self->held_until.rows; node++)
+		count += mask_of(self, entry->mask)[node] && !self->held_until.cells[node];
 	return count >= shape->min_nodes;
 }
 
@@ -50,17 +53,16 @@ static void main_pass(RollOut *self, Int depth)
 {
 	fill(self, &self->closed_until, self->problem->nodes.rows, 1, 0);
 	fill(self, &self->is_blocked, self->problem->mask_count, 1, false);
-	self->timeline.held_until = self->closed_until.cells;
 	self->blockers.rows = 0;
-	index_events(self, false);
+	self->timeline.events.rows = 0;
 	for (Int at = 0; depth && at < self->queue.rows; at++) {
 		Int rank = self->queue.cells[at];
 		const Entry *entry = entry_of(self, rank);
 
 		while (depth && !self->is_blocked.cells[entry->partition] && is_ready(self, entry)) {
 			depth--;
-			if (entry->components > 1 ||
-			    place(self, rank, self->now, self->now, entry->limit) == NEVER) {
+			open_nodes(self, entry, self->closed_until.cells);
+			if (entry->components > 1 || place(self, rank, self->now, self->now) == NEVER) {
 				close_nodes(self, rank);
 				break;
 			}
@@ -147,6 +149,8 @@ static void set_up(RollOut *self)
 	fill(self, &self->queue, self->settings->queued, 1, 0);
 	for (Int rank = 0; rank < self->queue.rows; rank++)
 		self->queue.cells[rank] = rank;
+	fill(self, &self->held_until, problem->nodes.rows, 1, 0);
+	timeline->held_until = self->held_until.cells;
 	fill(self, &timeline->free, 0, problem->resources, 0);
 	for (Int node = 0; node < problem->nodes.rows; node++)
 		append(self, &timeline->free, ROW(Node, problem->nodes, node)->capacity, 1);
@@ -180,7 +184,7 @@ Int roll_out(Problem *problem, const Int *run_times, Int phase)
 		.run_times = run_times,
 		.given_holds = problem->holds.rows,
 		.given_held_nodes = problem->held_nodes.rows,
-		.timeline = {.running.width = 1, .events.width = WIDTH(Event), .reservations.width = WIDTH(Event)},
+		.timeline = {.running.width = 1, .events.width = WIDTH(Event)},
 		.blockers.width = 2,
 		.component_parts.width = problem->parts.width,
 		.planned = problem->holds,
@@ -190,7 +194,7 @@ Int roll_out(Problem *problem, const Int *run_times, Int phase)
 	Int horizon = set_up_and_run(&self, phase);
 	Table *spent[] = {
 		&self.timeline.free, &self.timeline.running, &self.timeline.events,
-		&self.timeline.reservations, &self.queue, &self.progress, &self.used, &self.tested,
+		&self.held_until, &self.queue, &self.progress, &self.used, &self.tested,
 		&self.blockers, &self.is_blocked, &self.closed_until, &self.first_kept,
 		&self.component_parts, &problem->holds, &problem->held_nodes,
 	};

@@ -1,4 +1,4 @@
-/* The state of one roll-out, shared by its loop (rollout.c), its jobs (jobs.c) and backfill.c. */
+/* The state of one roll-out, shared by the files that are named below. */
 #ifndef SWHEN_ROLLOUT_H
 #define SWHEN_ROLLOUT_H
 
@@ -24,7 +24,9 @@ typedef struct {
 	Table used, tested; /* For each counter. */
 	Table blockers; /* Pairs of a partition and the entry that closed it in the last main pass. */
 	Table is_blocked; /* For each mask. */
-	Table closed_until, first_kept; /* For each node. */
+	Table held_until; /* For each node: NEVER if the job being placed may not have it. */
+	Table closed_until; /* The same, for all that follow in this main pass. */
+	Table first_kept; /* For each node. */
 	Table component_parts; /* Of a heterogeneous job, until all its components are placed. */
 	Table planned, planned_nodes; /* The given holds, and then the plans of every pass. */
 	Int first_plan; /* Of those that still stand. */
@@ -41,13 +43,16 @@ void sort_events(Table *events);
 Int tasks_left(const RollOut *self, const Entry *entry);
 Int done(const RollOut *self, Int job, bool on_start);
 bool is_ready(RollOut *self, const Entry *entry);
-Int place(RollOut *self, Int rank, Int time, Int latest, Int limit);
+Int place(RollOut *self, Int rank, Int time, Int latest);
 void begin_run(RollOut *self, Int index);
 bool start(RollOut *self, Int rank, const Int *parts, Int count);
 Int finish_jobs(RollOut *self);
 
+/* plan.c */
+Int close_held_nodes(RollOut *self, const Entry *entry, Int time, Int limit);
+Int plan(RollOut *self, Int rank, Int tried, Int latest);
+
 /* backfill.c */
-void index_events(RollOut *self, bool with_runs);
 void backfill(RollOut *self);
 void retire_plans(RollOut *self);
 

@@ -13,7 +13,7 @@ from swhen.sched.reference.timeline import (
     has_allowance,
 )
 
-_NOBODY = -NEVER
+_FIRST_BATCH = 30
 
 
 class RollOut:
@@ -63,13 +63,14 @@ class RollOut:
 
     def _main_pass(self, depth: int) -> None:
         """Jobs start in order. One that lacks nodes closes its partition to all that follow."""
-        closed: list[Held] = []
+        closed: set[int] = set()
         self._blockers = {}
         for rank, entry in enumerate(self._queue()):
             while depth and entry.partition not in self._blockers and self._is_ready(entry):
                 depth -= 1
                 if entry.components == 1:
-                    time, parts = self._place(rank, self._now, self._now, closed, entry.limit)
+                    held = self._held(entry, self._now, entry.limit, [])
+                    time, parts = self._place(rank, self._now, self._now, closed | _nodes_in(held))
                     if time == self._now:
                         self._start(rank, parts)
                         continue
@@ -79,7 +80,7 @@ class RollOut:
                     if not self._has_unreserved_nodes(entry):
                         break
                     self._blockers[entry.partition], nodes = rank, self._nodes_of(entry.partition)
-                closed.append(Held(_NOBODY, 0, 0, NEVER, nodes))
+                closed.update(nodes)
                 break
 
     def _backfill(self) -> None:
@@ -111,10 +112,10 @@ class RollOut:
         entries, time = self._problem.entries, self._now
         ranks = range(rank, rank + entries[rank].components)
         if len(ranks) > 1:
-            time = max(self._place(r, time, latest, kept, entries[r].least_limit)[0] for r in ranks)
+            time = max(self._plan(each, time, latest, kept)[0] for each in ranks)
         placed, before = [], len(kept)
         for each in ranks:
-            time, parts = self._place(each, time, latest, kept, entries[each].least_limit)
+            time, parts = self._plan(each, time, latest, kept)
             if time == NEVER:
                 del kept[before:]
                 return NEVER
@@ -132,22 +133,64 @@ class RollOut:
                 self._plans.append(hold)
         return time
 
-    def _place(
-        self, rank: int, time: int, latest: int, holds: list[Held], limit: int
-    ) -> tuple[int, list[Part]]:
-        """Running jobs are taken to reach their limits. None is preempted if there is no need."""
-        problem, entry, now = self._problem, self._problem.entries[rank], self._now
-        running = [
-            each._replace(end=max(now + 1, each.start + problem.entries[each.entry].limit))
-            for each in self._running()
-        ]
-        shape, mask = problem.shapes[entry.shape], problem.masks[entry.mask]
-        probe = Probe(shape, mask, NEVER, limit, time, min(time, latest), entry.reservation)
-        found = earliest(problem, probe, running, self.reserved + holds)
+    def _plan(self, rank: int, tried: int, latest: int, kept: list[Held]) -> tuple[int, list[Part]]:
+        """Slurm's search, which is not for the earliest start.
+
+        It takes the nodes that nothing holds for a run from the time `tried`, and finds when running
+        jobs leave room on those. If a hold ends before then, or the run would meet a plan, it tries
+        again from there. Reservations are looked at only for the time tried.
+        """
+        entry, now = self._problem.entries[rank], self._now
+        partition = set(self._nodes_of(entry.partition))
+        while tried <= latest:
+            held = self._held(entry, tried, entry.least_limit, kept)
+            later = min((h.until for h in held if partition & set(h.nodes)), default=NEVER)
+            time, parts = self._place(rank, now, min(later, latest), closed := _nodes_in(held))
+            if now < time < NEVER:
+                time = self._end_of_batch(set(self._nodes_of(entry.mask)) - closed, time)
+                time, parts = self._place(rank, time, time, closed)
+            time = max(time, tried)
+            met = [h for h in kept if h.begins < time + entry.least_limit and h.until > time]
+            if time > min(later, latest):
+                tried = later
+            elif time > tried and _nodes_in(met) & {part.node for part in parts}:
+                tried = time
+            else:
+                return time, parts
+        return NEVER, []
+
+    def _end_of_batch(self, nodes: set[int], time: int) -> int:
+        """select/cons_tres takes jobs off the nodes in batches, each spanning twice the time of the
+        last, and tests only between batches. This is the last end in the batch that holds `time`."""
+        ends = [each.end for each in self._by_limits() if nodes & {p.node for p in each.parts}]
+        first, width = min(ends, default=time), _FIRST_BATCH
+        origin = first + _FIRST_BATCH - (first + self._settings.epoch) % _FIRST_BATCH
+        while origin + width < time:
+            width *= 2
+        return max([time, *(end for end in ends if end <= origin + width)])
+
+    def _held(self, entry: Entry, time: int, limit: int, kept: list[Held]) -> list[Held]:
+        holds = [hold for hold in self.reserved if hold.owner != entry.reservation] + kept
+        return [hold for hold in holds if hold.begins <= time + limit and time < hold.until]
+
+    def _place(self, rank: int, time: int, latest: int, closed: set[int]) -> tuple[int, list[Part]]:
+        """The earliest start on the other nodes. No job is preempted if there is no need."""
+        problem, entry = self._problem, self._problem.entries[rank]
+        holds = [Held(0, 0, 0, NEVER, list(closed))]
+        probe = Probe(problem.shapes[entry.shape], problem.masks[entry.mask], NEVER, 0, time, time)
+        found = earliest(problem, probe, self._by_limits(), holds)
         if found[1]:
             return found
         probe = probe._replace(not_after=latest, preemption_class=entry.preemption_class)
-        return earliest(problem, probe, running, self.reserved + holds)
+        return earliest(problem, probe, self._by_limits(), holds)
+
+    def _by_limits(self) -> list[Allocation]:
+        """The running jobs as the scheduler sees them: each will reach its limit."""
+        entries, soon = self._problem.entries, self._now + 1
+        return [
+            each._replace(end=max(soon, each.start + entries[each.entry].limit))
+            for each in self._running()
+        ]
 
     def _start(self, rank: int, parts: Sequence[Part]) -> None:
         """The latest jobs that it overlaps are preempted, and are not followed any further."""
@@ -181,11 +224,9 @@ class RollOut:
         )
 
     def _has_unreserved_nodes(self, entry: Entry) -> bool:
-        nodes = set(self._nodes_of(entry.mask))
-        for hold in self.reserved:
-            is_in_the_way = hold.begins <= self._now + entry.limit and self._now < hold.until
-            if is_in_the_way and hold.owner != entry.reservation:
-                nodes -= set(hold.nodes)
+        nodes = set(self._nodes_of(entry.mask)) - _nodes_in(
+            self._held(entry, self._now, entry.limit, [])
+        )
         return len(nodes) >= self._problem.shapes[entry.shape].min_nodes
 
     def _close_blocked_partitions(self, untested: int) -> None:
@@ -235,3 +276,7 @@ class RollOut:
 
     def _nodes_of(self, mask: int) -> list[int]:
         return [node for node, use in enumerate(self._problem.masks[mask]) if use]
+
+
+def _nodes_in(holds: Sequence[Held]) -> set[int]:
+    return {node for hold in holds for node in hold.nodes}
