@@ -113,11 +113,12 @@ def test_a_submission_counts_at_once_and_a_refused_one_only_until_the_next_poll(
         with slurm.client() as client:
             return client.forecast(Submission(nodes=2, time_limit=3600)).wait.probabilities[0]
 
+    too_long = "--comment=" + "x" * 2000  # Slurm refuses it for a cause that swhen is not told.
     slurm.restart_daemon(slurm={"poll_seconds": 8})
     try:
         idle = odds()
         for _ in range(10):
-            refused = ["sbatch", "-N4", "-n16", "-t", "9:00:00", "--licenses=none", "--wrap=true"]
+            refused = ["sbatch", "-N4", "-n16", "-t", "9:00:00", too_long, "--wrap=true"]
             assert slurm.run(*refused, check=False).returncode != 0
         eventually(lambda: odds() < idle - 0.05, timeout=5)
         eventually(lambda: odds() > idle - 0.05)

@@ -7,16 +7,21 @@ of those in its way are up.
 import json
 import re
 import time
+import tomllib
 from contextlib import contextmanager
+from itertools import product
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import NamedTuple
 
 import pytest
 
-from real_slurm import real_slurm
-from support import ADA, BOB, eventually, job
+from real_slurm import LONG_DEADLINE_MS, Slurm
+from support import ADA, BOB, eventually
 from swhen.client import RefusedError
-from swhen.history.store import open_store
 from swhen.jobs.units import DAY, HOUR, MINUTE
+from swhen.sandbox.sandbox import open_sandbox
+from swhen.sandbox.site_file import SiteFile
 
 _DESCRIBE_SECONDS = 3
 """How often the sandbox's daemon reads settings, reservations and limits."""
@@ -44,14 +49,16 @@ class Answer(NamedTuple):
 
 @contextmanager
 def staged_slurm(site):
-    """Yields a function that gives the next test its stage."""
-    with real_slurm(site=site, synthetic=False) as slurm:
-        slurm.stop("swhend")
-        with open_store(slurm.sandbox.db) as store:
-            store.jobs.add(_history())
-        slurm.sandbox.start_daemon()
-        names = iter(_NAMES)
-        yield lambda: Stage(slurm, next(names))
+    """Yields a function that gives the next test its stage. `site` is a site file's text."""
+    with NamedTemporaryFile("w") as log:
+        print(*_history(), sep="\n", file=log, flush=True)
+        with open_sandbox(
+            site=SiteFile(**tomllib.loads(site)),
+            history=Path(log.name),
+            plugin_settings=[f"DeadlineMs={LONG_DEADLINE_MS}"],
+        ) as sandbox:
+            names = iter(_NAMES)
+            yield lambda: Stage(Slurm(sandbox), next(names))
 
 
 def _history():
@@ -59,10 +66,9 @@ def _history():
 
     No job has a known wait, so no model is trained."""
     began = int(time.time()) - 3 * DAY
-    kinds = [(user, name) for user in (ADA, BOB) for name in _NAMES] * _RUNS_KEPT
-    for number, (user, name) in enumerate(kinds, 1_000_000):
-        past = job(number, began, began, began + HOUR, user=user, name=name, time_limit=HOUR)
-        yield past._replace(eligible=None)
+    yield "JobID|User|JobName|Submit|Eligible|Start|End|Timelimit|State|NCPUS"
+    for number, (user, name, _) in enumerate(product((ADA, BOB), _NAMES, range(_RUNS_KEPT)), 10**6):
+        yield f"{number}|{user}|{name}|{began}|Unknown|{began}|{began + HOUR}|01:00:00|TIMEOUT|1"
 
 
 class Stage:

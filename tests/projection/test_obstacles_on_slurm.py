@@ -2,13 +2,11 @@
 
 import json
 import re
-import tomllib
 
 import pytest
 
 from projection.staging import AT_ONCE, hours, staged_slurm
 from support import ADA, BOB, needs_root
-from swhen.sandbox.site_file import SiteFile
 
 pytestmark = needs_root
 
@@ -61,7 +59,7 @@ cloud = {{}}
 
 @pytest.fixture(scope="module")
 def next_stage(needs_real_slurm):
-    with staged_slurm(SiteFile(**tomllib.loads(SITE))) as next_stage:
+    with staged_slurm(SITE) as next_stage:
         yield next_stage
 
 

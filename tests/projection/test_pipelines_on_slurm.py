@@ -2,7 +2,6 @@
 
 import json
 import re
-import tomllib
 
 import pytest
 import trustme
@@ -10,7 +9,6 @@ import trustme
 from projection.staging import AT_ONCE, hours, staged_slurm
 from support import ADA, BOB, eventually, free_address, needs_root
 from swhen.client import Client, RefusedError, Status, Submission, Tls
-from swhen.sandbox.site_file import SiteFile
 
 pytestmark = needs_root
 
@@ -24,7 +22,7 @@ ALL = "-N2 -c4"
 
 @pytest.fixture(scope="module")
 def next_stage(needs_real_slurm):
-    with staged_slurm(SiteFile(**tomllib.loads(SITE))) as next_stage:
+    with staged_slurm(SITE) as next_stage:
         yield next_stage
 
 

@@ -2,13 +2,11 @@
 
 import gzip
 import json
-import tomllib
 
 import pytest
 
 from projection.staging import AT_ONCE, hours, staged_slurm
 from support import ADA, BOB, SAMPLES, eventually, needs_root
-from swhen.sandbox.site_file import SiteFile
 
 pytestmark = needs_root
 
@@ -40,7 +38,7 @@ high = {{ PriorityTier = 2 }}
 
 @pytest.fixture(scope="module")
 def next_stage(needs_real_slurm):
-    with staged_slurm(SiteFile(**tomllib.loads(SITE))) as next_stage:
+    with staged_slurm(SITE) as next_stage:
         yield next_stage
 
 

@@ -1,6 +1,7 @@
 """Whatever fails around the daemon, submissions pass, nothing is lost, and it recovers unaided."""
 
 import multiprocessing
+import os
 import random
 import signal
 import sqlite3
@@ -208,7 +209,7 @@ def test_a_clock_that_jumps_ahead_and_back(slurm, db, tmp_path):
         "import pathlib, time\n"
         f"time.time = lambda real=time.time: real() + int(pathlib.Path('{offset}').read_text())\n"
     )
-    env = {"PYTHONPATH": str(tmp_path)}
+    env = {"PYTHONPATH": os.pathsep.join(filter(None, [str(tmp_path), os.getenv("PYTHONPATH")]))}
     settings = BAYES, "accounting.window_hours = 2400", "retention.job_days = 100"
     with daemon_on(db, *settings, slurm=slurm, env=env) as daemon, Client(daemon.address) as client:
         daemon.wait_until_well()
