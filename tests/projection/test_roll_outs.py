@@ -3,6 +3,7 @@
 import pytest
 
 from projection.queues import NOW, minutes_until, new, pending, project, running, site_of
+from swhen.jobs.associations import AccountingLimits, Association, Qos
 from swhen.jobs.job import PendingInfo
 from swhen.jobs.site import Reservation
 from swhen.jobs.slurm_conf import SlurmConf
@@ -123,3 +124,42 @@ class TestBeyondTheLastStart:
             assert minutes_until(exact, job) == pytest.approx(minutes, rel=0.01)
             assert minutes_until(fluid, job) == pytest.approx(minutes, rel=0.03)
         assert fluid.of_job(stuck).starts.min() == float("inf")
+
+
+def capped(setting, tres, most):
+    return AccountingLimits(
+        {"ada": "lab"},
+        {("ada", "lab", ""): Association("normal", parent="lab")},
+        enforces_limits=True,
+        qos_rules={"normal": Qos({(setting, tres): most})},
+    )
+
+
+def test_run_minutes_run_down_while_their_job_runs():
+    """4 CPUs with m minutes left, and 1 for 100, fit under 2,500 when m is 600."""
+    limits, first = capped("GrpTRESRunMins", "cpu", 2500), running(1, 620, SITE, "n1", 4)
+    job = pending(2, 100, SITE)
+    assert minutes_until(project(SITE, [first], limits=limits), new(100, SITE)) == 20
+    assert minutes_until(project(SITE, [first, job], limits=limits), job) == 20
+
+
+@pytest.mark.parametrize(("held", "minutes"), [(1, 0), (4, 30)])
+def test_jobs_that_share_a_node_count_it_once(held, minutes):
+    limits = capped("MaxTRESPerUser", "node", 1)
+    projection = project(SITE, [running(1, 30, SITE, "n1", held)], limits=limits)
+    assert minutes_until(projection, new(5, SITE)) == minutes
+
+
+def test_the_last_task_of_an_array_keeps_to_a_throttle_that_squeue_no_longer_shows():
+    first = running(2, 30, SITE, "n1", 1)._replace(array_id=1, array_task=1)
+    last = pending(1, 30, SITE, waiting=PendingInfo("JobArrayTaskLimit"))
+    last = last._replace(array_id=1, array_task=2)
+    assert minutes_until(project(SITE, [first, last]), last) == 30
+
+
+def test_backfill_plans_for_the_last_end_of_a_batch():
+    """Job 4 fits when job 2 ends, but Slurm tests it only once job 3 has too. So 5 backfills."""
+    site = site_of(4)
+    jobs = [running(n, minutes, site, f"n{n}", 4) for n, minutes in ((1, 1), (2, 70), (3, 120))]
+    jobs += [pending(4, 60, site, nodes=3, max_nodes=3, tasks=12), pending(5, 100, site, tasks=4)]
+    assert minutes_until(project(site, jobs), jobs[-1]) == 0

@@ -37,13 +37,13 @@ def random_shape(rng):
         return rng.choice(values) if rng.random() < 0.15 else 0
 
     nodes, tasks_per_node = rng.choice((1, 1, 1, 2, 3)), seldom(1, 2)
-    wanted = nodes + seldom(1, 3)
+    wanted, gpus = nodes + seldom(1, 3), seldom(1, 3)
     return Shape(
         *(nodes, wanted, rng.choice((wanted, 99)), nodes + rng.choice((0, 0, 1, 5))),
-        *(tasks_per_node or 1, tasks_per_node or 99, seldom(1, 3), rng.choice((1, 8, 8))),
+        *(tasks_per_node or 1, tasks_per_node or 99, gpus, rng.choice((1, 8, 8))),
         *(seldom(1, 3), seldom(1), seldom(1), seldom(1), seldom(1)),
         per_node=(seldom(3), seldom(4, 10), seldom(1, 2)),
-        per_task=(rng.choice((1, 1, 2, 3)), 0, seldom(1)),
+        per_task=(rng.choice((1, 1, 2, 3)), 0, 0 if gpus else seldom(1)),
         per_gpu=(seldom(2), 0, 1),
     )
 
@@ -53,7 +53,9 @@ def random_mask(rng, nodes):
 
 
 def random_charges(rng, counters=range(3)):
-    return [Charge(n, rng.randint(1, 2), 2 + n % 3) for n in counters if rng.random() < 0.2]
+    charges = [Charge(n, rng.randint(1, 2), 2 + n % 3) for n in counters if rng.random() < 0.2]
+    rate = rng.randint(1, 3)
+    return charges + [Charge(4, 100 * rate, 350, rate)] * (len(counters) > 1 and rng.random() < 0.3)
 
 
 def random_probe(rng, problem):

@@ -111,13 +111,11 @@ class Causes:
 
     def _limit(self, prospect: Prospect) -> Cause | None:
         model = self._model
-        for cap, amount in model.claims_of(prospect.place, prospect.job):
-            if cap.most is None:
-                continue
-            if amount > cap.most:
+        for cap, amount, most, _ in model.claims_of(prospect.place, prospect.job):
+            if amount > most:
                 why = f"it can never start: on its own it is over {_in_words(cap)}"
                 return Cause(Status.CANNOT_RUN, why, "ask for less")
-            if (excess := model.in_use[model.counter_of(cap)] + amount - cap.most) > 0:
+            if (excess := model.in_use[model.counter_of(cap)] + amount - most) > 0:
                 return self._reached(cap, excess, prospect.job)
         return None
 
@@ -125,6 +123,9 @@ class Causes:
         if cap.setting == THROTTLE:
             why = f"its array may run only {_count(cap.most or 0, 'task')} at a time"
             return Cause(Status.BLOCKED, why, _update(job, "arraytaskthrottle=N"))
+        if cap.is_in_run_minutes:
+            why = f"running jobs have too much time left under {_in_words(cap)}"
+            return Cause(Status.BLOCKED, why, "a shorter time limit")
         ids, fix = self._must_end(self._model.holders[self._model.counter_of(cap)], excess)
         if cap.setting == "Licenses":
             return Cause(Status.OK, f"too few licences of {cap.tres} are free", fix, ids)

@@ -38,7 +38,7 @@ def can_be_preempted(partition: str, qos: str, site: Site, limits: AccountingLim
 def _rules(site: Site, limits: AccountingLimits) -> dict[tuple[str, str], PreemptionRule]:
     exempt, rules = site.config.preempt_exempt_time, {}
     if site.config.preempt_type == "qos":
-        for own in limits.qos:
+        for own in limits.qos_rules:
             for other in preemption_of(own, limits).preempts - {own}:
                 terms = preemption_of(other, limits)
                 time = exempt if terms.exempt_time is None else terms.exempt_time

@@ -23,7 +23,7 @@ from swhen.projection import reservations
 from swhen.projection.effort import settings_for
 from swhen.projection.groups import Group, Links, dependencies_of, pending_groups
 from swhen.projection.preemption import PreemptionClasses
-from swhen.projection.resolver import NO_LIMIT, Claims, Resolved, Resolver, submission_of
+from swhen.projection.resolver import NO_LIMIT, Claims, Resolved, Resolver, claim, submission_of
 from swhen.projection.running import Holding, holdings
 from swhen.sched.feasibility import tres_of
 from swhen.sched.problem import (
@@ -78,6 +78,7 @@ class QueueModel:
         self.links = Links(self.groups, jobs)
         self.left_out: dict[int, NoStartError] = {}
         """The pending groups that the model does not start, and why."""
+        self._fair_shares = _fair_shares(pending, details)
         self.places = sorted(self._places(), key=lambda place: place.order)
         self.in_use: Counter[int] = Counter()
         """What the running jobs count against each counter."""
@@ -98,6 +99,9 @@ class QueueModel:
                 partition=resolved.partition, account=demand.account, qos=demand.qos
             )
             priority = priority_of(request, submission.nice or 0, site, self.resolver.limits)
+            share = self._fair_shares.get((demand.user, demand.account), priority.fair_share)
+            total = priority.total + share - priority.fair_share
+            priority = priority._replace(total=total, fair_share=share)
         reservation = site.reservation(demand.layout.reservation)
         order = (
             *self.standing(resolved.partition, demand.qos, priority, bool(reservation)),
@@ -138,7 +142,7 @@ class QueueModel:
             ),
             reservations.owner_of(self.site, layout.reservation),
             self.preemption.class_of(layout.partition, resolved.demand.qos),
-            tuple(_charge_of(self.counter_of(cap), cap, n) for cap, n in resolved.claims),
+            tuple(Charge(self.counter_of(cap), *terms) for cap, *terms in resolved.claims),
         )
 
     def competing(self, partition: str) -> Iterator[Place]:
@@ -147,7 +151,7 @@ class QueueModel:
             job = self.problem.jobs[place.group]
             if place.resolved.partition == partition and not place.not_before:
                 charges = self.problem.charges[entry.first_charge : entry.end_charge]
-                is_capped = any(self.in_use[n] + amount > cap for n, amount, cap in charges)
+                is_capped = any(self.in_use[n] + amount > cap for n, amount, cap, _ in charges)
                 if job.first_dependency == job.end_dependency and not is_capped:
                     yield place
 
@@ -186,7 +190,9 @@ class QueueModel:
             raise held
         slurms = unfollowed_reason(job)
         try:
-            found = self.resolver.resolved(submission, True, is_waiting_its_turn(job))
+            found = self.resolver.resolved(
+                submission, True, is_waiting_its_turn(job) or is_at_a_shared_limit(job)
+            )
         except NoStartError as error:
             if error.status is Status.CANNOT_RUN:
                 raise NoStartError(
@@ -273,12 +279,10 @@ class QueueModel:
         limit = min(job.request.time_limit or NO_LIMIT, NO_LIMIT - start)
         tres = self._tres_held(holding) if self.resolver.is_capped(demand) else {}
         first = len(self._charges)
-        end = self._charge(
-            self.resolver.claims(demand, tres, max(1, start + limit)) + self._throttle_on(job)
-        )
+        end = self._charge(self.resolver.claims(demand, tres, limit) + self._throttle_on(job))
         for charge in self._charges[first:]:
-            self.in_use[charge.counter] += charge.amount
-            self.holders[charge.counter][number] = charge.amount
+            self.in_use[charge.counter] += (held := charge.amount + charge.decay * start)
+            self.holders[charge.counter][number] = held
         preemption = self.preemption.class_of(demand.layout.partition, demand.qos)
         return Entry(number, 0, 0, 0, limit, limit, 0, 0, 0, preemption, 1, first, end, end)
 
@@ -296,13 +300,13 @@ class QueueModel:
         return tres_of(holding.demand, self.table) | {name: n for name, n in held.items() if n}
 
     def _charge(self, claims: Claims) -> int:
-        for cap, amount in claims:
-            self._charges.append(_charge_of(_number(self.counters, _counter_key(cap)), cap, amount))
+        for cap, *terms in claims:
+            self._charges.append(Charge(_number(self.counters, _counter_key(cap)), *terms))
         return len(self._charges)
 
     def _throttle_on(self, job: Job) -> Claims:
         if job.array_id and (most := self._throttles.get(job.array_id)):
-            return ((Cap((str(job.array_id),), "tasks", most, "its array", THROTTLE), 1),)
+            return (claim(Cap((str(job.array_id),), "tasks", most, "its array", THROTTLE), 1),)
         return ()
 
     def _test_caps(self, resolved: Resolved) -> Claims:
@@ -320,7 +324,7 @@ class QueueModel:
             (("", "", partition), config.bf_max_job_part),
             ((user, "", partition), config.bf_max_job_user_part),
         )
-        return tuple((Cap(key, "tests", most, "", ""), 1) for key, most in caps if most)
+        return tuple(claim(Cap(key, "tests", most, "", ""), 1) for key, most in caps if most)
 
     def _find_closed_by(self, partition: str, reservation: str) -> int:
         """A job that lacks nodes stops the main scheduler in its reservation, or its partition."""
@@ -330,19 +334,26 @@ class QueueModel:
         return _number(self._masks, self.table.mask_of(names))
 
 
+def _fair_shares(pending: Sequence[Group], details: QueueDetails) -> dict[tuple[str, str], int]:
+    """By user and account. sprio's are fresher than those that are read with the limits."""
+    shares = {}
+    for group in pending:
+        request = group[0].request
+        priority = details.priorities.get((group[0].job_id, request.partitions[0]))
+        if priority and priority.fair_share:
+            shares[request.user, request.account] = priority.fair_share
+    return shares
+
+
 def _throttles(started: Sequence[Job], pending: Sequence[Group]) -> dict[int | None, int]:
     """By array. squeue shows none for an array's last task, but its reason tells that it is met."""
     running, throttles = Counter(job.array_id for job in started), dict[int | None, int]()
-    for job, *_ in pending:
+    for job in (group[0] for group in pending):
         if job.waiting.tasks_at_once:
             throttles[job.array_id] = job.waiting.tasks_at_once
         elif job.waiting.reason == "JobArrayTaskLimit":
             throttles.setdefault(job.array_id, running[job.array_id])
     return throttles
-
-
-def _charge_of(counter: int, cap: Cap, amount: int) -> Charge:
-    return Charge(counter, min(amount, 2**40), NEVER if cap.most is None else min(cap.most, NEVER))
 
 
 def _counter_key(cap: Cap) -> Hashable:

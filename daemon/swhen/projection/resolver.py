@@ -16,12 +16,28 @@ from swhen.jobs.totals import least_submission, partitions_for
 from swhen.jobs.units import DAY, MINUTE
 from swhen.sched.feasibility import as_accepted, check, needs_absent_nodes, tres_of
 from swhen.sched.nodes import node_table
-from swhen.sched.problem import Shape
+from swhen.sched.problem import NEVER, Shape
 
 NO_LIMIT = 365 * DAY
 """What backfill plans with for a job that has no time limit."""
-Claims = tuple[tuple[Cap, int], ...]
-"""What a job counts against each cap."""
+_SHARES_OF_A_NODE = 1024
+
+
+class Claim(NamedTuple):
+    """What a job counts against one cap, in units in which that cap is `most`."""
+
+    cap: Cap
+    amount: int
+    most: int
+    decay: int = 0
+
+
+Claims = tuple[Claim, ...]
+
+
+def claim(cap: Cap, amount: int, units: int = 1, decay: int = 0) -> Claim:
+    most = NEVER if cap.most is None else min(cap.most * units, NEVER)
+    return Claim(cap, min(amount, 2**48), most, min(decay, 2**32))
 
 
 class Resolved(NamedTuple):
@@ -69,15 +85,25 @@ class Resolver:
     def is_capped(self, demand: Demand) -> bool:
         return bool(self._caps(demand.user, demand.account, demand.qos, demand.layout.partition))
 
-    def claims(self, demand: Demand, tres: Mapping[str, int], seconds: int) -> Claims:
-        """`seconds` is what is left of its limit."""
-        caps = self._caps(demand.user, demand.account, demand.qos, demand.layout.partition)
-        minutes = -(-seconds // MINUTE)
-        claims = [(c, tres.get(c.tres, 0) * (minutes if c.is_in_run_minutes else 1)) for c in caps]
+    def claims(self, demand: Demand, tres: Mapping[str, int], limit: int) -> Claims:
+        """Slurm counts a node once however many of the jobs share it, and packs them where nodes
+        are capped. So a job counts for the part of its nodes that it takes."""
+        claims, partition = [], demand.layout.partition
+        for cap in self._caps(demand.user, demand.account, demand.qos, partition):
+            amount = tres.get(cap.tres, 0)
+            if cap.is_in_run_minutes:
+                rate = round(amount * cap.usage_factor)
+                claims.append(claim(cap, rate * limit, MINUTE, decay=rate))
+            elif cap.tres == "node":
+                cpus = min((each.cpus for each in self.site.nodes_of(partition)), default=1)
+                nodes = min(amount, tres.get("cpu", 0) / max(1, cpus))
+                claims.append(claim(cap, int(nodes * _SHARES_OF_A_NODE), _SHARES_OF_A_NODE))
+            else:
+                claims.append(claim(cap, amount))
         for name, count in demand.licenses:
             cap = Cap(("licenses",), name, self.site.licenses.get(name), "the cluster", "Licenses")
-            claims.append((cap, count))
-        return tuple(claim for claim in claims if claim[1])
+            claims.append(claim(cap, count))
+        return tuple(each for each in claims if each.amount)
 
     def _in_each_partition(
         self, submission: Submission, is_queued: bool, competes: bool
@@ -119,7 +145,7 @@ class Resolver:
             why := spent_allowance(*owner, tres, demand.time_limit, site, limits)
         ):
             raise NoStartError(Status.BLOCKED, why)
-        claims = self.claims(demand, tres, demand.time_limit or NO_LIMIT)
+        claims = self.claims(demand, tres, min(demand.time_limit or NO_LIMIT, NO_LIMIT))
         return Resolved(demand, table.shape(layout), table.masks(layout), claims)
 
 

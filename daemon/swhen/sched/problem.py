@@ -28,7 +28,8 @@ class Shape(NamedTuple):
     """How a job may be laid out, and what it then takes of each node.
 
     On a node it takes `per_node`, `per_task` for each task and `per_gpu` for each of its `gpus`
-    there. Of CPUs it takes the largest of the three, and of all else their sum.
+    there. Of CPUs it takes the largest of the three, and of all else their sum. Nothing but
+    CPUs may go both by tasks and by `gpus`.
     """
 
     min_nodes: int
@@ -59,6 +60,8 @@ class Charge(NamedTuple):
     counter: int
     amount: int
     cap: int
+    decay: int = 0
+    """By how much the amount falls with each second that the job runs, as run minutes do."""
 
 
 class Dependency(NamedTuple):

@@ -49,17 +49,14 @@ bool is_ready(RollOut *self, const Entry *entry)
 	if (!entry->components || !tasks_left(self, entry) || self->starts >= self->settings->most_starts)
 		return false;
 	Int ready = max(entry->not_before, independent_from(self, entry->job));
-	if (ready > self->now)
-		self->wake = min(self->wake, ready);
-	if (ready > self->now || self->now > entry->not_after)
-		return false;
 	for (Int at = entry->first_charge; at < entry->end_charge; at++) {
 		const Charge *charge = ROW(Charge, self->problem->charges, at);
 
-		if (self->used.cells[charge->counter] + charge->amount > charge->cap)
-			return false;
+		ready = max(ready, allowed_from(*ROW(Use, self->used, charge->counter), charge));
 	}
-	return true;
+	if (ready > self->now)
+		self->wake = min(self->wake, ready);
+	return ready <= self->now && self->now <= entry->not_after;
 }
 
 /* The earliest start on open nodes from `time` to `latest`. Its parts are in the workspace. */
@@ -88,7 +85,7 @@ static void take(RollOut *self, const Run *run, Int sign)
 	for (Int at = entry->first_charge; at < entry->end_charge; at++) {
 		const Charge *charge = ROW(Charge, self->problem->charges, at);
 
-		self->used.cells[charge->counter] += sign * charge->amount;
+		add_use(ROW(Use, self->used, charge->counter), charge, run, sign);
 	}
 }
 

@@ -26,8 +26,13 @@ typedef struct {
 } Shape;
 
 typedef struct {
-	Int counter, amount, cap;
+	Int counter, amount, cap, decay;
 } Charge;
+
+/* A counter stands at `at_the_poll - decay * time`. */
+typedef struct {
+	Int at_the_poll, decay;
+} Use;
 
 typedef struct {
 	Int job, on_start, delay;
@@ -131,6 +136,20 @@ static inline Int min(Int a, Int b)
 static inline Int max(Int a, Int b)
 {
 	return a > b ? a : b;
+}
+
+static inline void add_use(Use *use, const Charge *charge, const Run *run, Int sign)
+{
+	use->at_the_poll += sign * (charge->amount + charge->decay * run->start);
+	use->decay += sign * charge->decay;
+}
+
+/* From when a counter has room for a charge, if no job starts or ends. */
+static inline Int allowed_from(Use use, const Charge *charge)
+{
+	Int excess = use.at_the_poll + charge->amount - charge->cap;
+
+	return excess <= 0 ? 0 : use.decay ? min(NEVER, (excess - 1) / use.decay + 1) : NEVER;
 }
 
 /* fit.c */

@@ -144,7 +144,7 @@ static void set_up(RollOut *self)
 
 	for (Int at = 0; at < problem->charges.rows; at++)
 		counters = max(counters, ROW(Charge, problem->charges, at)->counter + 1);
-	fill(self, &self->used, counters, 1, 0);
+	fill(self, &self->used, counters, WIDTH(Use), 0);
 	fill(self, &self->progress, problem->jobs.rows, WIDTH(Progress), 0);
 	fill(self, &self->queue, self->settings->queued, 1, 0);
 	for (Int rank = 0; rank < self->queue.rows; rank++)

@@ -25,7 +25,7 @@ typedef struct {
 	Int time, usable, least_cpus;
 	bool is_measured;
 	Tally tasks, gpus;
-	Int used[MAX_CHARGES];
+	Use used[MAX_CHARGES];
 } Sweep;
 
 bool open_workspace(Workspace *space, const Problem *problem)
@@ -135,20 +135,24 @@ static void charge(Sweep *sweep, const Run *run, Int sign)
 			const Charge *other = ROW(Charge, sweep->problem->charges, at);
 
 			if (other->counter == ROW(Charge, *own, mine)->counter)
-				sweep->used[mine] += sign * other->amount;
+				add_use(&sweep->used[mine], other, run, sign);
 		}
+}
+
+static Int all_allowed_from(const Sweep *sweep)
+{
+	const Table *own = &sweep->probe->charges;
+	Int time = 0;
+
+	for (Int mine = 0; mine < min(own->rows, MAX_CHARGES); mine++)
+		time = max(time, allowed_from(sweep->used[mine], ROW(Charge, *own, mine)));
+	return time;
 }
 
 static bool may_fit(const Sweep *sweep)
 {
 	const Shape *shape = sweep->probe->shape;
 
-	for (Int mine = 0; mine < min(sweep->probe->charges.rows, MAX_CHARGES); mine++) {
-		const Charge *own = ROW(Charge, sweep->probe->charges, mine);
-
-		if (sweep->used[mine] + own->amount > own->cap)
-			return false;
-	}
 	return sweep->usable >= shape->min_nodes &&
 	       may_reach(&sweep->tasks, shape->max_nodes, shape->tasks) &&
 	       may_reach(&sweep->gpus, shape->max_nodes, shape->gpus);
@@ -235,8 +239,9 @@ Int earliest(const Problem *problem, const Timeline *timeline, const Probe *prob
 
 	sweep.least_cpus = probe->shape->min_tasks * probe->shape->amounts[problem->resources + CPU];
 	begin(&sweep, timeline);
-	for (sweep.time = probe->terms.not_before; sweep.time <= latest; sweep.time = event->time) {
-		bool has_eased = !sweep.is_measured;
+	Int allowed = probe->terms.not_before;
+	for (sweep.time = allowed; sweep.time <= latest;) {
+		bool has_eased = sweep.time == allowed;
 
 		for (; events && event->time <= sweep.time; events--)
 			has_eased |= apply(&sweep, event++);
@@ -245,10 +250,11 @@ Int earliest(const Problem *problem, const Timeline *timeline, const Probe *prob
 		for (Int node = sweep.is_measured ? nodes : 0; node < nodes; node++)
 			measure(&sweep, node);
 		sweep.is_measured = true;
-		if (has_eased && may_fit(&sweep) && choose_nodes(problem, probe, space))
+		allowed = all_allowed_from(&sweep);
+		if (has_eased && allowed <= sweep.time && may_fit(&sweep) &&
+		    choose_nodes(problem, probe, space))
 			return sweep.time;
-		if (!events)
-			break;
+		sweep.time = min(events ? event->time : NEVER, allowed > sweep.time ? allowed : NEVER);
 	}
 	return NEVER;
 }

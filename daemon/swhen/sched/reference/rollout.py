@@ -7,10 +7,10 @@ from swhen.sched.problem import NEVER, REQUIRED, Charge, Entry, Part, Probe, Pro
 from swhen.sched.reference.timeline import (
     Allocation,
     Held,
+    allowed_from,
     can_preempt,
     earliest,
     free_beside,
-    has_allowance,
 )
 
 _FIRST_BATCH = 30
@@ -136,9 +136,9 @@ class RollOut:
     def _plan(self, rank: int, tried: int, latest: int, kept: list[Held]) -> tuple[int, list[Part]]:
         """Slurm's search, which is not for the earliest start.
 
-        It takes the nodes that nothing holds for a run from the time `tried`, and finds when running
-        jobs leave room on those. If a hold ends before then, or the run would meet a plan, it tries
-        again from there. Reservations are looked at only for the time tried.
+        It takes the nodes that nothing holds for a run from the time `tried`, and finds when
+        running jobs leave room on those. If a hold ends before then, or the run would meet a plan,
+        it tries again from there. Reservations are looked at only for the time tried.
         """
         entry, now = self._problem.entries[rank], self._now
         partition = set(self._nodes_of(entry.partition))
@@ -160,8 +160,8 @@ class RollOut:
         return NEVER, []
 
     def _end_of_batch(self, nodes: set[int], time: int) -> int:
-        """select/cons_tres takes jobs off the nodes in batches, each spanning twice the time of the
-        last, and tests only between batches. This is the last end in the batch that holds `time`."""
+        """select/cons_tres takes jobs off the nodes in batches, each twice as long as the last,
+        and tests only between batches. This is the last end in the batch that holds `time`."""
         ends = [each.end for each in self._by_limits() if nodes & {p.node for p in each.parts}]
         first, width = min(ends, default=time), _FIRST_BATCH
         origin = first + _FIRST_BATCH - (first + self._settings.epoch) % _FIRST_BATCH
@@ -217,11 +217,10 @@ class RollOut:
         dependencies = self._problem.dependencies[job.first_dependency : job.end_dependency]
         met = [min(NEVER, self._done(d.job, d.on_start) + d.delay) for d in dependencies]
         ready = max(entry.not_before, (min if job.needs_any else max)(met, default=0))
+        ready = max(ready, allowed_from(self._problem, self._charges(entry), self._running()))
         if ready > self._now:
             self._wake = min(self._wake, ready)
-        return ready <= self._now <= entry.not_after and has_allowance(
-            self._problem, self._charges(entry), self._running()
-        )
+        return ready <= self._now <= entry.not_after
 
     def _has_unreserved_nodes(self, entry: Entry) -> bool:
         nodes = set(self._nodes_of(entry.mask)) - _nodes_in(

@@ -1,6 +1,7 @@
 """The earliest time at which one more job fits, beside given allocations and held nodes."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from swhen.sched.problem import NEVER, Charge, Part, Probe, Problem
@@ -52,10 +53,18 @@ def earliest(
         if hold.begins <= max(hold.since, probe.not_before) + probe.limit
     ]
     changes = {each.end for each in counted} | {hold.until for hold in (*holds, *plans)}
+    steps = sorted({probe.not_before} | changes | {each.start for each in counted})
+    for step, until in pairwise([*steps, NEVER]):
+        if (
+            step
+            < (allowed := allowed_from(problem, probe.charges, _running_at(step, counted)))
+            <= until
+        ):
+            changes.add(allowed)
     for time in sorted({probe.not_before} | {t for t in changes if t > probe.not_before}):
         if time > probe.not_after or time >= NEVER:
             break
-        if not has_allowance(problem, probe.charges, _running_at(time, counted)):
+        if allowed_from(problem, probe.charges, _running_at(time, counted)) > time:
             continue
         free = free_beside(problem, _running_at(time, in_the_way))
         binding = [hold for hold in holds if hold.begins <= time + probe.limit]
@@ -72,15 +81,20 @@ def can_preempt(problem: Problem, probe: Probe, other: Allocation) -> bool:
     return other.start + rule.exempt_time <= probe.not_before or rule.exempt_time == 0
 
 
-def has_allowance(
-    problem: Problem, charges: Sequence[Charge], running: Sequence[Allocation]
-) -> bool:
-    entries = [problem.entries[each.entry] for each in running]
-    used = [c for entry in entries for c in problem.charges[entry.first_charge : entry.end_charge]]
-    return all(
-        own.amount + sum(other.amount for other in used if other.counter == own.counter) <= own.cap
-        for own in charges
-    )
+def allowed_from(problem: Problem, charges: Sequence[Charge], running: Sequence[Allocation]) -> int:
+    """From when these charges fit under their caps, if no job starts or ends."""
+    times = [0]
+    for own in charges:
+        excess, decay = own.amount - own.cap, 0
+        for each in running:
+            entry = problem.entries[each.entry]
+            for other in problem.charges[entry.first_charge : entry.end_charge]:
+                if other.counter == own.counter:
+                    excess += other.amount + other.decay * each.start
+                    decay += other.decay
+        if excess > 0:
+            times.append(min(NEVER, -(-excess // decay)) if decay else NEVER)
+    return max(times)
 
 
 def free_beside(problem: Problem, running: Sequence[Allocation]) -> list[list[int]]:
