@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from swhen.jobs.associations import AccountingLimits
+from swhen.jobs.associations import AccountingLimits, Association, Qos
 from swhen.jobs.job import Allocation, Job, PendingInfo, State
 from swhen.jobs.job_index import JobIndex
 from swhen.jobs.priority import Priority
@@ -52,6 +52,15 @@ def running(job_id, minutes, site, nodes, cpus, **options):
 def new(minutes, site, user="ada", **options):
     asked = Submission(user, "main", 60 * minutes, **options)
     return new_job(asked, to_request(asked, "main", site), NOW)
+
+
+def capped(setting, tres, most):
+    return AccountingLimits(
+        {"ada": "lab"},
+        {("ada", "lab", ""): Association("normal", parent="lab")},
+        enforces_limits=True,
+        qos_rules={"normal": Qos({(setting, tres): most})},
+    )
 
 
 class ToTheLimit(RunTimeDraws):

@@ -2,8 +2,7 @@
 
 import pytest
 
-from projection.queues import NOW, minutes_until, new, pending, project, running, site_of
-from swhen.jobs.associations import AccountingLimits, Association, Qos
+from projection.queues import NOW, capped, minutes_until, new, pending, project, running, site_of
 from swhen.jobs.job import PendingInfo
 from swhen.jobs.site import Reservation
 from swhen.jobs.slurm_conf import SlurmConf
@@ -124,15 +123,6 @@ class TestBeyondTheLastStart:
             assert minutes_until(exact, job) == pytest.approx(minutes, rel=0.01)
             assert minutes_until(fluid, job) == pytest.approx(minutes, rel=0.03)
         assert fluid.of_job(stuck).starts.min() == float("inf")
-
-
-def capped(setting, tres, most):
-    return AccountingLimits(
-        {"ada": "lab"},
-        {("ada", "lab", ""): Association("normal", parent="lab")},
-        enforces_limits=True,
-        qos_rules={"normal": Qos({(setting, tres): most})},
-    )
 
 
 def test_run_minutes_run_down_while_their_job_runs():

@@ -98,6 +98,10 @@ class JobExplainer:
             prospect = projection.of_job(job)
         except NoStartError as error:
             cause = Cause(error.status, str(error), error.help)
+            if with_tip and cause.status is Status.BLOCKED and not cause.help:
+                anew = rules.rough_forecast(submission_of(job))
+                if anew.reason == cause.why and not job.waiting.is_heterogeneous:
+                    cause = cause._replace(help=self._tip(job, anew, rules))
             return rules.without_odds(job.request, cause.status, cause.why), cause
         forecast, cause = rules.explained(prospect, self.may_see)
         group, task = projection.task_of(job)

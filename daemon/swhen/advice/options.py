@@ -50,7 +50,12 @@ def best_change(
     submission: Submission, as_put: Forecast, forecaster: Forecaster, ask: Ask
 ) -> Option | None:
     wait = _likely_wait(as_put)
-    if as_put.request is None or as_put.status is not Status.OK or wait < _WORTH_A_TIP:
+    is_stuck = as_put.status is Status.BLOCKED and as_put.wait is None
+    if (
+        as_put.request is None
+        or not (as_put.status is Status.OK or is_stuck)
+        or wait < _WORTH_A_TIP
+    ):
         return None
     site = forecaster.site
     choices = alternatives(submission, as_put.request, as_put.run_time, site)

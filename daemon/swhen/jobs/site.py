@@ -109,6 +109,7 @@ class Reservation:
     accounts: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
     has_whole_nodes: bool = True
+    licenses: tuple[tuple[str, int], ...] = ()
 
 
 @dataclass(frozen=True)

@@ -34,3 +34,5 @@ class SlurmConf(NamedTuple):
     max_array_size: int = 1001
     unmodelled: tuple[str, ...] = ()
     """Those that bear on starts and that the scheduler model leaves out, as slurm.conf has them."""
+    shares_span_gpus: bool = False
+    """Whether a job's shards on one node may come from several GPUs."""

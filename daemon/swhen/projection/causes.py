@@ -11,17 +11,20 @@ from swhen.jobs.forecast import Status
 from swhen.jobs.job import Job
 from swhen.jobs.units import MINUTE
 from swhen.jobs.wording import clock, job_list
+from swhen.projection.futures import Floats
 from swhen.projection.groups import dependencies_of
 from swhen.projection.new_jobs import is_new
 from swhen.projection.odds import Odds
 from swhen.projection.projection import Projection, Prospect
 from swhen.projection.queue_model import THROTTLE
+from swhen.projection.reserved_licenses import reserved_from
 from swhen.sched.problem import NEVER, Probe
 
 MaySee = Callable[[str], bool]
 """Whether the asker may know of this user's jobs."""
 _UNITS = {"cpu": "CPU", "mem": "MB", "node": "node", "gres/gpu": "GPU", "jobs": "job"}
 _MINUTES_TO_GET_STARTED = 2
+_LONG_AFTER, _THEN_ITS_TURN = 10 * MINUTE, "; then it must still wait its turn"
 
 
 class Cause(NamedTuple):
@@ -38,6 +41,12 @@ def visible_ids(jobs: Iterable[Job], may_see: MaySee) -> tuple[int, ...]:
     return tuple(sorted({job.key.base_id for job in known}))
 
 
+def misses_deadline(prospect: Prospect) -> bool:
+    """In half of the roll-outs or more."""
+    asked = prospect.job.submission
+    return bool(asked and asked.deadline and np.mean(prospect.starts == np.inf) >= 0.5)
+
+
 class Causes:
     def __init__(self, projection: Projection, now: int, may_see: MaySee) -> None:
         self._projection, self._model = projection, projection.model
@@ -46,8 +55,10 @@ class Causes:
     def obstacle(self, prospect: Prospect) -> Cause:
         """The status is OK if there is none."""
         for check in (
+            self._deadline,
             self._dependency,
             self._begin_time,
+            self._reserved_licenses,
             self._reservation,
             self._limit,
             self._closure,
@@ -57,6 +68,14 @@ class Causes:
         if prospect.job.waiting.is_heterogeneous:
             return Cause(Status.BLOCKED, "all the components of a heterogeneous job start together")
         return Cause(Status.OK)
+
+    def _deadline(self, prospect: Prospect) -> Cause | None:
+        """One that it could meet, but that it is likely to miss."""
+        if not (misses_deadline(prospect) and prospect.starts.min() < np.inf):
+            return None
+        latest = self._clock(prospect.place.not_after)
+        why = f"it is unlikely to start by {latest}, and Slurm then cancels it for its deadline"
+        return Cause(Status.BLOCKED, why, "a later deadline, or a shorter time limit")
 
     def _dependency(self, prospect: Prospect) -> Cause | None:
         terms = dependencies_of(prospect.job)
@@ -86,19 +105,30 @@ class Causes:
             likely = Odds.of(ready, floor, overtaking=0).curve().wait_at(0.5)
         if likely is None:
             return ", for which no start is in sight"
+        when = self._clock(likely) + _THEN_ITS_TURN * _waits_on(prospect, ready)
         if any(on.on_start for on in prospect.waited_for):
-            return f", and is likely to be free of that around {self._clock(likely)}"
-        return f", likely to finish around {self._clock(likely)}"
+            return f", and is likely to be free of that around {when}"
+        return f", likely to finish around {when}"
 
     def _begin_time(self, prospect: Prospect) -> Cause | None:
         job = prospect.job
         if not job.waiting.begin or job.waiting.begin <= self._now:
             return None
         until = clock(job.waiting.begin, self._now)
+        waits_on = _waits_on(prospect, np.array([job.waiting.begin - self._model.moment], float))
+        until += _THEN_ITS_TURN * waits_on
         if is_new(job):
             return Cause(Status.DEFERRED, f"its begin time is {until}")
         why = f"its begin time, or the pause after a requeue, lasts until {until}"
-        return Cause(Status.DEFERRED, why, _update(job, "starttime=now"))
+        return Cause(Status.DEFERRED, why, "" if waits_on else _update(job, "starttime=now"))
+
+    def _reserved_licenses(self, prospect: Prospect) -> Cause | None:
+        model, place = self._model, prospect.place
+        for each in reserved_from(place.resolved, model.site, model.moment):
+            if each.until == place.not_before:
+                why = f"licences of {each.license} that it needs are reserved for others until"
+                return Cause(Status.BLOCKED, f"{why} {self._clock(each.until)}")
+        return None
 
     def _reservation(self, prospect: Prospect) -> Cause | None:
         if not (name := prospect.place.resolved.demand.layout.reservation):
@@ -179,6 +209,11 @@ class Causes:
 
     def _clock(self, time: float) -> str:
         return clock(max(self._now, self._model.moment + time), self._now)
+
+
+def _waits_on(prospect: Prospect, ready: Floats) -> bool:
+    """Whether it is likely to wait well beyond the time at which it is ready in each roll-out."""
+    return bool(np.mean(prospect.starts > ready[: len(prospect.starts)] + _LONG_AFTER) > 0.5)
 
 
 def _update(job: Job, setting: str) -> str:

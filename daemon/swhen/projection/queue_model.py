@@ -23,6 +23,7 @@ from swhen.projection import reservations
 from swhen.projection.effort import settings_for
 from swhen.projection.groups import Group, Links, dependencies_of, pending_groups
 from swhen.projection.preemption import PreemptionClasses
+from swhen.projection.reserved_licenses import spells
 from swhen.projection.resolver import NO_LIMIT, Claims, Resolved, Resolver, claim, submission_of
 from swhen.projection.running import Holding, holdings
 from swhen.sched.feasibility import tres_of
@@ -118,10 +119,10 @@ class QueueModel:
         if reservation and "FLEX" not in reservation.flags:
             windows = reservations.windows(reservation, self.moment)[:_MOST_WINDOWS]
         for opens, closes in windows:
-            for mask in resolved.masks:
-                yield Place(
-                    order, group, resolved, priority, mask, max(begin, opens), min(latest, closes)
-                )
+            for first, last, capped in spells(resolved, site, self.moment):
+                times = max(begin, opens, first), min(latest, closes, last)
+                for mask in resolved.masks:
+                    yield Place(order, group, capped, priority, mask, *times)
 
     def standing(self, partition: str, qos: str, priority: Priority, is_reserved: bool) -> Order:
         """All of the order but the ties, which go to the older job."""
@@ -289,14 +290,10 @@ class QueueModel:
     def _tres_held(self, holding: Holding) -> dict[str, int]:
         given, parts = holding.job.allocation, holding.parts
         memory = sum(part.amounts[MEMORY] for part in parts)
-        held = {
-            "cpu": given.cpus,
-            "node": given.nodes,
-            "mem": memory,
-            "gres/gpu": holding.job.request.gpus,
-        }
+        gpus = self.table.gpus_in(parts)
+        held = {"cpu": given.cpus, "node": given.nodes, "mem": memory, "gres/gpu": gpus}
         if given.gpu_type:
-            held[f"gres/gpu:{given.gpu_type}"] = holding.job.request.gpus
+            held[f"gres/gpu:{given.gpu_type}"] = gpus
         return tres_of(holding.demand, self.table) | {name: n for name, n in held.items() if n}
 
     def _charge(self, claims: Claims) -> int:

@@ -38,7 +38,9 @@ def holdings(
         demand = _demand_of(job, resolver)
         owed.subtract(nodes)
         room = [unexplained[node] - owed[node] for node in nodes]
-        parts = _parts(job, demand.layout, nodes, room, table) if job.state is State.RUNNING else []
+        parts = _parts(job, demand.layout, nodes, room, table)
+        if job.state is State.SUSPENDED:  # It gives up its CPUs, and keeps its memory and GRES.
+            parts = [Part(node, (0, *amounts[1:])) for node, amounts in parts]
         unexplained.subtract({part.node: part.amounts[CPU] for part in parts})
         yield Holding(job, demand, parts)
 

@@ -76,7 +76,10 @@ def _kind_of(other: Place, own: Place) -> str:
 
 
 def _predecessors(projection: Projection, task: int) -> Iterator[Job]:
-    """The last job to leave each of its nodes before it starts, in the median roll-out."""
+    """The last job to leave each of its nodes before it starts, in the median roll-out.
+
+    A job that is likely to start after it, or that backfill fits in before it, is passed over.
+    """
     timelines = projection.futures.timelines
     starts = projection.futures.starts[: len(timelines), task]
     timeline = timelines[starts.argsort()[len(starts) // 2]]
@@ -87,6 +90,10 @@ def _predecessors(projection: Projection, task: int) -> Iterator[Job]:
     shared = np.concatenate([[0], np.isin(nodes, own_nodes).cumsum()])
     is_on_them = shared[runs.end_part] > shared[runs.first_part]
     earlier = np.flatnonzero(is_on_them & (runs.end <= runs.start[found[0]]))
+    likely = np.median(projection.futures.starts[:, [task, *runs.task[earlier]]], axis=0)
+    is_running = runs.entry[earlier] >= projection.model.problem.settings.queued
+    is_ahead = runs.entry[earlier] <= runs.entry[found[0]]
+    earlier = earlier[is_running | (is_ahead & (likely[1:] <= likely[0]))]
     left = set(own_nodes.tolist())
     for run in earlier[np.argsort(-runs.end[earlier])]:
         if freed := left.intersection(nodes[runs.first_part[run] : runs.end_part[run]].tolist()):

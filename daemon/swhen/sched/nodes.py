@@ -82,12 +82,13 @@ class NodeTable:
         """
         kinds = [name for name, _ in (*layout.gres_per_node, *layout.gres_per_task)]
         kinds += [layout.gpu_name] if layout.gpus else []
+        shares = {name: count for name, count in layout.gres_per_node if name in _GPU_SHARES}
         counts_memory = self.site.config.counts_memory
         terms = Layout(
             layout.partition,
             memory_per_node_mb=0 if counts_memory else layout.memory_per_node_mb,
             takes_whole_nodes=layout.takes_whole_nodes,
-            gres_per_node=tuple((name, 1) for name in kinds),
+            gres_per_node=tuple((name, shares.get(name, 1)) for name in kinds),
         )
         return self._masks(Layout._make(terms[:_NODE_TERMS] + layout[_NODE_TERMS:]), in_service)
 
@@ -114,6 +115,18 @@ class NodeTable:
             min(divide_up(counts[name], self._units.get(name, 1)), _LARGE)
             for name in self.resources
         )
+
+    def gpus_in(self, parts: Iterable[Part]) -> int:
+        if "gpu" not in self.resources:
+            return 0
+        return sum(part.amounts[self.resources.index("gpu")] for part in parts)
+
+    def most_for_one_job(self, name: str, node: Node) -> int:
+        """Of a GRES. A job's shards on a node come from one GPU, and like GPUs have as many."""
+        count, types = node.gres.get(name, 0), sum(each.startswith("gpu:") for each in node.gres)
+        if name in _GPU_SHARES and types <= 1 and not self.site.config.shares_span_gpus:
+            return divide_up(count, node.gres.get("gpu", 1))
+        return count
 
     def _fit(self, layout: Layout, in_service: bool = True) -> Fit | None:
         """Where the job would run if no other did; None if it would not."""
@@ -190,6 +203,7 @@ class NodeTable:
             node
             for node in self.nodes_of(terms.partition)
             if node.name not in excluded and _is_able(node, terms)
+            if all(self.most_for_one_job(name, node) >= n for name, n in terms.gres_per_node)
             if node.is_in_service or node.resumes_at or not in_service
         ]
         masks = []
@@ -241,8 +255,7 @@ def _unit(gres: str, nodes: Sequence[Node]) -> int:
 
 def _is_able(node: Node, terms: Layout) -> bool:
     return (
-        all(name in node.gres for name, _ in terms.gres_per_node)
-        and node.memory_mb >= terms.memory_per_node_mb
+        node.memory_mb >= terms.memory_per_node_mb
         and node.tmp_mb >= terms.tmp_mb
         and node.threads_per_core >= terms.min_threads_per_core
         and node.sockets >= terms.min_sockets

@@ -1,6 +1,7 @@
 """Which of a job's needs a partition's nodes fail to meet, even when they are empty."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from heapq import nlargest
 
 from swhen.jobs.constraints import is_met
@@ -71,6 +72,10 @@ def _needs_of_each_node(
     gres = (*layout.gres_per_node, *((name, n * tasks) for name, n in layout.gres_per_task))
     for name, count in gres:
         yield at_least(count, gres_words(name), _count_of(name))
+    for name, count in layout.gres_per_node:
+        yield at_least(
+            count, f"{gres_words(name)} on one GPU", partial(table.most_for_one_job, name)
+        )
     gpus = gpus_in(gres) or min(1, layout.gpus)
     cpus = max(tasks * layout.cpus_per_task, layout.min_cpus_per_node, gpus * layout.cpus_per_gpu)
     yield at_least(cpus, "CPUs", lambda node: node.cpus)

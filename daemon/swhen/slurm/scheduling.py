@@ -43,6 +43,7 @@ def parse_slurm_conf(config: Mapping[str, str]) -> SlurmConf:
         allocates_cores=not selection & {"CR_CPU", "CR_CPU_MEMORY"},
         one_task_per_core="CR_ONE_TASK_PER_CORE" in selection,
         counts_memory=any(each.endswith("MEMORY") for each in selection),
+        shares_span_gpus="MULTIPLE_SHARING_GRES_PJ" in selection,
         is_linear=config.get("SelectType") == "select/linear",
         backfills=config["SchedulerType"] == "sched/backfill"
         and parameters.get("bf_interval") != "-1",

@@ -10,6 +10,7 @@ from swhen.jobs.users import user_name
 from swhen.slurm.command import run
 
 _SEES_EVERY_JOB = ("Operator", "Administrator")
+_LICENSE = re.compile(r"([^,;:*]+)(?:[:*](\d+))?")
 
 
 def read_config(timeout: float) -> dict[str, str]:
@@ -47,6 +48,10 @@ def parse_reservations(output: str) -> list[Reservation]:
             accounts=names(fields, "Accounts"),
             groups=names(fields, "Groups"),
             has_whole_nodes="CoreIDs" not in fields,
+            licenses=tuple(
+                (name, int(count or 1))
+                for name, count in _LICENSE.findall(",".join(names(fields, "Licenses")))
+            ),
         )
         for fields in records(output, "ReservationName")
     ]

@@ -11,7 +11,7 @@ from swhen.jobs.forecast import Forecast, NoStartError, Status
 from swhen.jobs.job import Job, Request
 from swhen.jobs.submission import HETEROGENEOUS, Submission
 from swhen.jobs.units import HOUR
-from swhen.projection.causes import Cause, Causes, MaySee
+from swhen.projection.causes import Cause, Causes, MaySee, misses_deadline
 from swhen.projection.new_jobs import new_job
 from swhen.projection.odds import Odds
 from swhen.projection.projection import Projection, Prospect
@@ -63,7 +63,8 @@ class RuleForecaster(NamedTuple):
         if job.submission and "," in job.submission.partition and job.key not in self._pending:
             request = self.job_for(job.submission._replace(partition=request.partition)).request
         cause = Causes(self.projection, self.now, may_see).obstacle(prospect)
-        if cause.status is Status.CANNOT_RUN or prospect.starts.min() == np.inf:
+        never_starts = prospect.starts.min() == np.inf or misses_deadline(prospect)
+        if cause.status is Status.CANNOT_RUN or never_starts:
             cause = cause if cause.why else _why_never(prospect)
             return self.without_odds(request, cause.status, cause.why), cause
         model, features = self.forecaster.models.wait, None

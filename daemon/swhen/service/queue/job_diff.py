@@ -15,7 +15,14 @@ def merge(old: Job, new: Job) -> Job:
     if new.start is None:
         return new
     asked = old.request._replace(partition=new.request.partition, time_limit=new.request.time_limit)
+    if old.start is None and _gpu_options(old) != _gpu_options(new):  # Edited, then started.
+        asked = asked._replace(gpus=new.request.gpus, gpu_type=new.request.gpu_type)
     return new._replace(request=asked, eligible=new.eligible or old.eligible)
+
+
+def _gpu_options(job: Job) -> tuple[object, ...] | None:
+    asked = job.submission
+    return asked and (asked.gpus, asked.gpus_per_node, asked.gpus_per_task, asked.gpu_type)
 
 
 def presume_over(job: Job, last_seen: int) -> Job:
