@@ -10,6 +10,7 @@ from hypothesis import settings
 
 from real_slurm import real_slurm, require
 from support import swhen
+from swhen.jobs.left_out import omissions
 from swhen.sandbox.cluster import missing_packages
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -43,6 +44,13 @@ def _away_from_the_machine(tmp_path_factory):
         patch.setenv("TZ", "UTC")
         time.tzset()
         yield
+
+
+@pytest.fixture
+def left_out():
+    """Gives what this process has left out during the test, in words."""
+    omissions.clear()
+    return lambda: list(map(str, omissions.summary()))
 
 
 @pytest.fixture

@@ -169,3 +169,26 @@ def test_a_later_report_changes_the_submission_only_if_it_has_one(store):
     store.jobs.add([job(1, 100, 110, 120)])
     (stored,) = store.jobs.read()
     assert (stored.end, stored.submission) == (120, Submission(constraint="new"))
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        job(2, 100, gpus=9_300_000_000_000_000_000),
+        job(2, 100, memory_mb=2**62),
+        job(2, 100, name="caf\udce9"),
+        job(2, 100)._replace(eligible=2**63),
+    ],
+)
+def test_a_job_that_cannot_be_stored_costs_only_itself(store, left_out, bad):
+    assert store.jobs.add([job(1, 100), bad, job(3, 100)]) == 2
+    assert [each.job_id for each in store.jobs.read()] == [1, 3]
+    assert left_out() == ["1 job could not be stored (2)"]
+
+
+def test_a_field_without_its_migration_is_an_error_and_not_its_own_name(store, db):
+    store.jobs.add([job(1, 100)])
+    with closing(sqlite3.connect(db)) as connection:
+        connection.execute("ALTER TABLE jobs DROP COLUMN work_dir")
+    with pytest.raises(SwhenError, match="no such column: work_dir"), open_store(db) as again:
+        again.jobs.read()

@@ -2,7 +2,7 @@ import pytest
 
 from swhen.jobs.curve import WaitCurve
 from swhen.jobs.forecast import Forecast, RunTime, Status
-from swhen.jobs.wording import percent, sentences, span
+from swhen.jobs.wording import clock, percent, sentences, span
 
 EVENING = 1_767_297_600  # 2026-01-01 20:00 UTC
 
@@ -25,6 +25,11 @@ def test_a_forecast_in_words():
 )
 def test_no_time_is_given_for_odds_that_the_curve_does_not_reach(level, words):
     assert sentences(Forecast(Status.OK, EVENING, wait=WaitCurve((level,) * 15)))[0] == words
+
+
+@pytest.mark.parametrize("moment", [EVENING + 9_999_999 * 86400, 2**63 - 1, float("inf")])
+def test_a_time_beyond_the_calendar(moment):
+    assert clock(moment, EVENING) == "a date after the year 9998"
 
 
 def test_without_odds_there_is_only_the_reason():

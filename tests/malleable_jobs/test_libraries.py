@@ -154,3 +154,22 @@ def test_new_ranks_that_cannot_reach_swhen_run_never_start_afresh(programs, tmp_
     assert ended.returncode
     assert "`swhen run` is not reachable at elsewhere:" in ended.stderr
     assert not (tmp_path / "result").exists()
+
+
+def test_state_that_a_resize_could_not_fill_is_refused_at_the_start(tmp_path):
+    script = """
+import numpy as np
+from swhen.client.malleable import Malleable
+for item in 0.5, np.float64(0.5), [0.5], np.array([None]), np.broadcast_to(1, 2), np.zeros(()):
+    try:
+        print(Malleable().begin(np.zeros(3), item))
+    except TypeError as error:
+        print(str(error).removeprefix("item 2 of the state must ").partition(", since")[0])
+"""
+    confined = [f"LD_PRELOAD={confine(tmp_path)}", f"SWHEN_SHM={tmp_path}/shm/", *MPI_ON_LOOPBACK]
+    said = subprocess.check_output(["env", *confined, sys.executable, "-c", script], text=True)
+    assert said.splitlines() == [
+        *(f"be a NumPy array or a function, not of type {x}" for x in ("float", "float64", "list")),
+        *["be writeable, and hold no Python objects"] * 2,
+        "0",
+    ]

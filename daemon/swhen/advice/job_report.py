@@ -11,6 +11,7 @@ from swhen.jobs.advice import Outlook
 from swhen.jobs.curve import WaitCurve
 from swhen.jobs.forecast import Forecast, NoStartError, Status, expected_run_time
 from swhen.jobs.job import Job, State
+from swhen.jobs.left_out import NOT_MODELLED, omissions
 from swhen.jobs.reasons import hold_on
 from swhen.jobs.wording import benefit
 from swhen.projection.causes import Cause, MaySee
@@ -35,7 +36,17 @@ class JobExplainer:
     may_see: MaySee
 
     def outlook(self, tasks: Sequence[Job], with_tip: bool = False) -> Outlook:
-        """`tasks` is one job, or those of an array."""
+        """`tasks` is one job, or those of an array. A failure costs only their odds."""
+        try:
+            return self._outlook(tasks, with_tip)
+        except Exception as error:
+            job = tasks[0]
+            omissions.add("job", job.key.base_id, "modelled", error)
+            status = Status.BLOCKED if job.state is State.PENDING else Status.NOT_WAITING
+            forecast = Forecast(status, self.now, NOT_MODELLED, job.request)
+            return Outlook(job.key.base_id, job.state.value, forecast, why=NOT_MODELLED)
+
+    def _outlook(self, tasks: Sequence[Job], with_tip: bool) -> Outlook:
         pending = [job for job in tasks if job.state is State.PENDING]
         if pending:
             outlook = self._pending(min(pending, key=_in_turn), with_tip)

@@ -5,6 +5,7 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
+from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
 from swhen.jobs.curve import WaitCurve
@@ -12,11 +13,35 @@ from swhen.jobs.to_json import to_json
 
 _Message = TypeVar("_Message", bound=Message)
 _Plain = TypeVar("_Plain")
+_RANGES = {
+    FieldDescriptor.CPPTYPE_INT32: (-(2**31), 2**31 - 1),
+    FieldDescriptor.CPPTYPE_INT64: (-(2**63), 2**63 - 1),
+    FieldDescriptor.CPPTYPE_UINT32: (0, 2**32 - 1),
+    FieldDescriptor.CPPTYPE_UINT64: (0, 2**64 - 1),
+}
 
 
 def to_message(value: object, kind: type[_Message]) -> _Message:
-    """`value` is one of the plain types, or a dictionary of them."""
-    return kind(**to_json(value))
+    """`value` is one of the plain types, or a dictionary of them. A number that is too large for
+    its field, as the memory of a job that asks for all it can name, is cut to fit."""
+    fields = to_json(value)
+    try:
+        return kind(**fields)
+    except ValueError:
+        return kind(
+            **{name: _cut(v, kind.DESCRIPTOR.fields_by_name[name]) for name, v in fields.items()}
+        )
+
+
+def _cut(value: Any, field: Any) -> Any:
+    if isinstance(value, list):
+        return [_cut(item, field) for item in value]
+    if isinstance(value, dict):
+        return {name: _cut(v, field.message_type.fields_by_name[name]) for name, v in value.items()}
+    if value is not None and field.cpp_type in _RANGES:
+        least, most = _RANGES[field.cpp_type]
+        return max(least, min(value, most))
+    return value
 
 
 def from_message(message: Message, kind: type[_Plain]) -> _Plain:

@@ -1624,7 +1624,9 @@ class Problem(_message.Message):
     PART_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     part: _builtins.str
-    """Such as "queue", "accounting", "store", "training", "settings" or "engine"."""
+    """Such as "queue", "accounting", "store", "training", "settings" or "engine". The part "odds"
+    is there whenever the daemon gives none.
+    """
     reason: _builtins.str
     def __init__(
         self,
@@ -1639,6 +1641,41 @@ class Problem(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Problem: _TypeAlias = Problem  # noqa: Y015
+
+@_typing.final
+class LeftOut(_message.Message):
+    """Records that the daemon could not take in the last day. Its log has the cause for each."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    STAGE_FIELD_NUMBER: _builtins.int
+    NUMBER_FIELD_NUMBER: _builtins.int
+    NAMES_FIELD_NUMBER: _builtins.int
+    kind: _builtins.str
+    """"job", "node", "partition" or "reservation"."""
+    stage: _builtins.str
+    """What they could not be: "read", "stored" or "modelled"."""
+    number: _builtins.int
+    @_builtins.property
+    def names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids or names of the latest few."""
+
+    def __init__(
+        self,
+        *,
+        kind: _builtins.str = ...,
+        stage: _builtins.str = ...,
+        number: _builtins.int = ...,
+        names: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "names", b"names", "number", b"number", "stage", b"stage"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LeftOut: _TypeAlias = LeftOut  # noqa: Y015
 
 @_typing.final
 class DaemonStatus(_message.Message):
@@ -1669,6 +1706,7 @@ class DaemonStatus(_message.Message):
     PLUGIN_TIMEOUTS_FIELD_NUMBER: _builtins.int
     SLURM_CALLS_FIELD_NUMBER: _builtins.int
     USER_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     cluster: _builtins.str
     started: _builtins.int
@@ -1703,6 +1741,8 @@ class DaemonStatus(_message.Message):
     def problems(self) -> _containers.RepeatedCompositeFieldContainer[Global___Problem]:
         """Empty if all is well."""
 
+    @_builtins.property
+    def left_out(self) -> _containers.RepeatedCompositeFieldContainer[Global___LeftOut]: ...
     def __init__(
         self,
         *,
@@ -1729,10 +1769,11 @@ class DaemonStatus(_message.Message):
         plugin_timeouts: _builtins.int = ...,
         slurm_calls: _builtins.int = ...,
         user: _builtins.str = ...,
+        left_out: _abc.Iterable[Global___LeftOut] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_accounted_until", b"_accounted_until", "_history_jobs", b"_history_jobs", "_snapshot_age", b"_snapshot_age", "_trained", b"_trained", "_within_bound", b"_within_bound", "accounted_until", b"accounted_until", "history_jobs", b"history_jobs", "snapshot_age", b"snapshot_age", "trained", b"trained", "within_bound", b"within_bound"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_accounted_until", b"_accounted_until", "_history_jobs", b"_history_jobs", "_snapshot_age", b"_snapshot_age", "_trained", b"_trained", "_within_bound", b"_within_bound", "accounted_until", b"accounted_until", "cluster", b"cluster", "dispatch", b"dispatch", "engine", b"engine", "gives_odds", b"gives_odds", "history_bytes", b"history_bytes", "history_jobs", b"history_jobs", "is_training", b"is_training", "model", b"model", "pending_jobs", b"pending_jobs", "plugin_calls", b"plugin_calls", "plugin_timeouts", b"plugin_timeouts", "problems", b"problems", "resizing", b"resizing", "running_jobs", b"running_jobs", "slurm_calls", b"slurm_calls", "snapshot_age", b"snapshot_age", "source", b"source", "started", b"started", "trained", b"trained", "user", b"user", "version", b"version", "within_bound", b"within_bound"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_accounted_until", b"_accounted_until", "_history_jobs", b"_history_jobs", "_snapshot_age", b"_snapshot_age", "_trained", b"_trained", "_within_bound", b"_within_bound", "accounted_until", b"accounted_until", "cluster", b"cluster", "dispatch", b"dispatch", "engine", b"engine", "gives_odds", b"gives_odds", "history_bytes", b"history_bytes", "history_jobs", b"history_jobs", "is_training", b"is_training", "left_out", b"left_out", "model", b"model", "pending_jobs", b"pending_jobs", "plugin_calls", b"plugin_calls", "plugin_timeouts", b"plugin_timeouts", "problems", b"problems", "resizing", b"resizing", "running_jobs", b"running_jobs", "slurm_calls", b"slurm_calls", "snapshot_age", b"snapshot_age", "source", b"source", "started", b"started", "trained", b"trained", "user", b"user", "version", b"version", "within_bound", b"within_bound"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__accounted_until: _TypeAlias = _typing.Literal["accounted_until"]  # noqa: Y015
     _WhichOneofArgType__accounted_until: _TypeAlias = _typing.Literal["_accounted_until", b"_accounted_until"]  # noqa: Y015

@@ -65,3 +65,4 @@ def _lines(status: DaemonStatus, now: float) -> Iterator[tuple[str, str]]:
     yield "slurm", f"{status.slurm_calls:,} calls made to it"
     yield "dispatch", status.dispatch + (f", engine {status.engine}" if status.engine else "")
     yield "resizing", status.resizing
+    yield from (("left out", str(each)) for each in status.left_out)

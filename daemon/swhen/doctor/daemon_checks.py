@@ -86,6 +86,8 @@ def model(context: CheckContext) -> CheckResult:
         return _NO_DAEMON
     if fault := context.problem("model", "training"):
         return failed(fault, f"if history is lacking, add it with `swhen import`; then {retrain}")
+    if fault := context.problem("roll-outs"):
+        return failed(fault, f"report it; swhend tries again at each poll, and {_LOG}")
     if not status.trained:
         detail = "it is being trained" if status.is_training else "there is none yet"
         return warning(detail, "wait: it is trained once the history has been fetched")

@@ -1,5 +1,6 @@
 """The stored jobs: one row for each attempt, however often and from wherever it is reported."""
 
+import sqlite3
 from collections.abc import Iterable, Iterator, Sequence, Set
 from enum import IntEnum
 from typing import Any
@@ -10,6 +11,8 @@ from swhen.history.merging import updates
 from swhen.history.resizes import join_resized
 from swhen.history.submission_column import decode_submission, encode_submission
 from swhen.jobs.job import Allocation, Job, JobKey, PendingInfo, Request, State
+from swhen.jobs.left_out import omissions
+from swhen.jobs.oversized import MAX_TOTAL, oversized_totals
 from swhen.jobs.submission import Submission
 
 
@@ -38,6 +41,8 @@ _DROP_ROWS_KNOWN_AS_TASKS = """
 """
 _REQUEST = slice(10, 10 + len(Request._fields))
 _NOT_STORED = PendingInfo()
+BAD_VALUE = (OverflowError, ValueError, TypeError, sqlite3.IntegrityError, sqlite3.DataError)
+"""What one row can cause, as against a fault of the store."""
 
 
 class JobTable:
@@ -48,8 +53,9 @@ class JobTable:
         return int(self._db.table("jobs").count)
 
     def add(self, jobs: Iterable[Job], guessed: Set[str] = frozenset()) -> int:
-        """Store new jobs and bring known ones up to date. Returns how many were given.
+        """Store new jobs and bring known ones up to date. Returns how many of both.
 
+        One that the table cannot hold is left out.
         The `guessed` fields are stand-ins, which do not replace what is stored.
         """
         upsert = f"""
@@ -57,15 +63,15 @@ class JobTable:
             ON CONFLICT (submit, base_id, task) DO UPDATE SET {updates(_DETAILS, guessed)}
         """
         count, first, last = 0, float("inf"), 0
-
-        def rows() -> Iterator[tuple[Any, ...]]:
-            nonlocal count, first, last
-            for job in jobs:
-                count, first, last = count + 1, min(first, job.submit), max(last, job.submit)
-                yield _to_row(job)
-
         with self._db.atomic():
-            self._db.conn.executemany(upsert, rows())
+            execute = self._db.conn.cursor().execute
+            for job in jobs:
+                try:
+                    execute(upsert, _to_row(job))
+                except BAD_VALUE as error:
+                    omissions.add("job", job.key.base_id, "stored", error)
+                else:
+                    count, first, last = count + 1, min(first, job.submit), max(last, job.submit)
             self._db.execute(_DROP_ROWS_KNOWN_AS_TASKS, [first, last])
         return count
 
@@ -132,6 +138,8 @@ class JobTable:
 
 
 def _to_row(job: Job) -> tuple[Any, ...]:
+    if names := oversized_totals(job.request):
+        raise ValueError(f"its {names[0]} must be below {MAX_TOTAL:,}")
     if job.state is State.RESIZING and job.start is not None and job.end == job.submit:
         progress = _Progress.PRESUMED_OVER  # The next piece has the same key, and takes its place.
     elif job.state.is_over:

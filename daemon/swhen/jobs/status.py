@@ -8,6 +8,18 @@ class Problem(NamedTuple):
     reason: str
 
 
+class LeftOut(NamedTuple):
+    kind: str
+    stage: str
+    number: int
+    names: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        names = ", ".join(self.names) + ", ..." * (self.number > len(self.names))
+        kind = self.kind + "s" * (self.number > 1)
+        return f"{self.number:,} {kind} could not be {self.stage} ({names})"
+
+
 class DaemonStatus(NamedTuple):
     version: str = ""
     cluster: str = ""
@@ -32,3 +44,4 @@ class DaemonStatus(NamedTuple):
     plugin_timeouts: int = 0
     slurm_calls: int = 0
     user: str = ""
+    left_out: tuple[LeftOut, ...] = ()

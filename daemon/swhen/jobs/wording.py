@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 _SHOWN_WAITS = (10 * MINUTE, HOUR, 6 * HOUR, DAY)
 _MOST_NAMED = 5
+_LAST_MOMENT = 253_402_000_000
+"""A few days before the year 10000, where Python's dates end."""
 
 
 def sentences(forecast: Forecast) -> list[str]:
@@ -72,6 +74,8 @@ def percent(probability: float) -> str:
 
 def clock(moment: float, now: float) -> str:
     """A time in the local zone, with its day if not today. A coming one is rounded up."""
+    if moment > _LAST_MOMENT:
+        return "a date after the year 9998"
     then = datetime.fromtimestamp(-(-moment // MINUTE) * MINUTE if moment > now else moment)
     days = (then.date() - datetime.fromtimestamp(now).date()).days
     day = {-1: "yesterday ", 0: "", 1: "tomorrow "}.get(days, "%a " if 0 < days < 7 else "%b %d ")

@@ -9,6 +9,7 @@ from swhen.jobs.caps import Cap, preemption_of
 from swhen.jobs.forecast import NoStartError, Status
 from swhen.jobs.hosts import expand_hosts
 from swhen.jobs.job import Job
+from swhen.jobs.left_out import NOT_MODELLED, omissions
 from swhen.jobs.priority import Priority, priority_of
 from swhen.jobs.queue_details import QueueDetails
 from swhen.jobs.reasons import (
@@ -173,6 +174,9 @@ class QueueModel:
                     places += self.place(job, submission, resolved, number)
             except NoStartError as error:
                 self.left_out[number] = error.with_traceback(None)
+            except Exception as error:
+                omissions.add("job", job.key.base_id, "modelled", error)
+                self.left_out[number], places = NoStartError(Status.BLOCKED, NOT_MODELLED), []
             if job.waiting.het_job_id:
                 components[job.waiting.het_job_id][number] = places
             else:

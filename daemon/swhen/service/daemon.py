@@ -8,9 +8,10 @@ from pathlib import Path
 from swhen.history.store import Store
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.forecast import Status
+from swhen.jobs.left_out import omissions
 from swhen.jobs.submission import Submission
 from swhen.jobs.units import MINUTE
-from swhen.service import metrics
+from swhen.service import metrics, threads
 from swhen.service.components import ReloadableComponents
 from swhen.service.config import Config, next_config
 from swhen.service.dispatching.undo import undo_once
@@ -183,6 +184,7 @@ class Daemon:
             self._tracker.note(part, reason)
         if isinstance(self._queue, PolledQueue):
             self._tracker.note("roll-outs", self._queue.projector.failure)
+        self._tracker.note("threads", threads.recent_failures())
         probe = self._queue.forecast(Submission())
         gives_odds = probe.status not in _NOT_SERVING
         self._components.server.report_health(gives_odds)
@@ -196,6 +198,7 @@ class Daemon:
             resizing=config.resize.mode,
             plugin_calls=plugin_calls,
             plugin_timeouts=plugin_timeouts,
+            left_out=omissions.summary(),
             slurm_calls=command.calls.total(),
         )
         if problems := self._tracker.status().problems:

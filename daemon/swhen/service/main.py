@@ -4,6 +4,7 @@ import gc
 import logging
 import signal
 import sys
+import threading
 import time
 from contextlib import closing
 from pathlib import Path
@@ -13,6 +14,7 @@ from swhen.service.config import Config
 from swhen.service.daemon import Daemon
 from swhen.service.lockfile import lock_store
 from swhen.service.systemd import Notifier
+from swhen.service.threads import record_death
 
 _SWITCH_INTERVAL = 0.0005
 """Python's default of 5 ms between threads would use up much of the plugin's deadline."""
@@ -30,6 +32,7 @@ def serve(config: Config, path: Path | None) -> None:
         signal.signal(number, lambda received, _: signals.add(received))
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     sys.setswitchinterval(_SWITCH_INTERVAL)
+    threading.excepthook = record_death
     systemd = Notifier()
     with (
         open_store(config.db, create=True) as store,

@@ -96,6 +96,12 @@ class Exporter(Collector):
         for problem in status.problems:
             problems.add_metric([problem.part], 1)
         yield problems
+        left_out = GaugeMetricFamily(
+            "swhen_left_out", "Records left out in the last day.", labels=["kind", "stage"]
+        )
+        for each in status.left_out:
+            left_out.add_metric([each.kind, each.stage], each.number)
+        yield left_out
         calls = CounterMetricFamily("swhen_slurm_calls", "Calls to Slurm.", labels=["command"])
         for name, count in command.calls.copy().items():
             calls.add_metric([name], count)

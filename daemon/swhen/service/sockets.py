@@ -4,12 +4,12 @@ import contextlib
 import os
 import socket
 import struct
-import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 from swhen.jobs.errors import SwhenError
+from swhen.service.threads import SupervisedThread
 
 _BACKLOG = 4096
 _OWNER, _USER, _GROUP, _MASK, _OTHERS = 0x01, 0x02, 0x04, 0x10, 0x20
@@ -28,7 +28,7 @@ class Listener:
     def serve(self, handle: Callable[[socket.socket], None]) -> None:
         """Hand each connection in turn to `handle`, in a thread."""
         self._socket.listen(_BACKLOG)
-        threading.Thread(target=self._accept, args=(handle,), daemon=True).start()
+        SupervisedThread(lambda: self._accept(handle), self._path.name).start()
 
     def close(self) -> None:
         self._is_closed = True

@@ -1,17 +1,15 @@
 """Fetching past jobs from sacct."""
 
-import logging
 from datetime import UTC, datetime
 
 from swhen.history.sacct_fields import FIELDS, OPTION_FIELDS, parse_job
 from swhen.jobs.job import Job
+from swhen.jobs.left_out import omissions
 from swhen.slurm.command import new_terminator, run, split_table
 from swhen.slurm.scheduling import loses_gpus
 from swhen.slurm.scontrol import read_config
 
 _FIELDS = f"{FIELDS},{OPTION_FIELDS}"
-
-_log = logging.getLogger(__name__)
 
 
 def read_window(begin: int, end: int, timeout: float) -> list[Job]:
@@ -26,8 +24,8 @@ def read_window(begin: int, end: int, timeout: float) -> list[Job]:
     for row in split_table(run(command, timeout), terminator, _FIELDS.split(",")):
         try:
             jobs.append(parse_job(row, UTC))
-        except ValueError as error:
-            _log.warning("left out sacct's job %s: %s", row["jobid"], error)
+        except Exception as error:
+            omissions.add("job", row["jobid"], "read", error)
     return list(map(_with_gpus_unknown, jobs)) if loses_gpus(read_config(timeout)) else jobs
 
 

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from operator import itemgetter
 from typing import NamedTuple
 
 from swhen.jobs.site import Node, NodeGroup
 from swhen.slurm.command import run
 from swhen.slurm.gres import node_gres
 from swhen.slurm.scontrol import amount, names, records
+from swhen.slurm.tolerance import read_each
 
 _OUT_OF_SERVICE = {"DOWN", "DRAIN", "ERROR", "FAIL", "FUTURE", "INVALID_REG", "REBOOT_ISSUED"}
 _POWERED_DOWN = {"POWERED_DOWN", "POWERING_DOWN"}
@@ -25,8 +27,10 @@ def read_nodes(timeout: float) -> NodeReading:
 
 def parse_nodes(output: str) -> NodeReading:
     shown = [fields for fields in records(output, "NodeName") if "Partitions" in fields]
-    in_use = {fields["NodeName"]: int(fields["CPUAlloc"]) for fields in shown}
-    return NodeReading(tuple(map(node_of, shown)), in_use)
+    read = read_each(
+        "node", shown, lambda each: (node_of(each), int(each["CPUAlloc"])), itemgetter("NodeName")
+    )
+    return NodeReading(tuple(node for node, _ in read), {node.name: cpus for node, cpus in read})
 
 
 def node_of(fields: Mapping[str, str]) -> Node:

@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Mapping
+from operator import itemgetter
 
 from swhen.jobs.hosts import expand_hosts
 from swhen.jobs.site import Partition
 from swhen.jobs.units import parse_duration, parse_tres
 from swhen.slurm.scheduling import preempt_type, select_parameters
 from swhen.slurm.scontrol import amount, names, records
+from swhen.slurm.tolerance import read_each
 
 _WEIGHT = re.compile(r"(.+?)([KMGTP]?)", re.IGNORECASE)
 
 
 def parse_partitions(output: str, config: Mapping[str, str]) -> list[Partition]:
-    return [_partition(fields, config) for fields in records(output, "PartitionName")]
+    shown, name_of = records(output, "PartitionName"), itemgetter("PartitionName")
+    return read_each("partition", shown, lambda fields: _partition(fields, config), name_of)
 
 
 def parse_members(output: str) -> dict[str, tuple[str, ...]]:

@@ -8,6 +8,7 @@ from swhen.slurm.job_details import read_job_details
 from swhen.slurm.queue_record import QueueRecord, jobs_of
 from swhen.slurm.record_joiner import RecordJoiner
 from swhen.slurm.site_description import read_site
+from swhen.slurm.tolerance import read_each
 
 
 class ClusterReader(ABC):
@@ -24,8 +25,12 @@ class ClusterReader(ABC):
         With the site, their submissions leave out what came from a partition's defaults.
         """
         joiner = RecordJoiner(read_job_details(self._timeout), site or Site())
-        records = (each for record in self._records() for each in joiner.complete(record))
-        return [job for record in records for job in jobs_of(record)]
+
+        def read(record: QueueRecord) -> list[Job]:
+            return [job for each in joiner.complete(record) for job in jobs_of(each)]
+
+        groups = read_each("job", self._records(), read, lambda record: record.job_id)
+        return [job for group in groups for job in group]
 
     def site(self) -> Site:
         return read_site(self._timeout)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from swhen.jobs.site import Reservation
 from swhen.jobs.users import user_name
 from swhen.slurm.command import run
+from swhen.slurm.tolerance import read_each
 
 _SEES_EVERY_JOB = ("Operator", "Administrator")
 _LICENSE = re.compile(r"([^,;:*]+)(?:[:*](\d+))?")
@@ -35,26 +36,28 @@ def parse_licenses(output: str) -> dict[str, int]:
 
 
 def parse_reservations(output: str) -> list[Reservation]:
-    return [
-        Reservation(
-            name=fields["ReservationName"],
-            start=int(fields["StartTime"]),
-            end=int(fields["EndTime"]),
-            nodes=amount(fields, "NodeCnt") or 0,
-            is_maintenance="MAINT" in fields["Flags"].split(","),
-            node_list=",".join(names(fields, "Nodes")),
-            flags=names(fields, "Flags"),
-            users=names(fields, "Users"),
-            accounts=names(fields, "Accounts"),
-            groups=names(fields, "Groups"),
-            has_whole_nodes="CoreIDs" not in fields,
-            licenses=tuple(
-                (name, int(count or 1))
-                for name, count in _LICENSE.findall(",".join(names(fields, "Licenses")))
-            ),
-        )
-        for fields in records(output, "ReservationName")
-    ]
+    shown = records(output, "ReservationName")
+    return read_each("reservation", shown, _reservation, lambda fields: fields["ReservationName"])
+
+
+def _reservation(fields: dict[str, str]) -> Reservation:
+    return Reservation(
+        name=fields["ReservationName"],
+        start=int(fields["StartTime"]),
+        end=int(fields["EndTime"]),
+        nodes=amount(fields, "NodeCnt") or 0,
+        is_maintenance="MAINT" in fields["Flags"].split(","),
+        node_list=",".join(names(fields, "Nodes")),
+        flags=names(fields, "Flags"),
+        users=names(fields, "Users"),
+        accounts=names(fields, "Accounts"),
+        groups=names(fields, "Groups"),
+        has_whole_nodes="CoreIDs" not in fields,
+        licenses=tuple(
+            (name, int(count or 1))
+            for name, count in _LICENSE.findall(",".join(names(fields, "Licenses")))
+        ),
+    )
 
 
 def amount(fields: Mapping[str, str], name: str) -> int | None:

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from swhen.jobs.job import Request
 from swhen.jobs.units import count_gpus, parse_count, parse_duration, parse_megabytes, parse_tres
-from swhen.slurm.command import SlurmError, new_terminator, run, split_table
+from swhen.slurm.command import new_terminator, run, split_table
 from swhen.slurm.queue_record import QueueRecord
+from swhen.slurm.tolerance import read_each
 
 COLUMNS = (
     *("JobID", "ArrayJobID", "ArrayTaskID", "State", "UserName", "Account", "Partition", "QOS"),
@@ -18,10 +19,8 @@ COLUMNS = (
 
 def read_records(timeout: float) -> list[QueueRecord]:
     end = new_terminator()
-    try:
-        return [parse_record(row) for row in split_table(run(command(end), timeout), end, COLUMNS)]
-    except ValueError as error:
-        raise SlurmError(f"squeue's output is not as expected: {error}") from error
+    rows = split_table(run(command(end), timeout), end, COLUMNS)
+    return read_each("job", rows, parse_record, lambda row: row["jobid"])
 
 
 def command(terminator: str) -> list[str]:

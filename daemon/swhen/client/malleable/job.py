@@ -55,6 +55,7 @@ class Malleable:
 
     def begin(self, *state: State) -> int:
         """After a resize, fills the state in place. Returns how many iterations are done."""
+        _check(state)
         self._has_begun = True
         self._restart(0)
         if address := os.environ.get("SWHEN_RUN"):
@@ -151,3 +152,19 @@ class Malleable:
             failures += handover.peers.allgather(failure) if handover.peers else []
             if any(failures):
                 raise SwhenError(max(failures))
+
+
+def _check(state: Sequence[object]) -> None:
+    """A resize fills the state in place with bytes, which a number or a list does not allow."""
+    for number, item in enumerate(state, 1):
+        if callable(item):
+            continue
+        if not (hasattr(item, "__array__") and hasattr(item, "__setitem__")):
+            fault = f"be a NumPy array or a function, not of type {type(item).__name__}"
+        elif isinstance(item, np.ndarray) and (item.dtype.hasobject or not item.flags.writeable):
+            fault = "be writeable, and hold no Python objects"
+        else:
+            continue
+        raise TypeError(
+            f"item {number} of the state must {fault}, since a resize fills it in place"
+        )

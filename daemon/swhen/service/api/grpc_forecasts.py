@@ -2,6 +2,7 @@
 
 # ruff: noqa: N802 - gRPC names the methods
 
+import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -39,6 +40,8 @@ _CODES = {
 _DEFAULT_DAYS = 30
 _HEARTBEAT_SECONDS = 60
 """With no poll for this long a stream still gets an update, which says that the queue is stale."""
+
+_log = logging.getLogger(__name__)
 
 
 class ForecastsService(ForecastsServicer):
@@ -147,6 +150,9 @@ def calling(identify: Identify, context: Context) -> Iterator[Caller]:
         yield identify(context)
     except SwhenError as error:
         context.abort(_CODES.get(type(error), grpc.StatusCode.INVALID_ARGUMENT), str(error))
+    except Exception:
+        _log.exception("could not answer a call")
+        context.abort(grpc.StatusCode.INTERNAL, "swhend failed on this question; its log says why")
 
 
 def _submission(request: pb.ForecastRequest) -> Submission:

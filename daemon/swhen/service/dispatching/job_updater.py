@@ -13,6 +13,7 @@ from typing import NamedTuple
 from swhen.history.store import open_store
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.units import MINUTE
+from swhen.service.threads import SupervisedThread
 from swhen.slurm.command import SlurmError
 from swhen.slurm.control import Control
 
@@ -43,7 +44,7 @@ class JobUpdater:
         self._tries: dict[tuple[int, DesiredState], int] = {}
         self._seen: dict[int, int] = {}
         self._news, self._stopping = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._run, name="job-updater", daemon=True)
+        self._thread = SupervisedThread(self._run, "job-updater")
         with open_store(db) as store:
             self._ours = set(store.meta(STEERED) or ())
 

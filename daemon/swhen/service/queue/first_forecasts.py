@@ -1,7 +1,7 @@
 """What each job would have been told as it queued, kept to be scored and to be learnt from."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from swhen.history.snapshot_table import Snapshot
 from swhen.jobs.curve import WaitCurve
 from swhen.jobs.forecast import NoStartError
 from swhen.jobs.job import Job, JobKey, State
+from swhen.jobs.left_out import omissions
 from swhen.projection.new_jobs import new_job
 from swhen.projection.projection import Projection
 from swhen.projection.resolver import submission_of
@@ -18,6 +19,14 @@ from swhen.wait.forecaster import Forecaster
 
 _MOST_JOBS, _MOST_EVENTS = 50, 500_000
 """Of a larger burst, only the first jobs are scored."""
+
+
+@contextmanager
+def _leaving_out(key: JobKey) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        omissions.add("job", key.base_id, "modelled", error)
 
 
 def by_history(
@@ -38,7 +47,7 @@ def by_rules(
     timelines = before.futures.timelines
     most = min(_MOST_JOBS, _MOST_EVENTS // (1 + sum(len(each.events[2]) for each in timelines)))
     for snapshot in snapshots[:most]:
-        with suppress(NoStartError, KeyError):
+        with _leaving_out(snapshot.key), suppress(NoStartError, KeyError):
             job = jobs[snapshot.key]
             known = before.job_index.find(job.key.base_id, job.array_task)
             if known and known[0].state is State.PENDING:

@@ -9,10 +9,12 @@ from swhen.features.extractor import REPLAY_WINDOW
 from swhen.history.snapshot_table import Snapshot
 from swhen.history.store import Store
 from swhen.jobs.associations import AccountingLimits
-from swhen.jobs.events import Change, Event
+from swhen.jobs.events import Change, Event, timeline
 from swhen.jobs.forecast import Forecast, Status
 from swhen.jobs.job import Job, JobKey, Request, State
 from swhen.jobs.job_index import JobIndex
+from swhen.jobs.left_out import omissions
+from swhen.jobs.oversized import oversized_totals, within_bounds
 from swhen.jobs.site import Site
 from swhen.jobs.submission import Submission
 from swhen.jobs.wording import span
@@ -97,6 +99,8 @@ class PolledQueue(QueueCache):
                 return
             requests = self._forecaster.requests(submission)
             request = requests[0]._replace(partition=",".join(each.partition for each in requests))
+            if oversized_totals(request):
+                return
             tasks, self._noted = min(tasks, _MAX_TASKS_NOTED), self._noted + 1
             for _ in range(tasks):
                 self._unconfirmed.add(request, sent)
@@ -149,7 +153,11 @@ class PolledQueue(QueueCache):
         jobs = {job.key: job for job in recent if job.state.is_over} | self._jobs
         forecaster = Forecaster(store, self._model, self._site)
         forecaster.limits = self._limits
-        forecaster.replay(sorted(jobs.values(), key=lambda job: job.key), until=math.inf)
+        for event in timeline(sorted(map(within_bounds, jobs.values()), key=lambda job: job.key)):
+            try:
+                forecaster.apply(event)
+            except Exception as error:
+                omissions.add("job", event.job.key.base_id, "modelled", error)
         if self._forecaster:
             forecaster.use(forecaster.models.with_fallback(self._forecaster.models))
         with self._lock:
@@ -186,7 +194,7 @@ class PolledQueue(QueueCache):
         events = [
             (event, event.change is Change.QUEUED and (not old or old.queued_at != event.time))
             for old, new in sightings
-            for event in events_between(old, new)
+            for event in events_between(old and within_bounds(old), within_bounds(new))
         ]
         events.sort(key=lambda pair: (pair[0].time, pair[0].change, pair[0].job.key))
         return [new for _, new in sightings], events
@@ -201,11 +209,14 @@ class PolledQueue(QueueCache):
                 state.describe(poll.site)
         for event, joins in events:
             with self.locked_yielding():
-                if joins:
-                    state.withdraw(event.job.key)
-                    features = array("d", state.features(event.job.request, event.time))
-                    snapshots.append(Snapshot(event.job.key, event.time, state.names, features))
-                forecaster.apply(event)
+                try:
+                    if joins:
+                        state.withdraw(event.job.key)
+                        features = array("d", state.features(event.job.request, event.time))
+                        snapshots.append(Snapshot(event.job.key, event.time, state.names, features))
+                    forecaster.apply(event)
+                except Exception as error:
+                    omissions.add("job", event.job.key.base_id, "modelled", error)
         with self._lock:
             self._unconfirmed.settle(poll.moment)
             self._unconfirmed.join(state)

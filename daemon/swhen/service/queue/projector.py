@@ -7,6 +7,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from swhen.jobs.associations import AccountingLimits
@@ -18,6 +19,8 @@ from swhen.projection.projection import Projection
 from swhen.projection.queue_model import QueueModel
 from swhen.projection.resolver import Resolver
 from swhen.runtime.draws import RunTimeDraws
+from swhen.service.queue.exclusions import Exclusions
+from swhen.service.threads import SupervisedThread
 
 _REST_AFTER_A_POLL, _REST_AFTER_SUBMISSIONS = 1, 4
 """As multiples of the time that the work took."""
@@ -48,6 +51,7 @@ class Projector:
         self._state: PolledState | None = None
         self._unconfirmed: list[Job] = []
         self._resolver: Resolver | None = None
+        self._exclusions = Exclusions()
         self._asked = self._done = 0
         self._seconds = 0.0
 
@@ -60,7 +64,7 @@ class Projector:
             self._changed.notify_all()
         if is_first:
             self._project()
-            threading.Thread(target=self._run, name="projector", daemon=True).start()
+            SupervisedThread(self._run, "projector").start()
 
     def add(self, jobs: Sequence[Job]) -> None:
         """Submissions that the plugin has told of count as pending until the next poll."""
@@ -85,21 +89,22 @@ class Projector:
                 self._changed.wait_for(lambda: self._asked > self._done)
             self._project()
 
+    def _roll(self, state: PolledState, jobs: Sequence[Job], site: Site) -> Projection:
+        resolver = self._resolver
+        if not resolver or (resolver.site, resolver.limits) != (site, state.limits):
+            resolver = self._resolver = Resolver(site, state.limits)
+        model = QueueModel(jobs, resolver, state.details, state.moment)
+        return Projection(state.job_index, model, state.draws, state.submissions, self.latest)
+
     def _project(self) -> None:
         with self._changed:
             state, unconfirmed, asked = self._state, list(self._unconfirmed), self._asked
         assert state is not None
         if unconfirmed and (not self.confirmed or self.confirmed.moment != state.moment):
             unconfirmed, asked = [], asked - 1  # They are for the next round.
-        began, resolver = time.thread_time(), self._resolver
+        began, jobs = time.thread_time(), [*state.job_index.jobs, *unconfirmed]
         try:
-            if not resolver or (resolver.site, resolver.limits) != (state.site, state.limits):
-                resolver = self._resolver = Resolver(state.site, state.limits)
-            jobs = [*state.job_index.jobs, *unconfirmed]
-            model = QueueModel(jobs, resolver, state.details, state.moment)
-            self.latest = Projection(
-                state.job_index, model, state.draws, state.submissions, self.latest
-            )
+            self.latest = self._exclusions.build(partial(self._roll, state), jobs, state.site)
         except Exception as error:  # The next poll may do better, and the daemon must live to see.
             if not self.failure:
                 _log.exception("could not roll the queue forward")

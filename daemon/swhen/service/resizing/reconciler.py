@@ -15,6 +15,7 @@ from swhen.service.config import Config
 from swhen.service.queue.cache import QueueUnavailableError
 from swhen.service.queue.polled import PolledQueue
 from swhen.service.resizing.handlers import ResizeHandlers
+from swhen.service.threads import SupervisedThread
 from swhen.slurm.resizing import JobAllocation, cancel, read_allocations
 
 _MAX_LOOKS = 20
@@ -36,7 +37,7 @@ class ResizeReconciler:
         self._swept = -math.inf
         self.failure = ""
         self._news, self._stopping = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._run, name="resizing", daemon=True)
+        self._thread = SupervisedThread(self._run, "resizing")
         self._thread.start()
 
     def wake(self) -> None:
@@ -77,8 +78,10 @@ class ResizeReconciler:
                     chore()
             except SwhenError as error:
                 failure = failure or str(error)
-            except Exception:
-                _log.exception("a chore of resizing failed")
+            except Exception as error:
+                failure = failure or f"a chore failed with {type(error).__name__}"
+                if failure != self.failure:
+                    _log.exception("a chore of resizing failed")
         if failure and failure != self.failure:
             _log.warning("cannot look after resizing for now: %s", failure)
         self.failure = failure

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
 from swhen.jobs.errors import SwhenError
+from swhen.jobs.left_out import omissions
 from swhen.service.config import Config
 from swhen.service.systemd import configure_logging
 from swhen.slurm import command
@@ -41,13 +42,14 @@ class Worker:
 
     def receive(self) -> object:
         try:
-            message, calls = self.messages.recv()
+            message, calls, left_out = self.messages.recv()
         except (EOFError, OSError):
             self._process.join(1)
             status = self._process.exitcode or 0
             how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
             return Ended(f"its process {how}")
         command.calls.update(calls)
+        omissions.merge(left_out)
         self.last_heard = time.monotonic()
         return message
 
@@ -66,9 +68,12 @@ def _work(task: Task, config: Config, sender: Connection) -> None:
     signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # It may log from the terminal's background.
     threading.Thread(target=_die_with_parent, daemon=True).start()
     configure_logging()
+    reported = 0.0
 
     def report(message: object) -> None:
-        sender.send((message, Counter(command.calls)))
+        nonlocal reported
+        left_out, reported = omissions.since(reported), time.monotonic()
+        sender.send((message, Counter(command.calls), left_out))
         command.calls.clear()
 
     with contextlib.suppress(BrokenPipeError):
