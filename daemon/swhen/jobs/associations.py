@@ -1,8 +1,8 @@
 """What accounting says of each user, account and QOS: rights, limits and standing in priority."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self, TypeVar
 
 Amounts = Mapping[tuple[str, str], int]
 """By sacctmgr's name for a limit and by what it counts, as in `("GrpTRES", "gres/gpu")`.
@@ -12,6 +12,7 @@ The limits that name no TRES count `jobs` or `minutes`. Memory is in megabytes.
 
 
 _NONE: Amounts = {}
+_Key = TypeVar("_Key")
 
 
 class JobLimits(NamedTuple):
@@ -125,6 +126,21 @@ class AccountingLimits:
                 return
             yield account
             account = self.accounts[account].parent if account in self.accounts else ""
+
+    def without_usage(self) -> Self:
+        """Only what administrators set. Fair shares and charges change with every reading."""
+
+        def unused(associations: Mapping[_Key, Association]) -> dict[_Key, Association]:
+            return {
+                key: each._replace(used=_NONE, fair_share=0) for key, each in associations.items()
+            }
+
+        return replace(
+            self,
+            associations=unused(self.associations),
+            accounts=unused(self.accounts),
+            qos_rules={name: each._replace(used=_NONE) for name, each in self.qos_rules.items()},
+        )
 
     def has_flag(self, qos: str, flag: str) -> bool:
         return qos in self.qos_rules and flag in self.qos_rules[qos].flags

@@ -53,6 +53,8 @@ def hold_on(job: Job) -> NoStartError | None:
 def unfollowed_reason(job: Job) -> NoStartError | None:
     """Why no start follows from Slurm's reason. One that is not known here never gets odds."""
     reason, request = job.waiting.reason, job.request
+    if is_waiting_its_turn(job):
+        return None
     if len(request.partitions) > 1 and _OF_ONE_PARTITION.match(reason):
         return None
     if why := _NEVER.get(reason) or (reason if _BARRED.search(reason) else ""):
@@ -65,7 +67,7 @@ def unfollowed_reason(job: Job) -> NoStartError | None:
     if _ALLOWANCE.match(reason):
         why = f"{owner} has too little of its allowance left ({reason})"
         return NoStartError(Status.BLOCKED, why, "ask for less, or for more allowance")
-    if is_waiting_its_turn(job) or is_at_a_shared_limit(job) or _FOLLOWED.match(reason):
+    if is_at_a_shared_limit(job) or _FOLLOWED.match(reason):
         return None
     status = Status.BLOCKED if job.eligible else Status.DEFERRED
     return NoStartError(

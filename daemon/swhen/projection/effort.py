@@ -9,6 +9,8 @@ from swhen.sched.problem import Settings
 _BUDGET = 2e9
 """For all the roll-outs of a poll. Costs are in steps, each of about a nanosecond."""
 _FEWEST, _MOST = 6, 32
+_LONG_QUEUE, _FEWEST_IF_LONG = 10_000, 4
+"""Among so many jobs, chance in their run times mostly evens out."""
 _FEWEST_PLANS = 40
 _LOG_OF_THE_SPAN = 11
 """From a first backfill pass to a month ahead, time grows by about e to this power."""
@@ -34,6 +36,7 @@ def settings_for(
     exact_cost = min(all_passes + 100, _MOST_PASSES) * a_pass + tasks * a_start
     roll_outs = max(_FEWEST, min(_MOST, int(_BUDGET / 8 // exact_cost)))
     share = _BUDGET / 3 / roll_outs
+    roll_outs = _FEWEST_IF_LONG if entries + running > _LONG_QUEUE else roll_outs
     passes = min(_MOST_PASSES, max(30, int(share / a_pass)))
     starts = min(_MOST_STARTS, max(1000, int(share / a_start)))
     follows_each_end = (min(tasks, starts) + running) * a_main_pass <= share

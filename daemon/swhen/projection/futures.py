@@ -70,7 +70,7 @@ def _run_times(model: QueueModel, tables: Tables, draws: RunTimeDraws) -> NDArra
         - jobs.first_task[rows]
     )
     lots, delays = (uniform(ids[rows] * 200_003 + 2 * indexes + n, model.roll_outs) for n in (0, 1))
-    candidates = draws.candidates([job.request for job in firsts], ids * 8)
+    candidates = draws.candidates([job.request for job in firsts], ids)
     left = draw_remaining(candidates, rows, elapsed, limits, lots)
     left[np.array([job.is_completing for job in firsts])[rows]] = 0
     times = (left + _TURNAROUND * delays).round().clip(1, 2**40)

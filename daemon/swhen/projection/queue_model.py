@@ -27,7 +27,6 @@ from swhen.projection.preemption import PreemptionClasses
 from swhen.projection.reserved_licenses import spells
 from swhen.projection.resolver import NO_LIMIT, Claims, Resolved, Resolver, claim, submission_of
 from swhen.projection.running import Holding, holdings
-from swhen.sched.feasibility import tres_of
 from swhen.sched.problem import (
     MEMORY,
     NEVER,
@@ -298,7 +297,7 @@ class QueueModel:
         held = {"cpu": given.cpus, "node": given.nodes, "mem": memory, "gres/gpu": gpus}
         if given.gpu_type:
             held[f"gres/gpu:{given.gpu_type}"] = gpus
-        return tres_of(holding.demand, self.table) | {name: n for name, n in held.items() if n}
+        return {**self.resolver.tres(holding.demand), **{name: n for name, n in held.items() if n}}
 
     def _charge(self, claims: Claims) -> int:
         for cap, *terms in claims:

@@ -1,6 +1,7 @@
 """A submission as the scheduler model takes it, in each partition where it can run."""
 
 from collections.abc import Mapping
+from copy import copy
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from swhen.jobs.caps import Cap, caps_on, spent_allowance
 from swhen.jobs.demand import CannotRunError, Demand
 from swhen.jobs.forecast import NoStartError, Status
 from swhen.jobs.job import Job
-from swhen.jobs.resolve import resolve
+from swhen.jobs.resolve import Defaults
 from swhen.jobs.site import Site
 from swhen.jobs.submission import Submission
 from swhen.jobs.totals import least_submission, partitions_for
@@ -66,8 +67,21 @@ class Resolver:
 
     def __init__(self, site: Site, limits: AccountingLimits) -> None:
         self.site, self.limits, self.table = site, limits, node_table(site)
-        self._resolved = lru_cache(65536)(self._in_each_partition)
+        self.demand = lru_cache(65536)(Defaults(site, limits).resolve)
+        self._of_queued = lru_cache(65536)(self._in_each_partition)
+        self._of_new = lru_cache(4096)(self._in_each_partition)
         self._caps = lru_cache(16384)(partial(caps_on, site=site, limits=limits))
+        self._tres = lru_cache(65536)(partial(tres_of, table=self.table))
+
+    def updated(self, site: Site, limits: AccountingLimits) -> "Resolver":
+        """For a later poll. What is known of queued jobs is kept if only usage has changed."""
+        if site == self.site and limits == self.limits:
+            return self
+        if site != self.site or limits.without_usage() != self.limits.without_usage():
+            return Resolver(site, limits)
+        later = copy(self)
+        later.limits, later._of_new = limits, lru_cache(4096)(later._in_each_partition)
+        return later
 
     def resolved(
         self, submission: Submission, is_queued: bool = False, competes: bool = False
@@ -77,10 +91,14 @@ class Resolver:
         Slurm has checked the rights of a job that `is_queued`. If it lets one compete, the job has
         a way round its limits, such as an administrator's edit.
         """
-        found = self._resolved(submission, is_queued, competes)
+        found = (self._of_queued if is_queued else self._of_new)(submission, is_queued, competes)
         if isinstance(found, NoStartError):
             raise NoStartError(found.status, str(found))
         return found
+
+    def tres(self, demand: Demand) -> Mapping[str, int]:
+        """What it counts against limits."""
+        return self._tres(demand._replace(user="", account="", time_limit=None))
 
     def is_capped(self, demand: Demand) -> bool:
         return bool(self._caps(demand.user, demand.account, demand.qos, demand.layout.partition))
@@ -128,10 +146,10 @@ class Resolver:
         self, submission: Submission, partition: str, is_queued: bool, competes: bool
     ) -> Resolved:
         site, limits, table = self.site, self.limits, self.table
-        demand = resolve(submission, partition, site, limits)
+        demand = self.demand(submission, partition)
         if is_queued and "," not in submission.partition and not table.fit(demand.layout):
             submission = as_accepted(submission, partition, table, limits)
-            demand = resolve(submission, partition, site, limits)
+            demand = self.demand(submission, partition)
         layout, rules = demand.layout, site.partition(partition)
         fits = table.fit(layout) is not None
         if not (competes and fits):
@@ -140,7 +158,7 @@ class Resolver:
             raise NoStartError(Status.BLOCKED, f"partition {partition} is not up")
         if not fits:
             raise NoStartError(Status.BLOCKED, needs_absent_nodes(demand, table))
-        tres, owner = tres_of(demand, table), (demand.user, demand.account, demand.qos, partition)
+        tres, owner = self.tres(demand), (demand.user, demand.account, demand.qos, partition)
         if not is_queued and (
             why := spent_allowance(*owner, tres, demand.time_limit, site, limits)
         ):

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from swhen.jobs.demand import CannotRunError, Demand, Layout
 from swhen.jobs.hosts import expand_hosts
 from swhen.jobs.job import Job, State
-from swhen.jobs.resolve import resolve
 from swhen.projection.resolver import Resolver, submission_of
 from swhen.sched.nodes import NodeTable
 from swhen.sched.problem import CPU, Part
@@ -49,7 +48,7 @@ def _demand_of(job: Job, resolver: Resolver) -> Demand:
     """The site's rules may have changed since it started."""
     asked = job.request
     try:
-        return resolve(submission_of(job), asked.partition, resolver.site, resolver.limits)
+        return resolver.demand(submission_of(job), asked.partition)
     except CannotRunError:
         memory = (asked.memory_mb or 0) // (job.allocation.nodes or 1)
         layout = Layout(asked.partition, memory_per_node_mb=memory, gpus=asked.gpus or 0)

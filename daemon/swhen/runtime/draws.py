@@ -49,6 +49,7 @@ class RunTimeDraws:
         A group of n runs gives n of every n + 1 candidates, and leaves the rest to the next wider.
         """
         shares = np.tile(_WITH_NO_HISTORY, (len(requests), 1))
+        lots = uniform(seeds, _KEPT)
         by_level = list(zip(*map(_groups, requests), strict=True))
         for level, groups in enumerate(reversed(by_level)):
             rows = {group: row for row, group in enumerate(dict.fromkeys(groups))}
@@ -57,7 +58,7 @@ class RunTimeDraws:
             known = np.array([share for each in runs for share in each] or [0.0])
             own = np.array([rows[group] for group in groups])
             count, first = counts[own, None], (counts.cumsum() - counts)[own, None]
-            picks = (uniform(seeds + level, _KEPT) * (count + 1)).astype(np.int64)
+            picks = (np.roll(lots, level, axis=1) * (count + 1)).astype(np.int64)
             shares = np.where(picks < count, known.take(first + picks, mode="clip"), shares)
         limits = np.array([request.time_limit or _NO_LIMIT for request in requests])
         return np.sort(shares * limits[:, None])

@@ -73,9 +73,10 @@ class NodeTable:
         self.rows = [self._row(node) for node in self.nodes]
         self.shape = lru_cache(65536)(self._shape)
         self.fit = lru_cache(65536)(self._fit)
+        self.masks = lru_cache(65536)(self._masks_of)
         self._masks = lru_cache(4096)(self._find_masks)
 
-    def masks(self, layout: Layout, in_service: bool = True) -> tuple[bytes, ...]:
+    def _masks_of(self, layout: Layout, in_service: bool = True) -> tuple[bytes, ...]:
         """The nodes that it may use: one mask, or one for each choice that its constraint gives.
 
         Nodes that are due back count as in service.

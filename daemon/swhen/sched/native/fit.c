@@ -197,6 +197,14 @@ static Int gap(const Problem *problem, const Choice *choice, Int index)
 	return min(idle_threads / a_task, choice->space->rooms[index].tasks - shape->min_tasks);
 }
 
+/* There must be one. */
+static Int next_chosen(const Problem *problem, const Workspace *space, Int from)
+{
+	const uint8_t *found = memchr(space->is_chosen + from, true, (size_t)(problem->nodes.rows - from));
+
+	return found - space->is_chosen;
+}
+
 static void lay_out(const Problem *problem, const Choice *choice)
 {
 	const Shape *shape = choice->shape;
@@ -206,16 +214,14 @@ static void lay_out(const Problem *problem, const Choice *choice)
 	Int spare_gpus = max(0, shape->gpus - choice->nodes), fillers = 0;
 
 	for (Int index = 0, seen = 0; seen < choice->nodes && fillers < spare_tasks; index++) {
-		if (!space->is_chosen[index])
-			continue;
+		index = next_chosen(problem, space, index);
 		fillers = min(spare_tasks, fillers + gap(problem, choice, index));
 		seen++;
 	}
 	spare_tasks -= fillers;
 	space->parts.rows = 0;
 	for (Int index = 0; space->parts.rows < choice->nodes; index++) {
-		if (!space->is_chosen[index])
-			continue;
+		index = next_chosen(problem, space, index);
 		const Node *node = ROW(Node, problem->nodes, index);
 		Part *part = ROW(Part, space->parts, space->parts.rows++);
 		Int least_tasks = shape->min_tasks + min(gap(problem, choice, index), fillers);
@@ -237,17 +243,19 @@ bool choose_nodes(const Problem *problem, const Probe *probe, Workspace *space)
 {
 	const Shape *shape = probe->shape;
 	Choice required = {.shape = shape, .space = space};
-	Int candidates = 0;
+	const Room *rooms = space->rooms;
+	const uint8_t *mask = probe->mask;
+	Int nodes = problem->nodes.rows, candidates = 0;
 
-	memset(space->is_chosen, 0, (size_t)problem->nodes.rows);
-	for (Int node = 0; node < problem->nodes.rows; node++) {
-		if (probe->mask[node] != REQUIRED) {
-			space->candidates[candidates] = node;
-			candidates += space->rooms[node].tasks > 0;
-		} else if (space->rooms[node].tasks) {
+	memset(space->is_chosen, 0, (size_t)nodes);
+	for (Int node = 0; node < nodes; node++) {
+		if (!rooms[node].tasks) {
+			if (mask[node] == REQUIRED)
+				return false;
+		} else if (mask[node] == REQUIRED) {
 			choose(&required, node);
 		} else {
-			return false;
+			space->candidates[candidates++] = node;
 		}
 	}
 	if (required.nodes + candidates < shape->min_nodes)

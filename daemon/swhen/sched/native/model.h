@@ -107,7 +107,7 @@ typedef struct {
 typedef struct {
 	Table free, running, events;
 	Table reservations; /* The RESERVATION_BEGINS events, which bind from a limit ahead. */
-	const Int *held_until; /* For each node, or NULL. */
+	Int *held_until; /* For each node, or NULL. Only a timeline without holds may have it. */
 } Timeline;
 
 /* The most of a job that one node can take. */

@@ -55,7 +55,7 @@ static void main_pass(RollOut *self, Int depth)
 	fill(self, &self->is_blocked, self->problem->mask_count, 1, false);
 	self->blockers.rows = 0;
 	self->timeline.events.rows = 0;
-	for (Int at = 0; depth && at < self->queue.rows; at++) {
+	for (Int at = 0; depth && at < self->queue.rows && self->blockers.rows < self->partitions; at++) {
 		Int rank = self->queue.cells[at];
 		const Entry *entry = entry_of(self, rank);
 
@@ -147,8 +147,11 @@ static void set_up(RollOut *self)
 	fill(self, &self->used, counters, WIDTH(Use), 0);
 	fill(self, &self->progress, problem->jobs.rows, WIDTH(Progress), 0);
 	fill(self, &self->queue, self->settings->queued, 1, 0);
-	for (Int rank = 0; rank < self->queue.rows; rank++)
+	fill(self, &self->is_blocked, problem->mask_count, 1, false);
+	for (Int rank = 0; rank < self->queue.rows; rank++) {
 		self->queue.cells[rank] = rank;
+		self->partitions += !self->is_blocked.cells[entry_of(self, rank)->partition]++;
+	}
 	fill(self, &self->held_until, problem->nodes.rows, 1, 0);
 	timeline->held_until = self->held_until.cells;
 	fill(self, &timeline->free, 0, problem->resources, 0);

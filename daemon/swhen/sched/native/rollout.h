@@ -16,6 +16,7 @@ typedef struct {
 	const Settings *settings;
 	const Int *run_times;
 	Int now, wake, starts;
+	Int partitions; /* How many the queue has entries in. */
 	Int given_holds, given_held_nodes;
 	Workspace space;
 	Timeline timeline; /* Its running jobs are in order of start. */

@@ -22,6 +22,8 @@ typedef struct {
 	const Problem *problem;
 	const Probe *probe;
 	Workspace *space;
+	Table free; /* The timeline's own if nothing changes it, and otherwise a copy. */
+	Int *held_until;
 	Int time, usable, least_cpus;
 	bool is_measured;
 	Tally tasks, gpus;
@@ -107,14 +109,27 @@ static void count_room(Sweep *sweep, Room room, int sign)
 static inline void measure(Sweep *sweep, Int node)
 {
 	Workspace *space = sweep->space;
-	const Int *free = ROW(Int, space->free, node);
+	const Int *free = ROW(Int, sweep->free, node);
 
 	space->rooms[node] = (Room){0, 0};
 	if (free[CPU] < sweep->least_cpus || !sweep->probe->mask[node] ||
-	    space->held_until[node] > sweep->time)
+	    sweep->held_until[node] > sweep->time)
 		return;
 	space->rooms[node] = room_on(sweep->problem, sweep->probe->shape, node, free);
 	count_room(sweep, space->rooms[node], +1);
+}
+
+/* On a busy cluster most nodes lack even the CPUs, so that test has a tight loop of its own. */
+static void measure_all(Sweep *sweep)
+{
+	const Int *cpus = sweep->free.cells + CPU;
+	Int nodes = sweep->problem->nodes.rows, width = sweep->free.width, least = sweep->least_cpus;
+
+	memset(sweep->space->rooms, 0, (size_t)nodes * sizeof(Room));
+	for (Int node = 0; node < nodes; node++)
+		if (cpus[node * width] >= least)
+			measure(sweep, node);
+	sweep->is_measured = true;
 }
 
 static void measure_again(Sweep *sweep, Int node)
@@ -166,9 +181,10 @@ static bool apply_run(Sweep *sweep, const Run *run, Int sign)
 	if (terms->rank <= run->entry && run->entry < problem->settings->queued &&
 	    run->start >= terms->not_before)
 		return false;
-	charge(sweep, run, -sign);
+	if (sweep->probe->charges.rows)
+		charge(sweep, run, -sign);
 	if (!can_preempt(problem, terms, run)) {
-		add_parts(problem, run, sign, sweep->space->free);
+		add_parts(problem, run, sign, sweep->free);
 		for (Int at = run->first_part; at < run->end_part; at++)
 			measure_again(sweep, ROW(Part, problem->parts, at)->node);
 	}
@@ -178,7 +194,7 @@ static bool apply_run(Sweep *sweep, const Run *run, Int sign)
 static bool apply_hold(Sweep *sweep, const Hold *hold, bool is_plan, bool begins)
 {
 	const ProbeTerms *terms = &sweep->probe->terms;
-	Int *held_until = sweep->space->held_until;
+	Int *held_until = sweep->held_until;
 	bool binds = is_plan ? hold->owner < terms->rank &&
 				       hold->begins <= max(hold->since, terms->not_before) + terms->limit
 			     : hold->owner >= 0 || hold->owner != terms->reservation;
@@ -212,12 +228,14 @@ static void begin(Sweep *sweep, const Timeline *timeline)
 	const Probe *probe = sweep->probe;
 	Workspace *space = sweep->space;
 	size_t column = (size_t)problem->nodes.rows * sizeof(Int);
+	const Event *first = (Event *)timeline->events.cells;
 
-	memcpy(space->free.cells, timeline->free.cells, column * (size_t)problem->resources);
-	if (timeline->held_until)
-		memcpy(space->held_until, timeline->held_until, column);
-	else
-		memset(space->held_until, 0, column);
+	sweep->free = timeline->free;
+	if (probe->terms.preemption_class || (timeline->events.rows && first->time <= probe->terms.not_after)) {
+		sweep->free = space->free;
+		memcpy(sweep->free.cells, timeline->free.cells, column * (size_t)problem->resources);
+	}
+	sweep->held_until = timeline->held_until ? timeline->held_until : memset(space->held_until, 0, column);
 	if (!probe->charges.rows && !probe->terms.preemption_class)
 		return;
 	for (Int at = 0; at < timeline->running.rows; at++) {
@@ -225,7 +243,7 @@ static void begin(Sweep *sweep, const Timeline *timeline)
 
 		charge(sweep, run, +1);
 		if (can_preempt(problem, &probe->terms, run))
-			add_parts(problem, run, +1, space->free);
+			add_parts(problem, run, +1, sweep->free);
 	}
 }
 
@@ -235,7 +253,7 @@ Int earliest(const Problem *problem, const Timeline *timeline, const Probe *prob
 	const Event *event = (Event *)timeline->events.cells;
 	const Event *ahead = (Event *)timeline->reservations.cells;
 	Int events = timeline->events.rows, reservations = timeline->reservations.rows;
-	Int nodes = problem->nodes.rows, latest = min(probe->terms.not_after, NEVER - 1);
+	Int latest = min(probe->terms.not_after, NEVER - 1);
 
 	sweep.least_cpus = probe->shape->min_tasks * probe->shape->amounts[problem->resources + CPU];
 	begin(&sweep, timeline);
@@ -247,9 +265,8 @@ Int earliest(const Problem *problem, const Timeline *timeline, const Probe *prob
 			has_eased |= apply(&sweep, event++);
 		for (; reservations && ahead->time <= sweep.time + probe->terms.limit; reservations--)
 			apply(&sweep, ahead++);
-		for (Int node = sweep.is_measured ? nodes : 0; node < nodes; node++)
-			measure(&sweep, node);
-		sweep.is_measured = true;
+		if (!sweep.is_measured)
+			measure_all(&sweep);
 		allowed = all_allowed_from(&sweep);
 		if (has_eased && allowed <= sweep.time && may_fit(&sweep) &&
 		    choose_nodes(problem, probe, space))

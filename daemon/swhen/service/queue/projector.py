@@ -90,9 +90,8 @@ class Projector:
             self._project()
 
     def _roll(self, state: PolledState, jobs: Sequence[Job], site: Site) -> Projection:
-        resolver = self._resolver
-        if not resolver or (resolver.site, resolver.limits) != (site, state.limits):
-            resolver = self._resolver = Resolver(site, state.limits)
+        resolver = self._resolver or Resolver(site, state.limits)
+        resolver = self._resolver = resolver.updated(site, state.limits)
         model = QueueModel(jobs, resolver, state.details, state.moment)
         return Projection(state.job_index, model, state.draws, state.submissions, self.latest)
 
