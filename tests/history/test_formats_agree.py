@@ -74,6 +74,7 @@ def test_the_controllers_json(load, version, full):
     jobs = load(SAMPLES / version / SQUEUE).jobs
     assert "exp1" not in {job.request.name for job in jobs}
     found = differences(jobs, full, but=["priority"])
+    assert any(job.priority for job in jobs)
     # The controller shows only a resized job's last size.
     assert {name for name, _ in found} <= {"mall2.sh"}
     assert not {"start", "end", "state"} & {field for _, field in found}

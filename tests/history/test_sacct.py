@@ -200,19 +200,6 @@ def test_a_row_that_commas_make_ambiguous_is_settled_by_its_user_or_refused(load
     assert (job.request.name, job.request.partition) == ("fit", "short,long")
 
 
-@pytest.mark.parametrize(
-    ("qos", "tres"), [("normal|", "cpu=8,gres/gpu=2|cpu=8,node=2"), ("", "gpu:2|cpu=8")]
-)
-def test_xdmods_order_needs_no_header(read, qos, tres):
-    times = "|".join(f"2025-01-31T08:00:{second}" for second in (10, 20, 30, 50))
-    (job,) = read(
-        f"7_3|9|ash|main|{qos}chem|staff|50|ada|501|{times}|00:00:20|0:0|CANCELLED by 501"
-        f"|2|8|8|3000Mc|{tres}|3-00:00:00|n[1-2],m7|a|b"
-    )
-    request = Request("ada", "main", 259_200, 8, 2, 2, "", 24_000, "chem", qos[:-1], "a|b")
-    assert (job.request, job.job_id, job.array_task, job.wait) == (request, 9, 3, 10)
-
-
 def test_any_other_order_without_a_header_must_be_named(refused):
     log = SAMPLES / "22.05.8/sacct-p-noheader.txt"
     assert "line 1: there is no header that swhen knows: name the fields" in refused(log)

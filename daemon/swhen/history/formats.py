@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from datetime import UTC
 from itertools import chain, islice
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from swhen.jobs.job import Job, JobKey, Request
 from swhen.jobs.site import Site
 
 _MAX_TITLE_LINES = 30
+_ROWS_TO_TELL_ORDER_BY = 50
 _NO_LOGS = {
     (257, b"ustar"): "this is a tar archive: unpack it, or pipe in `tar -xOf`",
     (0, b"SQLite format 3"): "this is a database: `swhen export --db` makes a log of a store",
@@ -62,6 +64,7 @@ def _choose_reader(source: InputFile, hints: Hints) -> Log:
     titles: list[Line] = []
     first_comment, offset = 0, 0
     for number, line in enumerate(head, 1):
+        following = head[number : number + _ROWS_TO_TELL_ORDER_BY]
         if not line.strip():
             pass
         elif _JSON.match(source.head, offset):
@@ -73,9 +76,11 @@ def _choose_reader(source: InputFile, hints: Hints) -> Log:
         elif jobcomp.START.match(line.lstrip()):
             first = _first_row(titles, number, lambda title: title.count("=") > 3)
             return _under(titles, jobcomp.JobcompLog(source.name, hints, _from(source, first)))
-        elif (header := headers.find(line, hints.columns)) and header.is_enough:
+        elif (header := headers.find(line, hints.columns, following)) and header.is_enough:
             if header.names and not hints.columns:
                 number = _first_row(titles, number, lambda title: title.count("|") > 3)
+                if "jobidraw" in header.names:  # Those releases of XDMoD ask for TZ=UTC.
+                    hints = hints._replace(zone=hints.zone or UTC)
             return _under(titles, _table_reader(source, hints, head, number, header))
         else:
             titles.append((number, line))

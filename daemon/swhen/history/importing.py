@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain, islice
 from pathlib import Path
 
 from swhen.history.formats import open_log
@@ -52,7 +53,9 @@ def _import(store: Store, log: Log) -> str:
     before = len(store.jobs)
     may_shift = before and not isinstance(log, SwfLog)
     twins = store.jobs.count_shifted_twins() if may_shift else 0
-    read = store.jobs.add(log, log.guessed | FROM_ACCOUNTING)
+    jobs = iter(log)
+    first = list(islice(jobs, 1))  # The first rows can add to what is guessed.
+    read = store.jobs.add(chain(first, jobs), log.guessed | FROM_ACCOUNTING)
     left_out = "".join(f"; left out {count:,} {what}" for what, count in log.left_out.items())
     if not read:
         bad = "".join(f"; {note}" for note in log.notes if " is bad: " in note)

@@ -1,6 +1,7 @@
 """From one row of sacct's fields to a job. The readers of other formats make such rows too.
 
-Theirs may have a few fields that sacct lacks: `wait`, `gpus`, `gputype`, `arrayid`, `arraytask`.
+Theirs may have a few fields that sacct lacks: `wait`, `gpus`, `gputype`, `arrayid`, `arraytask`,
+and `ran`, an Elapsed that is known to be Slurm's own, which leaves out the time spent suspended.
 """
 
 import re
@@ -17,7 +18,7 @@ from swhen.jobs.submission_bounds import MAX_HOSTS, count_hosts
 from swhen.jobs.units import DAY, parse_count, parse_duration
 
 FIELDS = (
-    "JobID,JobIDRaw,User,Account,Partition,QOS,Submit,Eligible,Start,End,Timelimit,"
+    "JobID,JobIDRaw,User,Account,Partition,QOS,Submit,Eligible,Start,End,Suspended,Timelimit,"
     "ReqCPUS,ReqNodes,NCPUS,NNodes,ReqTRES,AllocTRES,NodeList,Priority,State,WorkDir,JobName"
 )
 """The fields that swhen learns from, as sacct's `--format` takes them."""
@@ -87,7 +88,9 @@ def parse_job(row: Row, zone: tzinfo | None, day_first: bool | None = None) -> J
     eligible = moment("Eligible", submit) if "eligible" in row else submit
     start = moment("Start", eligible or submit)
     end = moment("End", start or submit)
-    if start is None or end is None:
+    if start is not None and end is not None:
+        end -= _time_suspended(row, end - start)
+    else:
         start, end = _from_durations(row, submit, eligible, start, end)
     state = _parse_state(row["state"]) if row.get("state") else _infer_state(row, start, end)
 
@@ -188,9 +191,23 @@ def _infer_state(row: Row, start: int | None, end: int | None) -> State:
         return State.RUNNING
     if start is None:
         return State.CANCELLED
-    if status := row.get("exitcode"):
-        return State.FAILED if status.strip("0:.") else State.COMPLETED
-    return State.UNKNOWN
+    if row.get("exitcode", "").strip("0:."):
+        return State.FAILED
+    if start == end and _had_no_nodes(row, State.CANCELLED):
+        return State.CANCELLED
+    return State.COMPLETED if row.get("exitcode") else State.UNKNOWN
+
+
+def _time_suspended(row: Row, span: int) -> int:
+    """What to take off the end, so that the job lasts as long as it ran.
+
+    A piece of a resized job keeps its end, by which the next piece is found.
+    """
+    if row.get("state") == State.RESIZING:
+        return 0
+    ran = _duration(row, "Ran")
+    seconds = span - ran if ran else _duration(row, "Suspended") or 0
+    return seconds if 0 < seconds < span else 0
 
 
 def _from_durations(

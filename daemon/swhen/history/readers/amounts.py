@@ -1,5 +1,6 @@
 """The time, processors, memory and GPUs in one row of sacct's fields."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
@@ -22,6 +23,7 @@ _COLUMNS = (
     *("timelimit", "timelimitraw", "reqcpus", "reqnodes", "reqmem", "reqtres", "reqgres", "gpus"),
     *("gputype", "ncpus", "nnodes", "alloccpus", "allocnodes", "alloctres"),
 )
+_SCOPED_GRES = re.compile(r"PER_(JOB|NODE):(\S*gpu\S*)")
 
 
 def parse_amounts(row: Row) -> tuple[Mapping[str, Any], Allocation]:
@@ -53,8 +55,8 @@ def _parse_asked(row: Row, given: Allocation) -> dict[str, Any]:
     )
     # An exclusive job is given GPUs that it never asked for, so AllocTRES is the last resort.
     gpu_columns = ("reqtres", "reqgres") if row.get("reqtres") else ("reqgres", "alloctres")
-    gpu_lists = [row[name] for name in gpu_columns if row.get(name)]
-    gpus, gpu_type = next((found for text in gpu_lists if (found := count_gpus(text))[0]), (0, ""))
+    gpu_lists = [_total_gpus(row, name, nodes or 1) for name in gpu_columns if row.get(name)]
+    gpus, gpu_type = next((found for found in gpu_lists if found[0]), (0, ""))
     if row.get("gpus"):
         gpus, gpu_type = first_number(row, parse_count, "GPUs") or 0, row.get("gputype", gpu_type)
 
@@ -72,6 +74,18 @@ def _parse_asked(row: Row, given: Allocation) -> dict[str, Any]:
         "gpu_type": gpu_type,
         "memory_mb": _tres(row, "ReqTRES", "mem") or first_number(row, total_memory, "ReqMem"),
     }
+
+
+def _total_gpus(row: Row, column: str, nodes: int) -> tuple[int, str]:
+    """Up to Slurm 17.11, ReqGRES is the job's total and has no type. Later it says what it counts.
+
+    So a type alone marks the text of `--gres`, which is for each node, unless the job got fewer.
+    """
+    scoped = _SCOPED_GRES.search(text := row[column])
+    count, kind = count_gpus(scoped[2] if scoped else text)
+    is_per_node = scoped[1] == "NODE" if scoped else kind and "=" not in text
+    got_fewer = 0 < count_gpus(row.get("alloctres", ""))[0] < count * nodes
+    return count * nodes if is_per_node and not got_fewer else count, kind
 
 
 def _parse_minutes(text: str) -> int | None:

@@ -6,6 +6,7 @@ What is not recognised passes unchanged, for `sacct_fields` to accept or refuse.
 import math
 import re
 
+from swhen.history.readers.log import NO_VALUE
 from swhen.jobs.units import DAY, HOUR, MINUTE, format_duration, parse_duration
 
 MISSING = frozenset(
@@ -26,6 +27,11 @@ _DAYS_AND_CLOCK = re.compile(r"(?:(\d+) days?,? )?(\d+:\d\d:\d\d)(?:\.\d+)?", re
 _ISO_DURATION = re.compile(r"P(?:(\d+)D)?T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+)(?:\.\d+)?S)?", re.ASCII)
 _TWO_PARTS = re.compile(r"\d+:\d\d", re.ASCII)
 _WITH_UNIT = re.compile(r"([\d.,]+) ?([a-z]+)", re.ASCII)
+_FRACTION_OR_GROUPING = re.compile(r"[.,]0+$|[., '\xa0\u202f](?=\d{3})")
+
+
+def is_no_value(text: str) -> bool:
+    return _FRACTION_OR_GROUPING.sub("", text) in map(str, NO_VALUE)
 
 
 def parse_number(text: str, has_points: bool) -> float | None:

@@ -47,8 +47,8 @@ _COUNTS = {
     "alloccpus": "allocated_cpus allocated_processors processors_used cores_used num_cores_alloc",
     "allocnodes": "allocated_nodes nodes_alloc nodes_used num_nodes_alloc",
     "priority": "",
-    "arrayid": "array_job_id",
-    "arraytask": "array_task_id array_pos array_index",
+    "arrayid": "array_job_id id_array_job",
+    "arraytask": "array_task_id array_pos array_index id_array_task",
 }
 _DURATIONS = {
     "timelimit": "timelimit_raw timelimit_r wallclock_req requested_time req_time req_walltime"
@@ -56,6 +56,7 @@ _DURATIONS = {
     "elapsed": "elapsed_raw elapsed_time run_time wallclock_used duration",
     "wait": "wait_time queue_wait queue_wait_time queued_wait",
     "planned": "reserved",
+    "suspended": "time_suspended",
 }
 _SIZES = {"reqmem": "mem_req memory_req requested_memory memory mem"}
 
@@ -138,7 +139,8 @@ class Columns:
             try:
                 row[field] = respell(text) if respell and text else text
             except ValueError as error:
-                raise ValueError(f"{field}: {error}") from None
+                if field != "suspended":  # It may be a flag, or cut short.
+                    raise ValueError(f"{field}: {error}") from None
         return row
 
     def in_own_words(self, cause: str) -> str:
@@ -164,7 +166,14 @@ class Columns:
             return lambda text: "" if text in _NO_TEXT else text
         else:
             return None
-        return lru_cache(256)(lambda text: "" if text.lower() in cells.MISSING else respell(text))
+
+        def is_missing(text: str) -> bool:
+            """A priority can be any 32-bit number."""
+            return text.lower() in cells.MISSING or (
+                field != "priority" and cells.is_no_value(text)
+            )
+
+        return lru_cache(256)(lambda text: "" if is_missing(text) else respell(text))
 
 
 _NO_TEXT = {"NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "(null)", "\\N"}

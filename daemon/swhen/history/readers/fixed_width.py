@@ -1,6 +1,6 @@
 """What sacct prints without `-P`: columns as wide as the dashes under their names.
 
-A value that is too long is cut, and ends in `+`.
+A value that is too long is cut, and ends in `+`. Some sites keep this header over rows with tabs.
 """
 
 import re
@@ -39,6 +39,8 @@ class FixedWidthLog(TableLog):
 
     def _split(self, line: str) -> list[str]:
         """sacct counts widths in bytes; an editor may have lined the columns up by characters."""
+        if len(values := line.split("\t")) == len(self._spans):
+            return values
         if not line.isascii() or "\\x" in line:
             data = _ESCAPED_BYTE.sub(lambda byte: bytes([int(byte[1], 16)]), line.encode())
             if not any(data[end : end + 1].strip() for _, end in self._spans):

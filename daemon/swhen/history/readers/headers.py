@@ -8,15 +8,21 @@ from swhen.history.readers import sacct_resplit
 from swhen.history.readers.columns import Columns, plain_name
 from swhen.history.readers.delimited import SPACES, likely_delimiters, split_line
 
-_XDMOD_MIDDLE = (
-    "account,group,gid,user,uid,submit,eligible,start,end,elapsed,exitcode,state,nnodes,ncpus,"
-    "reqcpus,reqmem"
-)
+_XDMOD_TIMES = "submit,eligible,start,end,elapsed,exitcode"
+_XDMOD_JOB = f"account,group,gid,user,uid,{_XDMOD_TIMES},state,nnodes,ncpus,reqcpus"
 _XDMOD_ORDERS = [
-    f"jobid,jobidraw,cluster,partition,{fields},timelimit,nodelist,jobname".split(",")
-    for fields in (f"qos,{_XDMOD_MIDDLE},reqtres,alloctres", f"{_XDMOD_MIDDLE},reqgres,reqtres")
+    f"jobid,{fields},nodelist,jobname".split(",")
+    for fields in (
+        f"jobidraw,cluster,partition,qos,{_XDMOD_JOB},reqmem,reqtres,alloctres,timelimit",  # 10.0
+        f"jobidraw,cluster,partition,{_XDMOD_JOB},reqmem,reqgres,reqtres,alloctres,timelimit",  # 9
+        f"jobidraw,cluster,partition,{_XDMOD_JOB},reqmem,reqgres,reqtres,timelimit",  # 6.0
+        f"jobidraw,cluster,partition,{_XDMOD_JOB},reqmem,reqtres,alloctres,timelimit",  # 9.5
+        f"jobidraw,cluster,partition,{_XDMOD_JOB},reqmem,timelimit",
+        f"cluster,partition,{_XDMOD_JOB},timelimit",
+        f"cluster,partition,account,group,user,{_XDMOD_TIMES},nnodes,ncpus",
+    )
 ]
-"""What XDMoD has sites ask sacct for, and what its older releases did."""
+"""What XDMoD has sites ask sacct for, from each release on. Of two that fit, the first counts."""
 
 _VALUE = re.compile(r"\d\d:\d\d|^\W*\d+(?:\.\d+)?\W*$")
 _MAX_COLUMNS = 2000
@@ -33,7 +39,8 @@ class Header(NamedTuple):
     """The fields, if the line is no header but the first row."""
 
 
-def find(line: str, hinted: Sequence[str]) -> Header | None:
+def find(line: str, hinted: Sequence[str], following: Sequence[str] = ()) -> Header | None:
+    """The `following` lines decide between orders of fields that both fit this one."""
     splits = {each: split_line(line, each) for each in likely_delimiters(line)}
     splits = {each: values for each, values in splits.items() if 1 < len(values) <= _MAX_COLUMNS}
     if hinted and "=" not in hinted[0]:
@@ -41,15 +48,20 @@ def find(line: str, hinted: Sequence[str]) -> Header | None:
     renames = {plain_name(theirs): ours for theirs, _, ours in (h.partition("=") for h in hinted)}
     best = None
     for delimiter, values in splits.items():
-        for order in _XDMOD_ORDERS:
-            if len(values) >= len(order) and sacct_resplit.has_shapes(order[:-1], values):
-                return Header(delimiter, len(order), True, order)
+        if orders := [order for order in _XDMOD_ORDERS if _fits(order, values)]:
+            rows = [values, *(split_line(each, delimiter) for each in following)]
+            order = max(orders, key=lambda order: sum(_fits(order, row) for row in rows))
+            return Header(delimiter, len(order), True, order)
         columns = Columns([renames.get(plain_name(name), name) for name in values])
         known = len(columns.position)
         is_likely = known >= (3 if delimiter == SPACES else 2)
         if is_likely and (best is None or known > best.known):
             best = Header(delimiter, known, not columns.lacking())
     return best
+
+
+def _fits(order: list[str], values: list[str]) -> bool:
+    return len(values) >= len(order) and sacct_resplit.has_shapes(order[:-1], values)
 
 
 def _as_first_row(splits: dict[str, list[str]], names: list[str]) -> Header | None:

@@ -81,8 +81,12 @@ class InputFile:
         return chain([self.head], iter(lambda: self._text.read(_CHUNK), ""))
 
     def lines(self) -> Iterator[Line]:
+        """Past the head, a long run of blank lines is only counted."""
         number, rest = 1, ""
         for chunk in self.chunks():
+            if chunk is not self.head and "\n" in chunk and (rest + chunk).isspace():
+                number, rest = number + chunk.count("\n"), chunk.rpartition("\n")[2]
+                continue
             lines = (rest + chunk).split("\n")
             if len(lines[0]) > MAX_LINE_LENGTH:
                 cause = f"a line must have at most {MAX_LINE_LENGTH:,} characters"

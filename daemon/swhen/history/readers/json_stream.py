@@ -2,6 +2,7 @@
 
 They are the items of an array, the items of an object's `jobs`, or objects that follow one another.
 Several documents may follow one another too, as when replies are appended to a file.
+ijson is not used, since it refuses NaN, raw tabs, trailing commas and byte-order marks.
 """
 
 import json
@@ -13,8 +14,11 @@ from swhen.history.readers.log import LogError
 
 MAX_RECORD_LENGTH = 64 * 2**20
 """sacct gives a job's steps within it, at some 6,000 characters each."""
+MAX_RECORD_VALUES = 8_000_000
+"""Each takes memory, however short it is. Slurm's records reach the other limit first."""
 
 _BLANKS = re.compile(r"[\s\ufeff]*")
+_CURE = "sacct -X leaves out the steps"
 _LONGEST_WORD = 20
 _DECODER = json.JSONDecoder(strict=False)
 
@@ -77,6 +81,8 @@ class JsonStream:
                 self._move_to(error.pos)
                 cause = "is cut short" if may_go_on else f"is not valid: {error.msg.lower()}"
                 raise self._error(f"the JSON {cause}") from None
+            except MemoryError:
+                raise self._error(f"a record is too large for the memory; {_CURE}") from None
             except (RecursionError, ValueError):
                 raise self._error("the JSON nests too deeply or has too long a number") from None
             if end <= len(self._text) - _LONGEST_WORD or not self._read_more():
@@ -107,7 +113,7 @@ class JsonStream:
         at_hand = len(self._text) - self._at
         if at_hand > MAX_RECORD_LENGTH:
             cause = f"a record must have at most {MAX_RECORD_LENGTH:,} characters"
-            raise self._error(f"{cause}; sacct -X leaves out the steps")
+            raise self._error(f"{cause}; {_CURE}")
         more, wanted = [], min(at_hand, MAX_RECORD_LENGTH - at_hand)
         for chunk in self._chunks:
             more.append(chunk)
@@ -115,6 +121,8 @@ class JsonStream:
                 break
         if more:
             self._text, self._at = "".join([self._text[self._at :], *more]), 0
+        if sum(map(self._text.count, "{[,")) > MAX_RECORD_VALUES:
+            raise self._error(f"a record must have at most {MAX_RECORD_VALUES:,} values; {_CURE}")
         return bool(more)
 
     def _error(self, cause: str) -> LogError:

@@ -12,6 +12,8 @@ from swhen.jobs.site import Site
 
 MAX_NUMBER = 2**40
 """No id or size comes near this, and sums of such numbers stay within 64 bits."""
+NO_VALUE = frozenset({2**31 - 1, 2**32 - 2, 2**32 - 1, 2**64 - 2, 2**64 - 1})
+"""Slurm's codes for a number that is not set or is unlimited."""
 
 _MAX_CAUSE_LENGTH = 600
 
@@ -36,7 +38,7 @@ class LogError(SwhenError):
 
 
 class Log(ABC):
-    """A log, read once. All but `guessed` is complete only when its jobs have been read."""
+    """A log, read once. `guessed` is complete with the first job, and the rest with the last."""
 
     format: str
     unit = "line"

@@ -24,6 +24,8 @@ _SHAPES = {
         "elapsed timelimit timelimitraw suspended": r"[\d:.-]*|UNLIMITED|Partition_Limit|INVALID",
         "exitcode derivedexitcode": r"\d+:\d+|",
         "reqmem": r"[\d.]*[KMGTP]?[cn?]?",
+        "reqgres": r"(?!.*\bcpu=).*",
+        "reqtres alloctres": r"(?:.*=.*)?",
         "workdir": r"/.*|",
         "nodelist": r"None assigned|(?:[\w.,-]|\[[\d,-]+\])*",
         "user account qos group cluster": r"[^\s=]*",

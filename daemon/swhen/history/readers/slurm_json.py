@@ -9,11 +9,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from swhen.history.readers.json_stream import JsonStream
-from swhen.history.readers.log import Hints, Log
+from swhen.history.readers.log import NO_VALUE, Hints, Log
 from swhen.history.sacct_fields import parse_job
 from swhen.jobs.job import Job, State
 
-_NO_VALUE = {2**31 - 1, 2**32 - 2, 2**32 - 1, 2**64 - 2, 2**64 - 1}
 _ACCOUNTING = {
     "jobid": "job_id",
     "arrayid": "array.job_id",
@@ -53,6 +52,7 @@ _CONTROLLER = {
     "timelimitraw": "time_limit",
     "reqtres": "tres_req_str",
     "alloctres": "tres_alloc_str",
+    "priority": "priority",
     "nodelist": "nodes",
 }
 
@@ -111,6 +111,7 @@ def _accounting_row(record: dict[str, Any]) -> dict[str, str]:
         "user": _text(record, "user") or _text(record, "association.user"),
         "state": next((flag for flag in ("RESIZING", "REQUEUED") if flag in states), states[0]),
         "hetjoboffset": _text(record, "het.job_offset") if is_component else "",
+        "suspended": f"0:0:{_text(record, 'time.suspended') or 0}",
         "reqtres": _tres(_find(record, "tres.requested")),
         "alloctres": _tres(_find(record, "tres.allocated")),
     }
@@ -138,7 +139,7 @@ def _text(record: Any, path: str) -> str:
         value = value.get("number") if value.get("set") and not value.get("infinite") else None
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    is_unset = isinstance(value, int) and (value < 0 or value in _NO_VALUE)
+    is_unset = isinstance(value, int) and (value < 0 or value in NO_VALUE)
     return "" if is_unset else as_text(value).strip()
 
 

@@ -7,20 +7,23 @@ from contextlib import suppress
 from itertools import chain, islice
 
 from swhen.history.readers import times
+from swhen.history.readers.cells import MISSING
 from swhen.history.readers.columns import TIMES, Columns, renamed
 from swhen.history.readers.log import Hints, Log
 from swhen.history.readers.shared_ids import number_tasks
 from swhen.history.readers.spool import spooled
 from swhen.history.sacct_fields import SACCT_COMMAND, guessed_fields, is_step, parse_job
 from swhen.jobs.job import Job, State
-from swhen.jobs.units import MINUTE
+from swhen.jobs.units import DAY, MINUTE
 
 Record = tuple[int, Sequence[str]]
 """Where a record begins, and its values."""
 
 _WHOLE = re.compile(r"(\d+)[.,]0+", re.ASCII)
 _BARE = re.compile(r"[\d., ]+")
+_CODE = re.compile(r"-?\d+(?:[.,]0+)?", re.ASCII)
 _ROWS_TO_JUDGE_BY = 2000
+_TOO_EARLY_FOR_A_DATE = 3650 * DAY
 _HELPFUL = {
     "User": {"user", "uid"},
     "Partition": {"partition"},
@@ -49,14 +52,18 @@ class TableLog(Log):
         self._place = place
         self._day_first = hints.day_first
         self._has_plain_ids = False
+        self._counts_from_zero = False
         self._clusters: set[str] = set()
 
     @abstractmethod
     def _records(self) -> Iterator[Record]: ...
 
     def __iter__(self) -> Iterator[Job]:
-        records = self._settle_limit_unit(self._settle_dates(self._records()))
-        jobs = self._jobs(records)
+        records = self._records()
+        head = list(islice(records, 10))
+        self._settle_ids(head)
+        self._settle_states(head)
+        jobs = self._jobs(self._settle_limit_unit(self._settle_dates(head, records)))
         names_tasks = self.format == "sacct" or "arrayid" in self.columns.position
         yield from jobs if names_tasks else number_tasks(jobs, self.notes)
         self._note_what_is_amiss()
@@ -74,6 +81,7 @@ class TableLog(Log):
                 self.left_out["job steps"] += 1
             else:
                 self.resizes += job.state is State.RESIZING
+                self._counts_from_zero |= job.submit < _TOO_EARLY_FOR_A_DATE
                 yield job
 
     def _parse(self, values: Sequence[str]) -> Job | None:
@@ -82,10 +90,12 @@ class TableLog(Log):
             whose = "" if self._place is None else "the header's "
             raise ValueError(f"a row must have {whose}{width} fields, not {len(values)}")
         row = self.columns.row(values)
-        if self.format != "sacct":
+        if self.format != "sacct" or not self._has_plain_ids:
             self._undo_floats(row)
         if is_step(row):
             return None
+        if self.format == "sacct" and "elapsed" in row:
+            row["ran"] = row["elapsed"]
         job = parse_job(row, self.hints.zone, self._day_first)
         if len(self._clusters) < 5 and row.get("cluster"):
             self._clusters.add(row["cluster"])
@@ -102,15 +112,28 @@ class TableLog(Log):
             if whole := _WHOLE.fullmatch(row[field]):
                 row[field] = whole[1]
 
-    def _times_in(self, record: Record) -> list[str]:
-        values, position = record[1], self.columns.position
-        places = (position[field] for field in TIMES if field in position)
-        return [values[at].strip() for at in places if at < len(values)]
+    def _cells(self, records: list[Record], *fields: str) -> list[str]:
+        places = [self.columns.position[each] for each in fields if each in self.columns.position]
+        return [values[at].strip() for _, values in records for at in places if at < len(values)]
 
-    def _settle_dates(self, records: Iterator[Record]) -> Iterator[Record]:
+    def _settle_ids(self, head: list[Record]) -> None:
+        """sacct's `5.0` is a step, unless all ids are so and have users, which steps lack."""
+        if self.format == "sacct":
+            ids, users = self._cells(head, "jobid", "jobidraw"), self._cells(head, "user", "uid")
+            self._has_plain_ids = not (all(map(_WHOLE.fullmatch, ids)) and all(users))
+
+    def _settle_states(self, head: list[Record]) -> None:
+        """States that are numbers are passed over, since each scheduler has its own."""
+        states = [text for text in self._cells(head, "state") if text.lower() not in MISSING]
+        if states and all(map(_CODE.fullmatch, states)):
+            name = self.columns.header[self.columns.position.pop("state")]
+            self.guessed |= {"state"}
+            cure = "`--columns NAME=State` names another column"
+            self.notes.append(f"{name} holds numbers, not states, and is ignored; {cure}")
+
+    def _settle_dates(self, head: list[Record], records: Iterator[Record]) -> Iterator[Record]:
         """Reads ahead, if need be, to a date that shows whether days or months come first."""
-        head = list(islice(records, 10))
-        spelt = [text for record in head for text in self._times_in(record)]
+        spelt = self._cells(head, *TIMES)
         if any(map(times.is_local, spelt)):
             self.notes.append(times.describe_zone(self.hints.zone))
         records = chain(head, records)
@@ -120,7 +143,7 @@ class TableLog(Log):
         def until_shown() -> Iterator[Record]:
             for record in records:
                 yield record
-                for text in self._times_in(record):
+                for text in self._cells([record], *TIMES):
                     if (day_first := times.shows_day_first(text)) is not None:
                         self._day_first = day_first
                         return
@@ -172,6 +195,8 @@ class TableLog(Log):
             cure = f"; this gives every field: {SACCT_COMMAND}" if self.format == "sacct" else ""
             waits = ", so waits count from submission" if "Eligible" in lacking else ""
             self.notes.append(f"the log lacks {', '.join(lacking)}{waits}{cure}")
+        if self._counts_from_zero:
+            self.notes.append("times count from 1970, so their hours and weekdays may be wrong")
         if len(self._clusters) > 1:
             names = ", ".join(sorted(self._clusters))
             self.notes.append(f"the log mixes clusters ({names}), which are now taken for one")

@@ -1,4 +1,7 @@
-"""Points in time, as Slurm, databases and spreadsheets spell them."""
+"""Points in time, as Slurm, databases and spreadsheets spell them.
+
+dateutil is not used, since it fills in the parts that a time lacks and may swap day and month.
+"""
 
 import re
 from contextlib import suppress
@@ -9,6 +12,8 @@ MAX_TIME = 2**33
 """In the year 2242."""
 
 _NO_TIME = {"", "unknown", "none", "n/a", "na", "nat", "nan", "null", "\\n", "-", "-1", "-1.0"}
+_NEVER = {f"{code}{point}" for code in (2**32 - 2, 2**32 - 1) for point in ("", ".0")}
+"""In slurmdbd's table, as when a job was held to the last."""
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-][\d:]+)?", re.ASCII)
 _NUMBER = re.compile(r"(\d+)(?:[.,](\d+))?", re.ASCII)
 _CLOCK = re.compile(
@@ -33,6 +38,8 @@ def parse_time(
 
     Of a local time that comes twice as daylight saving ends, it is the first that keeps the order.
     """
+    if text in _NEVER:
+        return None
     if len(text) <= 10 and text.isascii() and text.isdigit():
         seconds = int(text)
     elif _ISO.fullmatch(text):
