@@ -11,7 +11,7 @@ from support import eventually, needs_root, swhen
 from swhen.client import DaemonStatus
 from swhen.doctor.context import CheckContext
 from swhen.doctor.run_checks import run_checks
-from swhen.jobs.status import Problem
+from swhen.jobs.status import LeftOut, Problem
 from swhen.jobs.units import DAY
 
 
@@ -130,11 +130,14 @@ def test_a_store_or_socket_that_is_out_of_reach(slurm, run_check):
         ("history", {"history_jobs": 0, "trained": None}, "warning"),
         ("history", {"history_bytes": 10**18}, "warning"),
         ("accounting", {"accounted_until": time.time() - DAY}, "warning"),
+        ("odds", {"gives_odds": False}, "failed"),
+        ("records", {"left_out": [LeftOut("job", "stored", 1, ("7",))]}, "warning"),
         ("socket", {"version": DaemonStatus().version}, "warning"),
         *(
             (check, {"problems": [Problem(part, "it is broken")]}, "failed")
             for check, part in [
                 *(("slurm", "queue"), ("accounting", "accounting"), ("history", "store")),
+                *(("odds", "roll-outs"), ("socket", "sockets"), ("threads", "threads")),
                 *(("model", "training"), ("engine", "engine"), ("changes", "undo")),
             ]
         ),

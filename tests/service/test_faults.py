@@ -160,12 +160,49 @@ def test_a_hung_squeue_and_a_frozen_poller(slurm, db, tmp_path):
         poller = sleeper.parent()
         poller.suspend()
         hang.unlink()
+        status = eventually(lambda: (now := daemon.status()).snapshot_age > 4.5 and now)
+        assert not status.gives_odds
+        assert "swhend last read the queue" in dict(status.problems)["odds"]
         eventually(lambda: not poller.is_running())
+        assert "queue: no poll has come for over 4 s" in daemon.log
         ids.add(slurm.submit())
         daemon.wait_until_well()
         assert "its process said nothing for 10 s" in daemon.log
         assert not is_alive(sleeper)
         wait_until_it_has_accounting(slurm, ids, lambda: stored(daemon.db))
+
+
+def test_absurd_jobs_cost_only_themselves(slurm, db):
+    def swhen(*arguments):
+        return slurm.swhen(*arguments, env={"SWHEN_ADDRESS": daemon.address}, check=False)
+
+    with daemon_on(db, slurm=slurm) as daemon, Client(daemon.address) as client:
+        daemon.wait_until_well()
+        greedy = slurm.submit("-H", "--gpus=9300000000000000000")
+        late, plain = slurm.submit("--begin=now+9999999days"), slurm.submit("-H")
+        eventually(lambda: {late, plain} <= {job.job_id for job in stored(daemon.db)})
+        eventually(lambda: len(client.pending_jobs().jobs) == 3 and daemon.status().left_out)
+        assert f"left out  1 job could not be stored ({greedy})" in swhen("status").stdout
+        assert {str(greedy), str(late), str(plain)} <= set(swhen().stdout.split())
+        assert "after the year 9998" in swhen("job", late).stdout
+        huge = swhen("forecast", "-n", 2_000_000_000, "-c", 2_000_000_000)
+        assert huge.stderr.startswith("swhen: no odds: partition main has no node with 2,000,")
+        assert [each.stage for each in daemon.status().left_out] == ["stored"]
+        assert daemon.problems() == {}
+
+
+def test_a_reload_with_dispatch_active_while_slurmctld_is_down(slurm, db):
+    settings = "dispatch.mode = 'active'", "slurm.timeout_seconds = 10"
+    with daemon_on(db, *settings, slurm=slurm) as daemon:
+        daemon.wait_until_well()
+        slurm.stop("slurmctld")
+        try:
+            daemon.reload(*settings, "api.operators = ['ada']")
+            assert daemon.status().dispatch == "active"
+        finally:
+            slurm.restart_controller()
+        eventually(lambda: "%" in "".join(slurm.note()))
+        assert "sockets" not in daemon.log
 
 
 @needs_root

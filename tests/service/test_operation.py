@@ -1,6 +1,7 @@
 """What an administrator does with a running daemon. No cluster is needed for it."""
 
 import json
+import os
 import shutil
 import socket
 import sqlite3
@@ -8,12 +9,15 @@ import ssl
 import urllib.request
 from contextlib import closing
 
+import grpc
 import pytest
 import trustme
+from grpc_health.v1.health_pb2 import HealthCheckRequest
+from grpc_health.v1.health_pb2_grpc import HealthStub
 from prometheus_client.parser import text_string_to_metric_families
 
 from daemons import daemon_on
-from support import eventually, exported, free_address, refusal, swhen
+from support import eventually, exported, free_address, job, refusal, swhen
 from swhen.client import Client, Status, Submission
 from swhen.history.store import open_store
 
@@ -78,12 +82,13 @@ def test_metrics_under_tls_go_only_to_a_known_certificate(daemon, tmp_path):
     [
         ("slurm.pol_seconds = 5", "there is no setting slurm.pol_seconds"),
         ("training.model = 'bayes'", "training.model can change only with a restart"),
-        ("metrics.listen = '{taken}'", "cannot serve metrics on {taken}"),
+        ("metrics.listen = '{taken}'", "cannot listen on {taken}: it is taken"),
+        ("api.users.listen = '{taken}'", "cannot listen on {taken}: it is taken"),
         ("api.socket = '{folder}/log'", "log is in the way"),
     ],
 )
 def test_bad_settings_leave_the_old_ones_in_force(daemon, setting, cause):
-    with socket.create_server(("127.0.0.1", 0)) as other:
+    with socket.create_server(("127.0.0.1", 0), reuse_port=True) as other:
         names = {"taken": "{}:{}".format(*other.getsockname()), "folder": daemon.folder}
         assert cause.format(**names) in daemon.reload(setting.format(**names))
     result = swhen("status", "--address", daemon.address, check=False)
@@ -92,6 +97,27 @@ def test_bad_settings_leave_the_old_ones_in_force(daemon, setting, cause):
     assert "PROBLEM   settings: keeping the old ones: " in result.stdout
     daemon.reload()
     assert daemon.problems() == {}
+
+
+def test_a_reload_never_closes_what_stays(daemon):
+    metrics, users, path = free_address(), free_address(), daemon.folder / "sock"
+    ports = f"api.users.listen = '{users}'", f"metrics.listen = '{metrics}'"
+    os.link(path, first := daemon.folder / "first-sock")
+    for _ in range(2):
+        assert daemon.reload(*ports) == "reloaded the settings"
+    with grpc.insecure_channel(daemon.address) as channel:
+        health = HealthStub(channel).Watch(HealthCheckRequest(), timeout=120)
+        next(health)
+        # This fails only once the new gRPC servers have started.
+        missing = (f"metrics.{name} = '/no/such'" for name in ("certificate", "key", "client_ca"))
+        assert "cannot serve metrics" in daemon.reload(*ports, *missing)
+        assert "it is taken" in daemon.reload(ports[0], f"metrics.listen = '{users}'")
+        assert health.is_active()
+    assert scrape(f"http://{metrics}/metrics")["swhen_problem", "settings"] == 1
+    with grpc.insecure_channel(users) as channel:
+        HealthStub(channel).Check(HealthCheckRequest(), timeout=30)
+    assert path.samefile(first)
+    daemon.reload()
 
 
 def test_bad_settings_at_the_start_have_a_status_of_their_own(tmp_path):
@@ -122,10 +148,31 @@ def test_systemd_hears_of_each_stage(trained_db, tmp_path):
             daemon.reload()
             hear("RELOADING=1\nMONOTONIC_USEC=")
             hear("READY")
+            assert set(stages) <= {"WATCHDOG"}
+
+            (daemon.folder / "in-the-way").touch()
+            (daemon.folder / "in-the-way").replace(daemon.folder / "sock")
+            assert hear("STATUS") == f"STATUS=sockets: no answer comes from {daemon.folder}/sock"
+            assert systemd.recv(4096).startswith(b"STATUS"), "the watchdog is no longer fed"
+            (daemon.folder / "sock").unlink()
+            hear("WATCHDOG")
+            assert daemon.status().gives_odds
             daemon.process.terminate()
             hear("STOPPING")
             assert daemon.process.wait(30) == 0
-    assert set(stages) <= {"WATCHDOG"}
+
+
+def test_with_no_odds_status_doctor_and_the_metrics_say_so(tmp_path):
+    with open_store(tmp_path / "db", create=True) as store:
+        store.jobs.add([job(1, 10**9, 10**9, 10**9 + 60)])
+    with daemon_on(tmp_path / "db", f"metrics.listen = '{(address := free_address())}'") as daemon:
+        status = swhen("status", "--address", daemon.address, check=False)
+        doctor = swhen("doctor", "--config", daemon.config, check=False, env={"SWHEN_ADDRESS": ""})
+        metrics = scrape(f"http://{address}/metrics")
+    assert (status.returncode, doctor.returncode) == (1, 1)
+    assert "PROBLEM   odds: no boosted model has been trained yet" in status.stdout
+    assert "FAILED   odds         there are none: no boosted model" in doctor.stdout
+    assert (metrics["swhen_gives_odds",], metrics["swhen_problem", "odds"]) == (0, 1)
 
 
 def corrupt(db, name):

@@ -15,7 +15,10 @@ NODE = (
     " State=IDLE TmpDisk=0 Weight=1 Partitions=main\n"
 )
 JOB = dict.fromkeys(map(str.lower, squeue.COLUMNS), "") | {
-    "state": "PENDING", "submittime": "100", "userid": "0", "timelimit": "10:00",
+    "state": "PENDING",
+    "submittime": "100",
+    "userid": "0",
+    "timelimit": "10:00",
     "tres-alloc": "cpu=1,node=1",
 }
 

@@ -29,6 +29,8 @@ def socket(context: CheckContext) -> CheckResult:
         if not context.is_beside_daemon:
             return failed(context.status_fault, "check api.users.listen on its host, and MUNGE")
         return failed(context.status_fault, f"systemctl restart swhend; {_LOG}")
+    if fault := context.problem("sockets"):
+        return failed(fault, f"systemctl restart swhend; {_LOG}")
     if context.is_beside_daemon and (barrier := _barrier(_ANYONE, path)):
         mode = "a+x" if barrier.is_dir() else "a+rw"
         return failed(f"users cannot reach {path}", f"chmod {mode} {barrier}")
@@ -86,8 +88,6 @@ def model(context: CheckContext) -> CheckResult:
         return _NO_DAEMON
     if fault := context.problem("model", "training"):
         return failed(fault, f"if history is lacking, add it with `swhen import`; then {retrain}")
-    if fault := context.problem("roll-outs"):
-        return failed(fault, f"report it; swhend tries again at each poll, and {_LOG}")
     if not status.trained:
         detail = "it is being trained" if status.is_training else "there is none yet"
         return warning(detail, "wait: it is trained once the history has been fetched")
@@ -95,6 +95,36 @@ def model(context: CheckContext) -> CheckResult:
     if age > 2 * period + HOUR and not status.is_training:
         return failed(f"it is {span(age)} old, and due every {span(period)}", retrain)
     return ok(f"{status.model}, trained {span(age)} ago")
+
+
+def odds(context: CheckContext) -> CheckResult:
+    if context.status is None:
+        return _NO_DAEMON
+    if fault := context.problem("roll-outs"):
+        return failed(fault, f"report it; swhend tries again at each poll, and {_LOG}")
+    if not context.status.gives_odds:
+        why = context.problem("odds") or "swhend does not say why"
+        return failed(
+            f"there are none: {why}", "mend what fails above; after a start, wait a minute"
+        )
+    return ok("swhend gives them")
+
+
+def records(context: CheckContext) -> CheckResult:
+    if context.status is None:
+        return _NO_DAEMON
+    if left_out := context.status.left_out:
+        fix = "`journalctl -u swhend --grep 'left out'` has each cause; report any that is sound"
+        return warning("; ".join(map(str, left_out)), fix)
+    return ok("no job, node or partition was left out in the last day")
+
+
+def threads(context: CheckContext) -> CheckResult:
+    if context.status is None:
+        return _NO_DAEMON
+    if fault := context.problem("threads"):
+        return failed(fault, f"report it; {_LOG}")
+    return ok("none has failed lately")
 
 
 def engine(context: CheckContext) -> CheckResult:

@@ -21,6 +21,9 @@ _CHECKS: dict[str, Callable[[CheckContext], CheckResult]] = {
     "scheduling": slurm_checks.scheduling,
     "history": daemon_checks.history,
     "model": daemon_checks.model,
+    "threads": daemon_checks.threads,
+    "records": daemon_checks.records,
+    "odds": daemon_checks.odds,
     "engine": daemon_checks.engine,
     "changes": daemon_checks.changes,
 }

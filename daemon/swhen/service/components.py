@@ -1,6 +1,7 @@
-"""All that listens or acts. It is closed and opened again when the settings change."""
+"""All that listens or acts. On a reload a new set is opened beside the old, and takes over."""
 
 from contextlib import ExitStack, closing
+from typing import Self
 
 from swhen.service.api.grpc_server import GrpcServer
 from swhen.service.api.handlers import RequestHandlers
@@ -11,12 +12,17 @@ from swhen.service.plugin.server import PluginServer
 from swhen.service.queue.cache import QueueCache
 from swhen.service.queue.polled import PolledQueue
 from swhen.service.resizing.service import ResizeService
+from swhen.service.sockets import check_ports
 from swhen.service.status import StatusTracker
 
 
 class ReloadableComponents:
-    def __init__(self, config: Config, queue: QueueCache, tracker: StatusTracker) -> None:
-        """Opens all of them or, raising SwhenError or OSError, none."""
+    def __init__(
+        self, config: Config, queue: QueueCache, tracker: StatusTracker, before: Self | None = None
+    ) -> None:
+        """Opens all of them or, raising SwhenError or OSError, none. None acts before `start`."""
+        self._addresses = _addresses(config)
+        check_ports(self._addresses, held=before._addresses if before else ())
         self.dispatch: DispatchService | None = None
         self._resizing: ResizeService | None = None
         with ExitStack() as stack:
@@ -24,15 +30,24 @@ class ReloadableComponents:
                 if config.dispatch.mode != "off":
                     self.dispatch = stack.enter_context(closing(DispatchService(config, queue)))
                 self._resizing = stack.enter_context(closing(ResizeService(config, queue)))
-                plugin = PluginServer(config.plugin, queue, self.dispatch, self._resizing)
-                stack.enter_context(closing(plugin))
             self.handlers = RequestHandlers(
                 queue, self.dispatch, tracker, config.db, config.api.forecasts_a_second
             )
             self.server = GrpcServer(config.api, self.handlers, self._resizing, stack)
             if config.metrics.listen:
                 stack.enter_context(closing(Exporter(config.metrics, tracker)))
+            if isinstance(queue, PolledQueue) and self._resizing:
+                # Last, since it sets who may use a socket that the old set still serves.
+                plugin = PluginServer(config.plugin, queue, self.dispatch, self._resizing)
+                stack.enter_context(closing(plugin))
             self._resources = stack.pop_all()
+
+    def start(self) -> None:
+        """Once the old set is closed."""
+        if self._resizing:
+            self._resizing.start()
+        if self.dispatch:
+            self.dispatch.start()
 
     @property
     def engine(self) -> str:
@@ -54,3 +69,8 @@ class ReloadableComponents:
 
     def close(self) -> None:
         self._resources.close()
+
+
+def _addresses(config: Config) -> list[str]:
+    sections = config.api.users, config.api.brokers, config.metrics
+    return [each.listen for each in sections if each.listen]

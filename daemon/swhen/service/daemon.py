@@ -1,6 +1,7 @@
 """swhend's main loop. It hears from its workers, advances the queue, and starts what is due."""
 
 import logging
+import math
 import sqlite3
 import time
 from pathlib import Path
@@ -11,18 +12,19 @@ from swhen.jobs.forecast import Status
 from swhen.jobs.left_out import omissions
 from swhen.jobs.submission import Submission
 from swhen.jobs.units import MINUTE
-from swhen.service import metrics, threads
+from swhen.service import metrics, sockets, threads
 from swhen.service.components import ReloadableComponents
 from swhen.service.config import Config, next_config
 from swhen.service.dispatching.undo import undo_once
 from swhen.service.queue.offline import OfflineQueue
 from swhen.service.queue.polled import PolledQueue
+from swhen.service.socket_probe import SocketProbe
 from swhen.service.status import StatusTracker
 from swhen.service.store_writer import StoreWriter, WriteBatch
 from swhen.service.workers.maintenance import StoreStats, run_maintenance
 from swhen.service.workers.poller import Poll, PollFailure, poll_loop
 from swhen.service.workers.process import Ended, Task
-from swhen.service.workers.sacct_sync import SyncDone, sync_loop
+from swhen.service.workers.sacct_sync import SyncDone, longest_silence, sync_loop
 from swhen.service.workers.supervisor import WorkerSupervisor
 from swhen.service.workers.trainer import train_once
 from swhen.service.workers.training_scheduler import TrainingScheduler
@@ -30,7 +32,6 @@ from swhen.slurm import command
 
 _NOT_SERVING = (Status.STALE, Status.PARTIAL_VIEW, Status.TOO_LITTLE_HISTORY)
 _PARTS: dict[Task, str] = {
-    poll_loop: "queue",
     sync_loop: "accounting",
     train_once: "training",
     run_maintenance: "upkeep",
@@ -38,6 +39,7 @@ _PARTS: dict[Task, str] = {
 }
 _TICK = 0.5
 _RESTART_DELAY = 5
+_REOPEN_DELAY = 10
 _MAINTENANCE_PERIOD = 10 * MINUTE
 
 _log = logging.getLogger(__name__)
@@ -57,36 +59,36 @@ class Daemon:
         self._components = ReloadableComponents(config, self._queue, self._tracker)
         self._writer = StoreWriter(config.db, self._tracker)
         self._has_asked_accounting = self._has_filled = False
+        self._components.start()
+        self._probe = SocketProbe()
+        self._started, self._reopened, self._poll_failure = time.monotonic(), -math.inf, ""
+        self._rolled = 0, self._started
+        """The last poll to be rolled forward, and when the roll-outs were last seen to keep up."""
+        self._update_status()
+
+    @property
+    def is_answering(self) -> bool:
+        return not self._probe.failure
 
     def tick(self) -> str:
-        """One round. Returns a sentence on how things stand."""
-        try:
-            self._start_workers()
-            for task, message in self._workers.listen(_TICK):
-                self._handle(task, message)
-            self._training.adopt_models()
-            self._tracker.note("model", self._training.load_error)
-            self._read_store()
-        except sqlite3.Error as error:
-            self._tracker.note("reading", f"cannot read {self._config.db}: {error}")
-            self._workers.stop(poll_loop)  # A poll may be half taken in, so start from a whole one.
-            time.sleep(_TICK)
-        else:
-            self._tracker.note("reading", "")
+        """One round. Returns a sentence on how things stand. A step that fails costs no other."""
+        unreadable = ""
+        for step in self._start_workers, self._listen, self._read_store, self._restore_sockets:
+            with threads.surviving():
+                try:
+                    step()
+                except sqlite3.Error as error:
+                    unreadable = f"cannot read {self._config.db}: {error}"
+        self._tracker.note("reading", unreadable)
         return self._update_status()
 
     def reload(self, path: Path | None) -> None:
-        """The queue and the models stay. If the new settings cannot be used, so do the old."""
+        """The queue and the models stay. If the new settings cannot be used, so does all else."""
         old = self._config
         try:
             new = next_config(old, path)
-            self._components.close()
-            try:
-                self._components = ReloadableComponents(new, self._queue, self._tracker)
-            except (SwhenError, OSError):
-                self._components = ReloadableComponents(old, self._queue, self._tracker)
-                raise
-        except (SwhenError, OSError) as error:
+            self._open(new)
+        except Exception as error:
             self._tracker.note("settings", f"keeping the old ones: {error}")
             return
         self._config = new
@@ -103,31 +105,60 @@ class Daemon:
         elif old.dispatch.mode == "active":
             self._workers.start(undo_once, new, again_after=0)
         self._tracker.note("settings", "")
+        self._update_status()
         _log.info("reloaded the settings")
 
     def close(self) -> None:
+        self._probe.close()
         self._workers.close()
         self._components.close()
         self._writer.close()
+
+    def _open(self, config: Config) -> None:
+        """Raises, with the old components untouched, if the new ones cannot all be opened."""
+        old = self._components
+        self._components = ReloadableComponents(config, self._queue, self._tracker, old)
+        for step in old.close, self._components.start:
+            with threads.surviving():
+                step()
+
+    def _restore_sockets(self) -> None:
+        if sockets.is_any_gone() and time.monotonic() - self._reopened > _REOPEN_DELAY:
+            self._reopened = time.monotonic()
+            try:
+                self._open(self._config)
+            except (SwhenError, OSError) as error:
+                _log.warning("a socket is gone, and cannot be opened again: %s", error)
+            else:
+                _log.warning("a socket was gone, and has been opened again")
+
+    def _listen(self) -> None:
+        for task, message in self._workers.listen(_TICK):
+            try:
+                self._handle(task, message)
+            except Exception as error:
+                if task is poll_loop:  # A poll may be half taken in, so start from a whole one.
+                    self._workers.stop(poll_loop)
+                    self._handle(task, Ended(f"a poll failed with {type(error).__name__}"))
+                raise
 
     def _start_workers(self) -> None:
         config, workers = self._config, self._workers
         is_live = isinstance(self._queue, PolledQueue)
         if is_live:
             patience = config.slurm.stale_seconds + 2 * config.slurm.timeout_seconds
-            if workers.silence(poll_loop) > patience:
-                workers.stop(poll_loop)
-                self._handle(poll_loop, Ended(f"its process said nothing for {patience:g} s"))
-            workers.start(poll_loop, config, _RESTART_DELAY)
+            workers.start(poll_loop, config, _RESTART_DELAY, patience)
         if fetches := is_live and config.accounting.enabled:
-            workers.start(sync_loop, config, _RESTART_DELAY)
+            workers.start(sync_loop, config, _RESTART_DELAY, longest_silence(config))
         workers.start(run_maintenance, config, _MAINTENANCE_PERIOD)
         # While the history is first being filled, a model would know only a few days.
         is_filling = fetches and not self._has_asked_accounting
         self._training.start(config, self._components.handlers.retraining_wanted, is_filling)
 
     def _handle(self, task: Task, message: object) -> None:
-        if isinstance(message, Ended):
+        if isinstance(message, Ended) and task is poll_loop:
+            self._handle(task, PollFailure(Status.STALE, message.failure))
+        elif isinstance(message, Ended):
             self._tracker.note(_PARTS[task], message.failure)
         elif isinstance(message, StoreStats):
             self._tracker.accuracy = message.accuracy
@@ -141,7 +172,7 @@ class Daemon:
         match message:
             case PollFailure():
                 queue.fail(message)
-                self._tracker.note("queue", message.reason)
+                self._poll_failure = message.reason
             case Poll():
                 if message.limits is not None:
                     queue.adopt(message.limits)
@@ -150,7 +181,8 @@ class Daemon:
                     _log.info("read the queue: Slurm holds %d jobs", len(record.jobs))
                     self._writer.add(WriteBatch(queue.left_unseen(self._store)))
                 self._writer.add(record)
-                self._components.follow()
+                with threads.surviving():
+                    self._components.follow()
                 pending, running = queue.counts()
                 self._tracker.update(
                     cluster=message.site.name,
@@ -158,7 +190,7 @@ class Daemon:
                     pending_jobs=pending,
                     running_jobs=running,
                 )
-                self._tracker.note("queue", "")
+                self._poll_failure = ""
             case SyncDone():
                 self._has_asked_accounting = True
                 self._tracker.note("accounting", message.failure)
@@ -171,6 +203,8 @@ class Daemon:
 
     def _read_store(self) -> None:
         store = self._store
+        self._training.adopt_models()
+        self._tracker.note("model", self._training.load_error)
         trained = store.meta("last_training")
         self._tracker.update(
             history_bytes=store.size(),
@@ -178,19 +212,36 @@ class Daemon:
             trained=trained and int(trained),
         )
 
+    def _note_the_queue(self, queue: PolledQueue) -> None:
+        """A poller or a projector that hangs reports nothing, so only an age tells of it."""
+        now, most, age = time.monotonic(), self._config.slurm.stale_seconds, queue.age()
+        is_overdue = (now - self._started if age is None else age) > most
+        overdue = f"no poll has come for over {most:g} s" * is_overdue
+        self._tracker.note("queue", self._poll_failure or overdue)
+        if queue.listed == queue.polled or queue.listed != self._rolled[0]:
+            self._rolled = queue.listed, now
+        stuck = f"no poll has been rolled forward for over {most:g} s"
+        is_stuck = now - self._rolled[1] > most
+        self._tracker.note("roll-outs", queue.projector.failure or stuck * is_stuck)
+
+    def _why_no_odds(self) -> str:
+        with threads.surviving():
+            probe = self._queue.forecast(Submission())
+            return probe.reason if probe.status in _NOT_SERVING else ""
+        return "a trial forecast failed, and swhend's log says why"
+
     def _update_status(self) -> str:
         config = self._config
         for part, reason in self._components.problems().items():
             self._tracker.note(part, reason)
         if isinstance(self._queue, PolledQueue):
-            self._tracker.note("roll-outs", self._queue.projector.failure)
+            self._note_the_queue(self._queue)
+        self._tracker.note("sockets", self._probe.failure)
         self._tracker.note("threads", threads.recent_failures())
-        probe = self._queue.forecast(Submission())
-        gives_odds = probe.status not in _NOT_SERVING
-        self._components.server.report_health(gives_odds)
+        self._tracker.note_odds(why_no_odds := self._why_no_odds())
+        self._components.server.report_health(not why_no_odds)
         plugin_calls, plugin_timeouts = metrics.plugin_counts()
         self._tracker.update(
-            gives_odds=gives_odds,
             model=config.training.model,
             is_training=train_once in self._workers,
             dispatch=config.dispatch.mode,
@@ -203,4 +254,4 @@ class Daemon:
         )
         if problems := self._tracker.status().problems:
             return "; ".join(f"{part}: {reason}" for part, reason in problems)
-        return "giving odds" if gives_odds else probe.reason
+        return "giving odds"

@@ -47,6 +47,7 @@ def serve(config: Config, path: Path | None) -> None:
                 systemd.tell(RELOADING=1, MONOTONIC_USEC=time.monotonic_ns() // 1000)
                 daemon.reload(path)
                 systemd.tell(READY=1)
-            systemd.tell(WATCHDOG=1, STATUS=daemon.tick())
+            status = daemon.tick()
+            systemd.tell(**{"WATCHDOG": 1} if daemon.is_answering else {}, STATUS=status)
         _log.info("stopping on %s", signal.Signals(stops.pop()).name)
         systemd.tell(STOPPING=1)

@@ -1,19 +1,26 @@
 """What Prometheus can scrape. No label holds a user's or a job's name."""
 
+import socketserver
+import ssl
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
+from typing import Any
 
 import prometheus_client
-from prometheus_client import Counter, Histogram, Metric
+from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, MetricsHandler
 from prometheus_client.context_managers import Timer
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from swhen.jobs.errors import SwhenError
 from swhen.service.config import MetricsConfig
+from swhen.service.sockets import resolve_address
 from swhen.service.status import StatusTracker
+from swhen.service.threads import SupervisedThread
 from swhen.slurm import command
 
+_CLIENT_TIMEOUT = 30
 _BUCKETS = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.5, 2, 10)
 
 CALL_SECONDS = Histogram(
@@ -62,28 +69,48 @@ def timing(method: str) -> Timer:
     return _call_seconds(method).time()
 
 
+class _Server(socketserver.ThreadingTCPServer):
+    """Unlike the library's, it can share its port with its successor on a reload, and a client
+    that never ends its handshake holds up no other."""
+
+    allow_reuse_address = allow_reuse_port = daemon_threads = True
+
+    def __init__(self, config: MetricsConfig, registry: CollectorRegistry) -> None:
+        self._tls = None
+        if config.certificate:
+            self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            self._tls.load_cert_chain(config.certificate, config.key or None)
+            if config.client_ca:
+                self._tls.load_verify_locations(config.client_ca)
+                self._tls.verify_mode = ssl.CERT_REQUIRED
+        self.address_family, place = resolve_address(config.listen)
+        super().__init__(place, MetricsHandler.factory(registry))
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        request.settimeout(_CLIENT_TIMEOUT)
+        with (
+            suppress(OSError),
+            self._tls.wrap_socket(request, server_side=True) if self._tls else request as client,
+        ):
+            super().finish_request(client, client_address)
+
+
 class Exporter(Collector):
     """Serves the metrics to Prometheus. A scrape reads only what is in memory."""
 
     def __init__(self, config: MetricsConfig, tracker: StatusTracker) -> None:
         self._tracker = tracker
         prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
-        host, _, port = config.listen.rpartition(":")
+        registry = CollectorRegistry(auto_describe=True)
+        registry.register(prometheus_client.REGISTRY)
+        registry.register(self)
         try:
-            self._server, _ = prometheus_client.start_http_server(
-                int(port),
-                host.strip("[]"),
-                certfile=config.certificate or None,
-                keyfile=config.key or None,
-                client_cafile=config.client_ca or None,
-                client_auth_required=bool(config.client_ca),
-            )
+            self._server = _Server(config, registry)
         except OSError as error:
             raise SwhenError(f"cannot serve metrics on {config.listen}: {error}") from error
-        prometheus_client.REGISTRY.register(self)
+        SupervisedThread(self._server.serve_forever, "metrics").start()
 
     def close(self) -> None:
-        prometheus_client.REGISTRY.unregister(self)
         self._server.shutdown()
         self._server.server_close()
 

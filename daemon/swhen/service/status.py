@@ -9,7 +9,7 @@ from swhen import __version__
 from swhen.jobs.advice import Accuracy
 from swhen.jobs.status import DaemonStatus, Problem
 from swhen.jobs.users import user_name
-from swhen.service.queue.cache import QueueCache
+from swhen.service.queue.cache import QueueCache, QueueUnavailableError
 
 _log = logging.getLogger(__name__)
 
@@ -22,6 +22,7 @@ class StatusTracker:
             version=__version__, started=int(time.time()), user=user_name(os.geteuid())
         )
         self._problems: dict[str, str] = {}
+        self._why_no_odds: str | None = None
 
     def update(self, **fields: Any) -> None:
         """Of `DaemonStatus`. For the main thread alone."""
@@ -37,6 +38,23 @@ class StatusTracker:
         else:
             _log.info("%s: well again", part)
 
+    def note_odds(self, why_none: str) -> None:
+        """Empty while there are odds. Only a change from one to the other is logged."""
+        if self._why_no_odds is not None and bool(why_none) != bool(self._why_no_odds):
+            level = logging.WARNING if why_none else logging.INFO
+            _log.log(level, "%s", f"no odds: {why_none}" if why_none else "giving odds")
+        self._why_no_odds = why_none
+
     def status(self) -> DaemonStatus:
-        problems = (Problem(part, why) for part, why in self._problems.copy().items() if why)
-        return self._status._replace(problems=tuple(problems), snapshot_age=self._queue.age())
+        """The queue is looked at afresh, so that this is true even if the main loop is stuck."""
+        why_no_odds = self._why_no_odds
+        try:
+            self._queue.snapshot()
+        except QueueUnavailableError as error:
+            why_no_odds = str(error)
+        parts = self._problems | {"odds": why_no_odds or ""}
+        return self._status._replace(
+            problems=tuple(Problem(part, why) for part, why in parts.items() if why),
+            gives_odds=not why_no_odds,
+            snapshot_age=self._queue.age(),
+        )

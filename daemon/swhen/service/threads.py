@@ -5,7 +5,8 @@ import math
 import re
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from swhen.jobs.units import MINUTE
 
@@ -37,6 +38,15 @@ class SupervisedThread(threading.Thread):
                 rest = min(2 * rest or 0.05, _LONGEST_REST)
             else:
                 return
+
+
+@contextmanager
+def surviving() -> Iterator[None]:
+    """For a step whose failure need not end the rest of a thread's round."""
+    try:
+        yield
+    except Exception as error:
+        _record(threading.current_thread().name.removesuffix("Thread").lower(), "failed", error)
 
 
 def record_death(death: threading.ExceptHookArgs) -> None:

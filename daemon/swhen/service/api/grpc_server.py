@@ -30,7 +30,7 @@ from swhen.service.resizing.service import ResizeService
 SERVICE = forecast_pb2.DESCRIPTOR.services_by_name["Forecasts"].full_name
 _THREADS = MAX_SLOW_CALLS + 8
 _MAX_CALLS = 1000
-_OPTIONS = [("grpc.max_receive_message_length", MAX_MESSAGE_BYTES), ("grpc.so_reuseport", 0)]
+_OPTIONS = [("grpc.max_receive_message_length", MAX_MESSAGE_BYTES), ("grpc.so_reuseport", 1)]
 
 
 class GrpcServer:
@@ -50,12 +50,13 @@ class GrpcServer:
 
         proxy = resources.enter_context(closing(PeerCredProxy(config.socket)))
         self._open(f"unix:{proxy.inner_socket}", self._by_kernel)
-        proxy.start()
         if config.users.listen:
             munge.library()
             self._open(config.users.listen, self._by_munge, reflects=False)
         if config.brokers.listen:
             self._open(config.brokers.listen, self._by_certificate, _mutual_tls(config.brokers))
+        proxy.start()
+        resources.callback(proxy.stop)  # Before the servers stop, so that callers reach the next.
 
     def report_health(self, is_serving: bool) -> None:
         status = HealthCheckResponse.SERVING if is_serving else HealthCheckResponse.NOT_SERVING

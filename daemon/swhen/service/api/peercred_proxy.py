@@ -19,15 +19,23 @@ from swhen.service.sockets import Listener
 
 MAX_CONNECTIONS_EACH = 64
 _CREDENTIALS = struct.Struct("iII")
+_folders_in_use: set[Path] = set()
+"""Two during a reload."""
 _log = logging.getLogger(__name__)
 
 
 class PeerCredProxy:
     def __init__(self, path: Path) -> None:
         self._listener = Listener(path, socket.SOCK_STREAM)
-        self._folder = path.with_name(f".{path.name}")
+        folders = (path.with_name(f"{mark}{path.name}") for mark in ".,")
+        self._folder = next(each for each in folders if each not in _folders_in_use)
         shutil.rmtree(self._folder, ignore_errors=True)
-        self._folder.mkdir(0o700)
+        try:
+            self._folder.mkdir(0o700)
+        except OSError:
+            self._listener.close()
+            raise
+        _folders_in_use.add(self._folder)
         self.inner_socket = self._folder / "grpc"
         self._numbers = itertools.count()
         self._lock = threading.Lock()
@@ -37,8 +45,13 @@ class PeerCredProxy:
     def start(self) -> None:
         self._listener.serve(self._admit)
 
-    def close(self) -> None:
+    def stop(self) -> None:
+        """Take no more connections."""
         self._listener.close()
+
+    def close(self) -> None:
+        self.stop()
+        _folders_in_use.discard(self._folder)
         shutil.rmtree(self._folder, ignore_errors=True)
 
     @staticmethod

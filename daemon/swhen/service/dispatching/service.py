@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from swhen.api.limits import MAX_BATCH
 from swhen.dispatch.cpu import CpuEngine
+from swhen.dispatch.engine import Engine
 from swhen.dispatch.listing import Listed
 from swhen.dispatch.xrt.cards import Cards
 from swhen.dispatch.xrt.failover import FpgaWithFailover
@@ -34,9 +35,12 @@ class DispatchService:
                 raise SwhenError(f"dispatch cannot be active: {reason}")
             self._updater = JobUpdater(config.db, control, config.dispatch.calls_a_minute)
             self._updater.start()
-        self._failover = fpga_engine_for(config.dispatch)
-        engine = self._failover.engine if self._failover else CpuEngine
-        self._planner = DispatchPlanner(config.dispatch, queue, engine)
+        self._failover: FpgaWithFailover | None = None
+        self._planner = DispatchPlanner(config.dispatch, queue, self._new_engine)
+
+    def start(self) -> None:
+        """Once the service before it has let go of the cards."""
+        self._failover = fpga_engine_for(self._config)
 
     @property
     def engine(self) -> str:
@@ -91,6 +95,9 @@ class DispatchService:
             self._updater.close()
         if self._failover:
             self._failover.close()
+
+    def _new_engine(self, machines: int, depth: int, alpha: int) -> Engine:
+        return (self._failover.engine if self._failover else CpuEngine)(machines, depth, alpha)
 
     def _describe(self, tracked: TrackedJob, now: int) -> JobDecision:
         job, decision = tracked.job, tracked.decision

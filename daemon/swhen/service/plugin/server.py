@@ -42,9 +42,13 @@ class PluginServer:
         is there only while dispatch is active."""
         self._queue, self._dispatch, self._resizing = queue, dispatch, resizing
         self._listeners: list[Listener] = []
-        self._listen(config.socket, config.user, narrows=False)
-        if dispatch and dispatch.is_active:
-            self._listen(Path(f"{config.socket}.place"), config.user, narrows=True)
+        try:
+            if dispatch and dispatch.is_active:
+                self._listen(Path(f"{config.socket}.place"), config.user, narrows=True)
+            self._listen(config.socket, config.user, narrows=False)
+        except BaseException:
+            self.close()
+            raise
 
     def close(self) -> None:
         for listener in self._listeners:

@@ -38,6 +38,8 @@ class ResizeReconciler:
         self.failure = ""
         self._news, self._stopping = threading.Event(), threading.Event()
         self._thread = SupervisedThread(self._run, "resizing")
+
+    def start(self) -> None:
         self._thread.start()
 
     def wake(self) -> None:
@@ -54,7 +56,8 @@ class ResizeReconciler:
     def close(self) -> None:
         self._stopping.set()
         self.wake()
-        self._thread.join(10)
+        if self._thread.is_alive():
+            self._thread.join(10)
 
     def _run(self) -> None:
         handlers = self._handlers

@@ -38,6 +38,10 @@ class ResizeService:
             ResizesService(self._handlers, identify, self._reconciler.wake), server
         )
 
+    def start(self) -> None:
+        """Once the service before it has ended, whose expanders it would take for strays."""
+        self._reconciler.start()
+
     def follow(self) -> None:
         """There has been a poll."""
         self._reconciler.wake()

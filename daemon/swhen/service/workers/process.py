@@ -1,9 +1,12 @@
 """The daemon's child processes. Whatever is slow or may hang runs in one, away from the answers."""
 
 import contextlib
+import logging
 import multiprocessing
 import os
 import signal
+import socket
+import struct
 import threading
 import time
 from collections import Counter
@@ -21,6 +24,9 @@ Report = Callable[[object], None]
 """How a worker's task sends a message to the daemon."""
 Task = Callable[[Config, Report], None]
 
+_LONGEST_PAUSE_IN_A_MESSAGE = 20
+_log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Ended:
@@ -34,7 +40,11 @@ class Worker:
 
     def __init__(self, task: Task, config: Config) -> None:
         context = multiprocessing.get_context("spawn")  # gRPC's threads do not survive a fork.
-        self.messages, sender = context.Pipe(duplex=False)
+        self.messages, sender = context.Pipe()
+        # A worker that is frozen in the middle of a message must not freeze its reader.
+        with socket.fromfd(self.messages.fileno(), socket.AF_UNIX, socket.SOCK_STREAM) as reader:
+            timeval = struct.pack("ll", _LONGEST_PAUSE_IN_A_MESSAGE, 0)
+            reader.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, timeval)
         self._process = context.Process(target=_work, args=(task, config, sender), daemon=True)
         self._process.start()
         sender.close()
@@ -43,6 +53,8 @@ class Worker:
     def receive(self) -> object:
         try:
             message, calls, left_out = self.messages.recv()
+        except BlockingIOError:
+            return Ended("its process stopped in the middle of a message")
         except (EOFError, OSError):
             self._process.join(1)
             status = self._process.exitcode or 0
@@ -76,11 +88,16 @@ def _work(task: Task, config: Config, sender: Connection) -> None:
         sender.send((message, Counter(command.calls), left_out))
         command.calls.clear()
 
-    with contextlib.suppress(BrokenPipeError):
+    with contextlib.suppress(ConnectionError):
         try:
             task(config, report)
         except SwhenError as error:
             report(Ended(str(error)))
+        except ConnectionError:
+            raise
+        except Exception as error:
+            _log.exception("a worker failed")
+            report(Ended(f"its process failed with {type(error).__name__}"))
         else:
             report(Ended())
 

@@ -8,7 +8,6 @@ import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 from swhen.history.merging import FROM_ACCOUNTING
 from swhen.history.store import Store, open_store
@@ -75,11 +74,22 @@ def rewind(store: Store, moment: int) -> None:
         store.set_meta("accounting_span", [min(each, moment) for each in span])
 
 
+def longest_silence(config: Config) -> float:
+    """Of a `sync_loop` that is well: its rest, its calls to Slurm, and a wait for the store."""
+    settings = config.accounting
+    calls = 2 * settings.timeout_seconds + 4 * config.slurm.timeout_seconds
+    return settings.sync_minutes * MINUTE + settings.pause_seconds + calls + 10 * MINUTE
+
+
 def sync_loop(config: Config, report: Report) -> None:
     """slurmctld saves up its records while slurmdbd is down, and hands them over some time after it
     is back. So the span of an outage is fetched twice, a round apart."""
     settings = config.accounting
-    read = partial(read_window, timeout=settings.timeout_seconds)
+
+    def read(begin: int, end: int) -> list[Job]:
+        report(None)  # A sign of life, since filling the history can take hours.
+        return read_window(begin, end, settings.timeout_seconds)
+
     failed_at, successes = None, 0
     while True:
         try:
