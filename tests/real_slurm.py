@@ -112,6 +112,13 @@ class Slurm:
         self.stop("swhend")
         self.sandbox.start_daemon(settings)
 
+    def reload_daemon(self, **settings):
+        """Much quicker than a restart."""
+        before = self.log("swhend").count("reloaded the settings")
+        self.sandbox.write_settings(settings)
+        self.kill("swhend", signal.SIGHUP)
+        eventually(lambda: self.log("swhend").count("reloaded the settings") > before)
+
     def restart_controller(self):
         self.stop("slurmctld")
         self.sandbox.cluster.start_controller()

@@ -138,7 +138,7 @@ def test_a_store_or_socket_that_is_out_of_reach(slurm, run_check):
             for check, part in [
                 *(("slurm", "queue"), ("accounting", "accounting"), ("history", "store")),
                 *(("odds", "roll-outs"), ("socket", "sockets"), ("threads", "threads")),
-                *(("model", "training"), ("engine", "engine"), ("changes", "undo")),
+                *(("model", "training"), ("engine", "engine"), ("changes", "dispatch")),
             ]
         ),
     ],

@@ -96,9 +96,10 @@ def test_the_daemon_is_confined(machine):
     assert (int(status["CapBnd"], 16), status["NoNewPrivs"]) == (0, "1")
     assert "Read-only" in machine.run(f"touch /proc/{pid}/root/etc/x", check=False).stderr
     assert machine.run("runuser -u ada -- ls /var/lib/swhen", check=False).returncode != 0
-    unit = "/usr/local/lib/systemd/system/swhend.service"
-    machine.run(f"systemd-analyze verify --recursive-errors=no --man=no {unit}")
-    machine.run(f"systemd-analyze security --offline=yes --threshold=20 {unit}")
+    for name in ("swhend", "swhend-undo"):
+        unit = f"/usr/local/lib/systemd/system/{name}.service"
+        machine.run(f"systemd-analyze verify --recursive-errors=no --man=no {unit}")
+        machine.run(f"systemd-analyze security --offline=yes --threshold=20 {unit}")
 
 
 def test_the_filter_gives_notes_with_no_restart(machine):
@@ -167,9 +168,31 @@ def test_a_stop_is_clean(machine):
     assert "stopping on SIGTERM" in log
     assert "Traceback" not in log
     machine.run("! test -e /run/swhen")
+    eventually(lambda: machine.property("SubState", "swhend-undo") == "dead")
     assert machine.run('grep -l "^Uid:\\s$(id -u swhen)\\s" /proc/*/status', False).stdout == ""
     assert "systemctl restart swhend" in doctor(machine)["socket"]["fix"]
     machine.run("systemctl start swhend")
+    wait_for_odds(machine)
+
+
+def test_undoing_outlasts_a_stop_and_gives_way_to_a_start(machine):
+    job_id = machine.run("""
+        systemctl stop swhend
+        scontrol update partition=short state=drain
+        job=$(sbatch --parsable --hold --time 5 --output /dev/null --chdir / --wrap true)
+        scontrol update job=$job admincomment='swhen:chose=main swhen:of=main,short'
+        systemctl restart swhend-undo
+        echo $job
+    """).stdout.strip()
+    eventually(lambda: machine.property("SubState", "swhend-undo") == "auto-restart")
+    machine.run("systemctl start swhend")
+    assert machine.property("SubState", "swhend-undo") == "dead"
+
+    machine.run("systemctl stop swhend")
+    eventually(lambda: machine.property("SubState", "swhend-undo") == "auto-restart")
+    machine.run("scontrol update partition=short state=up; systemctl restart swhend-undo")
+    eventually(lambda: machine.run(f"squeue -h -j {job_id} -o %P").stdout == "main,short\n")
+    machine.run(f"scancel {job_id}; systemctl start swhend")
     wait_for_odds(machine)
 
 

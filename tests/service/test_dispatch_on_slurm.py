@@ -2,9 +2,14 @@
 
 import json
 import signal
+import subprocess
+import sys
 from contextlib import contextmanager
 
-from support import ADA, acting_as, eventually, needs_root, refusal
+import psutil
+import pytest
+
+from support import ADA, BIN, BOB, acting_as, eventually, needs_root, refusal
 from swhen.slurm.control import Control
 
 WHOLE_NODE = ("-N1", "-n4")
@@ -17,7 +22,7 @@ def dispatching(slurm, mode="active", **settings):
     usual = {"partitions": ["left", "right"], "calls_a_minute": 3000, "choose_when_busy": True}
     settings = {"mode": mode} | usual | settings
     try:
-        slurm.restart_daemon(dispatch=settings)
+        slurm.reload_daemon(dispatch=settings)
         eventually(
             lambda: slurm.run("sinfo", "-h", "-p", "left,right", "-o", "%t").stdout == "idle\n"
         )
@@ -27,14 +32,19 @@ def dispatching(slurm, mode="active", **settings):
         slurm.empty()
         for name in ("left", "right"):
             slurm.run("scontrol", "delete", f"partition={name}")
-        slurm.restart_daemon()
+        if psutil.pid_exists(slurm.sandbox.cluster.pids["swhend"]):
+            slurm.reload_daemon()
+        else:
+            slurm.sandbox.start_daemon()
 
 
 def is_choosing(slurm, mode):
     """It chooses only once it has read accounting's rules."""
     job_id = slurm.submit("-p", "left,right", "-t1", script="true")
     slurm.wait_for(job_id, "COMPLETED")
-    return mode != "active" or "swhen:chose" in comment(slurm, job_id)
+    if mode == "active":
+        return "swhen:chose" in comment(slurm, job_id)
+    return {"left", "right"} <= {each["partition"] for each in report(slurm)["schedules"]}
 
 
 def report(slurm):
@@ -168,13 +178,157 @@ def test_by_default_a_job_is_confined_only_to_a_partition_with_room(slurm):
         assert decided(slurm, [second])[0]["partition"] == slurm.field(second, "%P") == "left,right"
 
 
-def test_a_job_gets_its_list_back_if_its_partition_fails_it(slurm):
+def partitions(slurm, job_id):
+    return set(slurm.field(job_id, "%P").split(","))
+
+
+@needs_root
+def test_a_job_gets_its_list_back_however_its_partition_fails_it(slurm):
+    """Slurm's reason does not always tell: for drained nodes it is that of an ordinary wait."""
+    failures = [
+        ("partition={name} state=down", "partition={name} state=up"),
+        ("partition={name} state=inactive", "partition={name} state=up"),
+        ("partition={name} maxtime=1", "partition={name} maxtime=unlimited"),
+        ("partition={name} allowgroups=root", "partition={name} allowgroups=all"),
+        ("partition={name} denyqos=normal", "partition={name} denyqos="),
+        ("partition={name} nodes=", "partition={name} nodes={node}"),
+        ("node={node} state=drain reason=test", "node={node} state=resume"),
+    ]
+    with dispatching(slurm):
+        block_both(slurm)
+        for failure, repair in failures:
+            job_id = eventually(lambda: narrowed(slurm, "left,right", user=ADA))
+            (name,) = partitions(slurm, job_id)
+            place = {"name": name, "node": {"left": "n1", "right": "n2"}[name]}
+            slurm.run("scontrol", "update", *failure.format(**place).split())
+            eventually(lambda job=job_id, was=name: partitions(slurm, job) - {was})
+            slurm.run("scontrol", "update", *repair.format(**place).split())
+            eventually(lambda job=job_id: partitions(slurm, job) == {"left", "right"})
+            slurm.run("scancel", job_id)
+
+
+def narrowed(slurm, listed, user=None):
+    """The id of a new job, if it was narrowed. None is, just after partitions have changed."""
+    job_id = slurm.submit("-p", listed, "-t5", script="true", user=user)
+    if len(partitions(slurm, job_id)) == 1:
+        return job_id
+    slurm.run("scancel", job_id)
+    return None
+
+
+@pytest.mark.parametrize("by", ["daemon", "undo"])
+def test_a_deleted_partition_does_not_keep_a_job_from_its_others(slurm, by):
+    slurm.run("scontrol", "create", "partition=old", "nodes=n3", "state=down")
     with dispatching(slurm):
         blockers = block_both(slurm)
-        job_id = slurm.submit("-p", "left,right", "-t5", script="true")
+        job_id = eventually(lambda: narrowed(slurm, "left,right,old"))
+        if by == "undo":
+            slurm.stop("swhend", signal.SIGKILL)
+        slurm.run("scontrol", "delete", "partition=old")
         slurm.run("scontrol", "update", f"partition={slurm.field(job_id, '%P')}", "state=down")
         slurm.run("scancel", *blockers)
+        if by == "undo":
+            assert slurm.swhen("dispatch", "--undo").stdout.startswith("gave 1 job")
         slurm.wait_for(job_id, "COMPLETED")
+
+
+def test_the_next_daemon_finishes_an_undo_that_a_drained_partition_kept_from_its_end(slurm):
+    slurm.run("scontrol", "create", "partition=old", "nodes=n1", "state=down")
+    with dispatching(slurm):
+        block_both(slurm)
+        job_id = eventually(lambda: narrowed(slurm, "left,right,old"))
+        slurm.stop("swhend", signal.SIGKILL)
+        slurm.run("scontrol", "update", "partition=old", "state=drain")
+        result = slurm.swhen("dispatch", "--undo", check=False)
+        assert result.returncode == 1
+        assert result.stderr.endswith(f"when those take jobs: {job_id}\n")
+        assert partitions(slurm, job_id) == {"left", "right"}
+
+        slurm.sandbox.start_daemon()
+        slurm.run("scontrol", "update", "partition=old", "state=down")
+        eventually(lambda: partitions(slurm, job_id) == {"left", "right", "old"})
+        slurm.run("scontrol", "delete", "partition=old")
+
+
+def as_operator(*command):
+    """It keeps root's access to the sandbox's files, but not root's standing with Slurm."""
+    access = [
+        "--inh-caps=+dac_override,+chown,+fowner",
+        "--ambient-caps=+dac_override,+chown,+fowner",
+    ]
+    return ["setpriv", f"--reuid={BOB}", *access, *map(str, command)]
+
+
+def make_operator(slurm, level="operator"):
+    slurm.run("sacctmgr", "-i", "modify", "user", BOB, "set", f"adminlevel={level}")
+
+
+@contextmanager
+def dispatching_as_operator(slurm):
+    add = f"sacctmgr -i add user {BOB} account=root adminlevel=operator"
+    with slurm.undone(add, f"sacctmgr -i delete user {BOB}"), dispatching(slurm):
+        slurm.stop("swhend")
+        config = slurm.folder / "swhen.toml"
+        command = as_operator(sys.executable, "-m", "swhen.cli.daemon", "--config", config)
+        slurm.sandbox.cluster.start_server("swhend", command)
+        try:
+            eventually(lambda: is_choosing(slurm, "active"), 120)
+            yield
+        finally:
+            slurm.stop("swhend")
+
+
+def read_version(slurm):
+    return tuple(map(int, slurm.run("sinfo", "-V").stdout.split()[1].split(".")[:2]))
+
+
+def problems(slurm):
+    with slurm.client() as client:
+        return dict(client.status().problems)
+
+
+@needs_root
+def test_without_its_rights_it_narrows_no_more_and_says_so_until_it_has_them_again(slurm):
+    with dispatching_as_operator(slurm):
+        block_both(slurm)
+        job_id = eventually(lambda: narrowed(slurm, "left,right"))
+        make_operator(slurm, "none")
+        assert "AdminLevel=Operator" in eventually(lambda: problems(slurm).get("dispatch"))
+        assert not narrowed(slurm, "left,right")
+        slurm.run("scontrol", "update", f"partition={slurm.field(job_id, '%P')}", "state=down")
+        eventually(lambda: slurm.log("swhend").count(f"could not give job {job_id} ") >= 3)
+        make_operator(slurm)
+        eventually(lambda: partitions(slurm, job_id) == {"left", "right"})
+        eventually(lambda: "dispatch" not in problems(slurm))
+
+
+@needs_root
+def test_under_a_rate_limit_the_undo_takes_stuck_jobs_first_and_resumes(slurm):
+    if read_version(slurm) < (23, 2):
+        pytest.skip("rl_enable needs Slurm 23.02")
+    limit = "SlurmctldParameters=rl_enable,rl_bucket_size=8,rl_refill_rate=8"
+    with slurm.configured(limit), dispatching_as_operator(slurm):
+        block_both(slurm)
+        ids = [eventually(lambda: narrowed(slurm, "left,right")) for _ in range(40)]
+        eventually(lambda: sum(map(bool, site_factors(slurm).values())) >= 10)
+        slurm.stop("swhend", signal.SIGKILL)
+        slurm.run("scontrol", "update", f"jobid={ids[-1]}", "timelimit=60")
+        slurm.run("scontrol", "update", f"partition={slurm.field(ids[-1], '%P')}", "maxtime=30")
+
+        def still_narrowed():
+            rows = slurm.run("squeue", "-h", "-tpending", "-o", "%i %P").stdout.splitlines()
+            return {int(row.split()[0]) for row in rows if "," not in row}
+
+        undo = as_operator(BIN / "swhen", "dispatch", "--undo")
+        with subprocess.Popen(undo, env=slurm.env) as first:
+            eventually(lambda: len(still_narrowed()) < len(ids))
+            first.kill()
+        assert ids[-1] not in still_narrowed()
+        assert ids[-2] in still_narrowed()
+        slurm.run(*undo)
+        assert not still_narrowed()
+        assert set(site_factors(slurm).values()) == {0}
+        assert "RPC rate limit exceeded" in slurm.log("slurmctld")
 
 
 def test_weights_and_the_starvation_limit(slurm):

@@ -49,15 +49,14 @@ def _undo(path: Path | None) -> str:
     from swhen.service.config import load_config
     from swhen.service.dispatching.undo import undo
     from swhen.service.lockfile import lock_store
-    from swhen.slurm.command_reader import CommandReader
-    from swhen.slurm.control import Control
 
     config = load_config(path)
-    timeout = config.slurm.timeout_seconds
+    if config.slurm.source == "none" or not config.db.exists():
+        return "there is nothing to undo: no daemon has followed a cluster with these settings"
     with lock_store(
         config.db, "swhend is running, and would only change the jobs again: stop it first"
     ):
-        return undo(config.db, CommandReader(timeout), Control(timeout))
+        return undo(config.db, config.slurm.timeout_seconds)
 
 
 def _show(report: DispatchReport) -> None:

@@ -138,8 +138,8 @@ def engine(context: CheckContext) -> CheckResult:
 def changes(context: CheckContext) -> CheckResult:
     if context.status is None:
         return _NO_DAEMON
-    if fault := context.problem("undo"):
-        return failed(fault, "stop swhend, and run `swhen dispatch --undo`")
+    if fault := context.problem("dispatch"):
+        return failed(fault, f"mend that, and swhend will try again by itself; {_LOG}")
     if fault := context.problem("resizing"):
         return failed(fault, f'mend that and reload swhend, or set resize.mode = "off"; {_LOG}')
     return ok(f"dispatch is {context.status.dispatch}, and resizing is {context.status.resizing}")

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from swhen.jobs.job import Job
 
@@ -9,10 +10,19 @@ _MARK = re.compile(r"swhen:chose=(\S+) swhen:of=(\S+)")
 """The plugin adds this to the AdminComment of a job whose partitions it narrows."""
 
 
-def original_partitions(job: Job) -> str:
-    """The list that a pending job was submitted with; empty unless it is still as we left it."""
-    marks = _MARK.findall(job.waiting.admin_comment)
-    return marks[-1][1] if marks and marks[-1][0] == job.request.partition else ""
+class Narrowing(NamedTuple):
+    chosen: str
+    listed: list[str]
+    """What the job was submitted with."""
+
+
+def narrowing_of(job: Job) -> Narrowing | None:
+    marks = job.waiting.admin_comment and _MARK.findall(job.waiting.admin_comment)
+    return (
+        Narrowing(marks[-1][0], [name for name in marks[-1][1].split(",") if name])
+        if marks
+        else None
+    )
 
 
 @dataclass(frozen=True)

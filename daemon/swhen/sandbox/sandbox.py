@@ -56,8 +56,7 @@ class Sandbox:
             "SWHEN_DAEMON_PID": str(self.cluster.pids.get("swhend", "")),
         }
 
-    def start_daemon(self, settings: Settings | None = None, waits: bool = True) -> None:
-        """If it `waits`, it returns once the daemon has read the queue."""
+    def write_settings(self, settings: Settings | None = None) -> Path:
         sections: dict[str, dict[str, object]] = {
             "api": {"socket": self.address.removeprefix("unix:")},
             "plugin": {"socket": str(self.plugin_socket), "user": user_name(os.geteuid())},
@@ -71,6 +70,11 @@ class Sandbox:
             lines += [f"[{name}]", *(f"{key} = {json.dumps(v)}" for key, v in values.items())]
         config = self.cluster.folder / "swhen.toml"
         config.write_text("\n".join(lines) + "\n")
+        return config
+
+    def start_daemon(self, settings: Settings | None = None, waits: bool = True) -> None:
+        """If it `waits`, it returns once the daemon has read the queue."""
+        config = self.write_settings(settings)
         command = [sys.executable, "-P", "-m", "swhen.cli.daemon", "--config", str(config)]
         self.cluster.start_server("swhend", command)
         if waits:

@@ -6,6 +6,7 @@ from typing import Self
 from swhen.service.api.grpc_server import GrpcServer
 from swhen.service.api.handlers import RequestHandlers
 from swhen.service.config import Config
+from swhen.service.dispatching.job_updater import JobUpdater
 from swhen.service.dispatching.service import DispatchService
 from swhen.service.metrics import Exporter
 from swhen.service.plugin.server import PluginServer
@@ -24,11 +25,15 @@ class ReloadableComponents:
         self._addresses = _addresses(config)
         check_ports(self._addresses, held=before._addresses if before else ())
         self.dispatch: DispatchService | None = None
+        self._updater: JobUpdater | None = None
+        self._queue = queue
         self._resizing: ResizeService | None = None
         with ExitStack() as stack:
             if isinstance(queue, PolledQueue):
+                self._updater = stack.enter_context(closing(JobUpdater(config)))
                 if config.dispatch.mode != "off":
-                    self.dispatch = stack.enter_context(closing(DispatchService(config, queue)))
+                    dispatch = DispatchService(config, queue, self._updater)
+                    self.dispatch = stack.enter_context(closing(dispatch))
                 self._resizing = stack.enter_context(closing(ResizeService(config, queue)))
             self.handlers = RequestHandlers(
                 queue, self.dispatch, tracker, config.db, config.api.forecasts_a_second
@@ -57,13 +62,18 @@ class ReloadableComponents:
         """By part; empty for one that is well."""
         return {
             "engine": self.dispatch.failure if self.dispatch else "",
+            "dispatch": self._updater.problem if self._updater else "",
             "resizing": self._resizing.problem if self._resizing else "",
         }
 
     def follow(self) -> None:
         """After each poll."""
-        if self.dispatch:
-            self.dispatch.follow()
+        if self._updater and isinstance(self._queue, PolledQueue):
+            site_factors = None
+            try:
+                site_factors = self.dispatch.follow() if self.dispatch else {}
+            finally:  # Narrowed jobs are looked after whatever becomes of the policy.
+                self._updater.aim(self._queue.last_poll(), site_factors)
         if self._resizing:
             self._resizing.follow()
 

@@ -15,7 +15,7 @@ from swhen.jobs.units import MINUTE
 from swhen.service import metrics, sockets, threads
 from swhen.service.components import ReloadableComponents
 from swhen.service.config import Config, next_config
-from swhen.service.dispatching.undo import undo_once
+from swhen.service.dispatching.service import check_dispatch
 from swhen.service.queue.offline import OfflineQueue
 from swhen.service.queue.polled import PolledQueue
 from swhen.service.socket_probe import SocketProbe
@@ -35,7 +35,6 @@ _PARTS: dict[Task, str] = {
     sync_loop: "accounting",
     train_once: "training",
     run_maintenance: "upkeep",
-    undo_once: "undo",
 }
 _TICK = 0.5
 _RESTART_DELAY = 5
@@ -47,6 +46,7 @@ _log = logging.getLogger(__name__)
 
 class Daemon:
     def __init__(self, config: Config, store: Store) -> None:
+        check_dispatch(config)
         self._config, self._store = config, store
         self._queue: PolledQueue | OfflineQueue
         if config.slurm.source == "none":
@@ -87,6 +87,7 @@ class Daemon:
         old = self._config
         try:
             new = next_config(old, path)
+            check_dispatch(new)
             self._open(new)
         except Exception as error:
             self._tracker.note("settings", f"keeping the old ones: {error}")
@@ -100,10 +101,6 @@ class Daemon:
             self._workers.stop(sync_loop)
             self._tracker.note("accounting", "")
         self._workers.run_soon(run_maintenance)
-        if new.dispatch.mode == "active":
-            self._workers.stop(undo_once)
-        elif old.dispatch.mode == "active":
-            self._workers.start(undo_once, new, again_after=0)
         self._tracker.note("settings", "")
         self._update_status()
         _log.info("reloaded the settings")

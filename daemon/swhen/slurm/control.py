@@ -1,14 +1,19 @@
 """Changing pending jobs. Only a job's site factor and its partitions are ever changed."""
 
+import math
+import re
+from collections.abc import Callable
+
 from swhen.slurm import scontrol
 from swhen.slurm.command import SlurmError, run
 
 
 class Control:
-    """Changes pending jobs. Each method is one call to slurmctld, and may raise SlurmError."""
+    """Changes pending jobs. Each method may raise SlurmError."""
 
-    def __init__(self, timeout: float) -> None:
-        self._timeout = timeout
+    def __init__(self, timeout: float, pace: Callable[[], None] = lambda: None) -> None:
+        """`pace` is called before each command that reads or changes jobs or partitions."""
+        self._timeout, self._pace = timeout, pace
 
     def why_unfit(self) -> str:
         """A sentence if site factors set by this process would not order jobs."""
@@ -20,18 +25,35 @@ class Control:
             return f"the PrioritySiteFactorPlugin {plugin} would overwrite its site factors"
         return scontrol.unless_privileged("Slurm withholds others' jobs", config, self._timeout)
 
+    def rate_limit(self) -> float:
+        """The requests a second that `rl_enable` allows this process's user in the long run."""
+        config = scontrol.read_config(self._timeout)
+        parameters = config.get("SlurmctldParameters", "").lower()
+        if "rl_enable" not in parameters or scontrol.is_slurm_user(config):
+            return math.inf
+        refill = dict(re.findall(r"rl_refill_(rate|period)=0*([1-9]\d*)", parameters))
+        return int(refill.get("rate", 2)) / int(refill.get("period", 1))
+
     def site_factors(self) -> dict[int, int]:
         """Of the pending jobs that have a priority, by raw id."""
-        rows = map(
-            str.split, run(["sprio", "--noheader", "--format=%i %S"], self._timeout).splitlines()
-        )
+        rows = map(str.split, self._run("sprio", "--noheader", "--format=%i %S").splitlines())
         try:
             return {int(row[0]): int(row[1]) for row in rows if row and row[0].isdigit()}
         except (ValueError, IndexError) as error:
             raise SlurmError(f"sprio's output is not as expected: {error}") from error
 
+    def partition_states(self) -> dict[str, str]:
+        """By name: UP, DOWN, DRAIN or INACTIVE."""
+        output = self._run("scontrol", "--all", "--oneliner", "show", "partition")
+        partitions = scontrol.records(output, "PartitionName")
+        return {each["PartitionName"]: each.get("State", "") for each in partitions}
+
     def set_site_factor(self, job_id: int, factor: int) -> None:
-        run(["scontrol", "update", f"jobid={job_id}", f"sitefactor={factor}"], self._timeout)
+        self._run("scontrol", "update", f"jobid={job_id}", f"sitefactor={factor}")
 
     def set_partitions(self, job_id: int, partitions: str) -> None:
-        run(["scontrol", "update", f"jobid={job_id}", f"partition={partitions}"], self._timeout)
+        self._run("scontrol", "update", f"jobid={job_id}", f"partition={partitions}")
+
+    def _run(self, *command: str) -> str:
+        self._pace()
+        return run(command, self._timeout)

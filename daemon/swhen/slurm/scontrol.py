@@ -81,12 +81,16 @@ def why_accounting_is_partial(timeout: float) -> str:
     return unless_privileged("slurmdbd's PrivateData hides jobs", read_config(timeout), timeout)
 
 
+def is_slurm_user(config: Mapping[str, str]) -> bool:
+    """Whether this process runs as SlurmUser or root."""
+    return os.geteuid() == 0 or config["SlurmUser"].endswith(f"({os.geteuid()})")
+
+
 def unless_privileged(complaint: str, config: Mapping[str, str], timeout: float) -> str:
     """Empty if this process's user is an operator or better; else the complaint and its cure."""
-    uid = os.geteuid()
-    if uid == 0 or config["SlurmUser"].endswith(f"({uid})"):
+    if is_slurm_user(config):
         return ""
-    user = user_name(uid)
+    user = user_name(os.geteuid())
     users = run(["scontrol", "show", "assoc_mgr", f"users={user}", "flags=users"], timeout)
     if any(each.get("AdminLevel") in _SEES_EVERY_JOB for each in records(users, "UserName")):
         return ""

@@ -4,11 +4,17 @@ from collections import Counter
 from collections.abc import Iterable
 from copy import copy
 
+from swhen.jobs.associations import AccountingLimits
 from swhen.jobs.constraints import has_counts
+from swhen.jobs.demand import CannotRunError
 from swhen.jobs.job import Job, Request
 from swhen.jobs.layout import layout_of
+from swhen.jobs.permissions import missing_right
+from swhen.jobs.resolve import resolve
 from swhen.jobs.site import Site
 from swhen.jobs.submission import Submission
+from swhen.jobs.totals import least_submission
+from swhen.sched.feasibility import as_accepted, check, needs_absent_nodes
 from swhen.sched.nodes import node_table
 
 
@@ -26,6 +32,20 @@ def surely_fits(request: Request, shape: Submission, site: Site) -> bool:
     table = node_table(site)
     fit = table.fit(layout_of(shape, rules, site))
     return bool(fit and all(table.nodes[part.node].is_in_service for part in fit.parts))
+
+
+def can_run(job: Job, partition: str, site: Site, limits: AccountingLimits) -> bool:
+    """Whether nothing is known against a pending job in a partition, but that partition's state."""
+    request, table = job.request, node_table(site)
+    asked = job.submission or least_submission(request)
+    asked = asked._replace(user=request.user, account=request.account, qos=request.qos)
+    try:
+        asked = as_accepted(asked, partition, table, limits)
+        demand = resolve(asked, partition, site, limits)
+        check(asked, demand, table, limits, is_queued=True)
+    except CannotRunError:
+        return False
+    return not (missing_right(demand, site, limits) or needs_absent_nodes(demand, table))
 
 
 class FreeCapacity:

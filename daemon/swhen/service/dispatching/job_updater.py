@@ -1,35 +1,37 @@
 """Bringing pending jobs to what the policy wants, within a budget of calls, in a thread.
 
-Before a job's site factor is changed its id is stored, so that the change can be undone whatever
-becomes of the daemon. A site factor that someone else has set is left alone.
+It runs in every mode. Unless dispatch is active the policy wants nothing, so it undoes whatever an
+earlier daemon, or an undo that was cut off, has left.
 """
 
 import logging
+import math
+import sqlite3
 import threading
+import time
 from collections.abc import Mapping
-from pathlib import Path
-from typing import NamedTuple
+from functools import cached_property
 
-from swhen.history.store import open_store
 from swhen.jobs.errors import SwhenError
+from swhen.jobs.job import Job
+from swhen.jobs.reasons import is_waiting_its_turn
 from swhen.jobs.units import MINUTE
+from swhen.service.config import Config
+from swhen.service.dispatching.partition_lists import PartitionLists
+from swhen.service.dispatching.site_factors import SiteFactors
+from swhen.service.dispatching.undo import describe_refusals
+from swhen.service.queue.polled import LastPoll
 from swhen.service.threads import SupervisedThread
-from swhen.slurm.command import SlurmError
 from swhen.slurm.control import Control
-
-STEERED = "steered_jobs"
-"""The store's fact that lists the ids of the jobs whose site factors are ours."""
 
 _ROUND = 20
 """The most changes between two readings, so that urgent jobs are not kept behind a long list."""
-_MAX_TRIES = 3
+_SHARE_OF_RATE_LIMIT = 0.5
+"""The rest is for reading the queue."""
+_START_SECONDS = 2 * MINUTE
+"""A job that was sent to a partition with room, and has not started by then, was sent wrongly."""
+_RETRY_SECONDS = 5 * MINUTE
 _log = logging.getLogger(__name__)
-
-
-class DesiredState(NamedTuple):
-    site_factor: int
-    partitions: str = ""
-    """The list to give back to a narrowed job, if any."""
 
 
 class _StoppedError(Exception):
@@ -37,92 +39,104 @@ class _StoppedError(Exception):
 
 
 class JobUpdater:
-    def __init__(self, db: Path, control: Control, calls_a_minute: float) -> None:
-        self._db, self._control, self._pause = db, control, MINUTE / calls_a_minute
-        self._goals: Mapping[int, DesiredState] = {}
-        self._pending: frozenset[int] = frozenset()
-        self._tries: dict[tuple[int, DesiredState], int] = {}
-        self._seen: dict[int, int] = {}
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._is_active = config.dispatch.mode == "active"
+        self._control = Control(config.slurm.timeout_seconds, self._pace)
+        self._aim: tuple[LastPoll, Mapping[int, int] | None] | None = None
+        self._rate_limit, self._checked, self._retried = math.inf, -math.inf, time.monotonic()
+        self._unfit = ""
+        self.problem = ""
+        self.may_narrow = False
+        """Whether it has been seen to be able to give a job its partitions back."""
         self._news, self._stopping = threading.Event(), threading.Event()
         self._thread = SupervisedThread(self._run, "job-updater")
-        with open_store(db) as store:
-            self._ours = set(store.meta(STEERED) or ())
-
-    def start(self) -> None:
         self._thread.start()
 
-    def aim(self, goals: Mapping[int, DesiredState], pending: frozenset[int]) -> None:
-        self._goals, self._pending = goals, pending
+    def aim(self, poll: LastPoll, site_factors: Mapping[int, int] | None) -> None:
+        """With no site factors given, those that jobs have are left as they are."""
+        self._aim = poll, site_factors if self._is_active else {}
         self._news.set()
 
     def is_applied(self, job_id: int, site_factor: int) -> bool:
-        return self._seen.get(job_id) == site_factor
+        return self.may_narrow and self._factors.is_applied(job_id, site_factor)
 
     def close(self) -> None:
         self._stopping.set()
         self._news.set()
         self._thread.join(10)
 
-    def steer(self) -> int:
-        """One round: read, change, and read back. Returns how many changes were tried."""
-        goals = self._goals
-        self._tries = {item: self._tries.get(item, 0) for item in goals.items()}
-        if not self._due(goals):
-            return 0
-        self._read()
-        due = self._due(goals)[:_ROUND]
-        self._remember({job_id for job_id, _ in due})
-        for job_id, goal in due:
-            self._tries[job_id, goal] += 1
-            try:
-                if goal.partitions:
-                    self._pace()
-                    self._control.set_partitions(job_id, goal.partitions)
-                if self._needs_factor(job_id, goal):
-                    self._pace()
-                    self._control.set_site_factor(job_id, goal.site_factor)
-            except SlurmError as error:  # Most often, the job has started meanwhile.
-                _log.info("could not change job %d: %s", job_id, error)
-        if due:
-            self._read()
-        return len(due)
+    # These read the store at the first poll, by when the updater before this one has ended.
+    @cached_property
+    def _lists(self) -> PartitionLists:
+        return PartitionLists(self._config.db, self._control)
 
-    def _due(self, goals: Mapping[int, DesiredState]) -> list[tuple[int, DesiredState]]:
-        """Lists to give back come first, and then the jobs that should start first."""
-        due = [
-            (job_id, goal)
-            for job_id, goal in goals.items()
-            if self._tries[job_id, goal] < _MAX_TRIES
-            if goal.partitions or self._needs_factor(job_id, goal)
-        ]
-        return sorted(due, key=lambda item: (not item[1].partitions, -item[1].site_factor))
-
-    def _needs_factor(self, job_id: int, goal: DesiredState) -> bool:
-        seen = self._seen.get(job_id, 0)
-        return seen != goal.site_factor and (seen == 0 or job_id in self._ours)
-
-    def _remember(self, job_ids: set[int]) -> None:
-        ours = self._ours & self._pending | {each for each in job_ids if not self._seen.get(each)}
-        if ours != self._ours:
-            with open_store(self._db) as store:
-                store.set_meta(STEERED, sorted(ours))
-            self._ours = ours
-
-    def _read(self) -> None:
-        self._pace()
-        self._seen = self._control.site_factors()
-
-    def _pace(self) -> None:
-        if self._stopping.wait(self._pause):
-            raise _StoppedError
+    @cached_property
+    def _factors(self) -> SiteFactors:
+        return SiteFactors(self._config.db, self._control)
 
     def _run(self) -> None:
         while self._news.wait() and not self._stopping.is_set():
             self._news.clear()
             try:
-                if self.steer() == _ROUND:
-                    self._news.set()
-            except SwhenError as error:
-                _log.warning("cannot steer jobs for now: %s", error)
+                self._follow()
             except _StoppedError:
                 return
+            except Exception as error:  # Each poll is a new try.
+                problem = f"cannot change jobs for now: {error}"
+                if problem != self.problem and not isinstance(error, SwhenError | sqlite3.Error):
+                    _log.exception("the job updater failed")
+                self.problem, self.may_narrow = problem, False
+
+    def _follow(self) -> None:
+        """Lists to give back come first. It goes on until all is done, or there is a newer poll."""
+        assert self._aim is not None
+        (poll, wanted), lists, factors = self._aim, self._lists, self._factors
+        if self._is_active:
+            self._check_slurm()
+        if time.monotonic() - self._retried > _RETRY_SECONDS:
+            self._retry()
+        lists.aim(poll, lambda job: self._is_due_its_list(job, poll.moment))
+        steers = wanted is not None and not self._unfit
+        if steers:
+            factors.aim(poll.jobs, wanted or {})
+        while True:
+            if has_work := lists.has_work or (steers and factors.has_work):
+                self._check_slurm()
+                if lists.step(_ROUND) < _ROUND and steers:
+                    factors.step(_ROUND)
+            self.problem = self._unfit or describe_refusals(factors.refusals() | lists.refusals())
+            self.may_narrow = self._is_active and not self._unfit
+            if not has_work or self._news.is_set():
+                return
+
+    def _is_due_its_list(self, job: Job, now: float) -> bool:
+        if not self._is_active or self._unfit or not is_waiting_its_turn(job):
+            return True
+        settings = self._config.dispatch.settings()
+        patience = settings.guard if settings.choose_when_busy else _START_SECONDS
+        return now - (job.queued_at or 0) >= min(patience, settings.guard)
+
+    def _check_slurm(self) -> None:
+        """Its settings, and the daemon's rights, can change at any time."""
+        if time.monotonic() - self._checked < self._config.slurm.describe_seconds:
+            return
+        self._rate_limit = self._control.rate_limit()
+        reason = self._control.why_unfit() if self._is_active else ""
+        if self._unfit and not reason:
+            self._retry()
+        self._unfit = reason and f"dispatch is paused: {reason}"
+        self.may_narrow &= not reason
+        self._checked = time.monotonic()
+
+    def _retry(self) -> None:
+        self._retried = time.monotonic()
+        self._lists.retry()
+        self._factors.retry()
+
+    def _pace(self) -> None:
+        calls_a_second = min(
+            self._config.dispatch.calls_a_minute / MINUTE, self._rate_limit * _SHARE_OF_RATE_LIMIT
+        )
+        if self._stopping.wait(1 / calls_a_second):
+            raise _StoppedError

@@ -15,15 +15,13 @@ from swhen.dispatch.dispatcher import Dispatcher
 from swhen.dispatch.engine import EngineType
 from swhen.dispatch.estimates import estimate
 from swhen.dispatch.machines import machines_of
-from swhen.jobs.dispatching import original_partitions
+from swhen.jobs.dispatching import narrowing_of
 from swhen.jobs.job import Job, JobKey, Request, State
-from swhen.jobs.reasons import is_waiting_its_turn
 from swhen.jobs.site import Site
 from swhen.jobs.submission import Submission
 from swhen.runtime.model import RunTimeModel
 from swhen.service.config import DispatchConfig
 from swhen.service.dispatching.capacity import FreeCapacity, surely_fits
-from swhen.service.dispatching.job_updater import DesiredState
 from swhen.service.queue.cache import QueueSnapshot
 from swhen.service.queue.polled import PolledQueue
 from swhen.service.queue.unconfirmed import Notice, NoticeMatcher
@@ -62,8 +60,8 @@ class DispatchPlanner:
             self._unmatched.append(tracked)
         return decision.partitions[0] if len(decision.partitions) == 1 else ""
 
-    def follow(self, polled: int) -> dict[int, DesiredState]:
-        """Catch up with the latest poll. Returns what each pending job should have, by its id."""
+    def follow(self, polled: int) -> dict[int, int]:
+        """Catch up with the latest poll. Returns the site factors of pending jobs, by their ids."""
         snapshot = self._queue.snapshot()
         capacity = FreeCapacity(snapshot.site, snapshot.job_index.jobs)
         with self._queue.locked():
@@ -83,13 +81,17 @@ class DispatchPlanner:
                 assert self.dispatcher is not None
                 self.dispatcher.withdraw(tracked)
             self.tracked_jobs = kept
-        return self._desired_states(snapshot)
+        return {
+            tracked.job.job_id: tracked.decision.site_factor(
+                snapshot.now, self.config.site_factor_cap
+            )
+            for tracked in kept.values()
+            if tracked.job and tracked.decision and tracked.job.state is State.PENDING
+        }
 
     def _is_ours(self, job: Job) -> bool:
         names = job.request.partitions
-        return (
-            len(names) > 1 or names[0] in self.config.partitions or bool(original_partitions(job))
-        )
+        return len(names) > 1 or names[0] in self.config.partitions or bool(narrowing_of(job))
 
     def _configure(self, snapshot: QueueSnapshot) -> None:
         machines, model = machines_of(snapshot.site), snapshot.forecaster.models.run_time
@@ -137,25 +139,6 @@ class DispatchPlanner:
             tracked, request, guess, now, allowed=allowed, idle=idle, queued_at=queued_at
         )
         return tracked.decision
-
-    def _desired_states(self, snapshot: QueueSnapshot) -> dict[int, DesiredState]:
-        """A narrowed job gets its list back if it is overdue, or waits for more than its turn."""
-        cap = self.config.site_factor_cap
-        overdue_before = snapshot.now - self.config.settings().guard
-        desired_states = {
-            tracked.job.job_id: DesiredState(tracked.decision.site_factor(snapshot.now, cap))
-            for tracked in self.tracked_jobs.values()
-            if tracked.job and tracked.decision and tracked.job.state is State.PENDING
-        }
-        for job in snapshot.job_index.jobs:
-            original = original_partitions(job)
-            if original and (
-                not is_waiting_its_turn(job) or (job.queued_at or 0) <= overdue_before
-            ):
-                desired_states[job.job_id] = desired_states.get(
-                    job.job_id, DesiredState(0)
-                )._replace(partitions=original)
-        return desired_states
 
 
 def _competing(snapshot: QueueSnapshot) -> dict[JobKey, Job]:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 
 from swhen.api.limits import MAX_BATCH
 from swhen.dispatch.cpu import CpuEngine
@@ -18,23 +19,16 @@ from swhen.service.dispatching.job_updater import JobUpdater
 from swhen.service.dispatching.planner import DispatchPlanner, TrackedJob
 from swhen.service.queue.cache import QueueUnavailableError
 from swhen.service.queue.polled import PolledQueue
+from swhen.slurm.command import SlurmError
 from swhen.slurm.control import Control
 
 _log = logging.getLogger(__name__)
 
 
 class DispatchService:
-    def __init__(self, config: Config, queue: PolledQueue) -> None:
-        """Raises SwhenError if it is to be active where Slurm would not follow it."""
-        self._queue, self._config = queue, config.dispatch
-        self._updater: JobUpdater | None = None
+    def __init__(self, config: Config, queue: PolledQueue, updater: JobUpdater) -> None:
+        self._queue, self._config, self._updater = queue, config.dispatch, updater
         self.is_active = config.dispatch.mode == "active"
-        if self.is_active:
-            control = Control(config.slurm.timeout_seconds)
-            if reason := control.why_unfit():
-                raise SwhenError(f"dispatch cannot be active: {reason}")
-            self._updater = JobUpdater(config.db, control, config.dispatch.calls_a_minute)
-            self._updater.start()
         self._failover: FpgaWithFailover | None = None
         self._planner = DispatchPlanner(config.dispatch, queue, self._new_engine)
 
@@ -53,20 +47,20 @@ class DispatchService:
         return self._failover.failure if self._failover else ""
 
     def choose(self, submission: Submission, sent: float) -> str:
+        if self.is_active and not self._updater.may_narrow:
+            return ""
         try:
             return self._planner.choose(submission, sent)
         except QueueUnavailableError:
             return ""
 
-    def follow(self) -> None:
+    def follow(self) -> dict[int, int] | None:
+        """The site factors that pending jobs should have, if that can be said."""
         try:
-            goals = self._planner.follow(self._queue.polled)
-            jobs = self._queue.snapshot().job_index.jobs
+            return self._planner.follow(self._queue.polled)
         except SwhenError as error:
             _log.warning("not dispatching: %s", error)
-            return
-        if self._updater:
-            self._updater.aim(goals, frozenset(j.job_id for j in jobs if j.state is State.PENDING))
+            return None
 
     def report(self, may_see: Callable[[str], bool]) -> DispatchReport:
         planner = self._planner
@@ -91,8 +85,6 @@ class DispatchService:
         )
 
     def close(self) -> None:
-        if self._updater:
-            self._updater.close()
         if self._failover:
             self._failover.close()
 
@@ -112,9 +104,20 @@ class DispatchService:
             job.request.user,
             ",".join(decision.partitions),
             factor,
-            self._updater is not None and self._updater.is_applied(job.job_id, factor),
+            self._updater.is_applied(job.job_id, factor),
             reason,
         )
+
+
+def check_dispatch(config: Config) -> None:
+    """Raises SwhenError if dispatch is to be active where Slurm would not follow it.
+
+    A Slurm that is down is no objection: no job is changed until it has answered the same check.
+    """
+    if config.dispatch.mode == "active" and config.slurm.source != "none":
+        with suppress(SlurmError):
+            if reason := Control(config.slurm.timeout_seconds).why_unfit():
+                raise SwhenError(f"dispatch cannot be active: {reason}")
 
 
 def fpga_engine_for(config: DispatchConfig) -> FpgaWithFailover | None:

@@ -1,63 +1,64 @@
 """Undoing what dispatch has done to the jobs that are still pending. It needs no daemon."""
 
-import logging
+import time
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from swhen.history.store import open_store
-from swhen.jobs.dispatching import original_partitions
+from swhen.jobs.associations import AccountingLimits
 from swhen.jobs.errors import SwhenError
-from swhen.jobs.job import Job, State
-from swhen.service.config import Config
-from swhen.service.dispatching.job_updater import STEERED
-from swhen.service.workers.process import Report
+from swhen.service.dispatching.partition_lists import PartitionLists
+from swhen.service.dispatching.site_factors import SiteFactors
+from swhen.service.queue.polled import LastPoll
 from swhen.slurm.command import SlurmError
 from swhen.slurm.command_reader import CommandReader
 from swhen.slurm.control import Control
-from swhen.slurm.reader import ClusterReader
+from swhen.slurm.limits import read_limits
 
-_ROUNDS = 3
-_log = logging.getLogger(__name__)
+_ROUND = 200
+"""The most changes between two readings of the queue."""
+_MOST_NAMED = 10
 
 
-def undo(db: Path, source: ClusterReader, control: Control) -> str:
-    """Each round reads the jobs again, and so checks the one before. Returns a sentence."""
-    with open_store(db) as store:
-        steered = set(store.meta(STEERED) or ())
-    widened: set[int] = set()
-    reset: set[int] = set()
-    for attempt in range(_ROUNDS + 1):
-        pending = [job for job in source.jobs() if job.state is State.PENDING]
-        narrowed = {job.job_id: was for job in pending if (was := original_partitions(job))}
-        raised = _raised(pending, steered, reset, control)
-        if not narrowed and not raised:
+def undo(db: Path, timeout: float) -> str:
+    """Returns a sentence, or raises SwhenError if something is left. It may be cut off anywhere.
+
+    Each round reads the jobs again, and so checks the one before. Under `rl_enable`, Slurm's
+    commands wait for their turn by themselves.
+    """
+    source, control, limits = CommandReader(timeout), Control(timeout), AccountingLimits()
+    lists, factors = PartitionLists(db, control), SiteFactors(db, control)
+    with suppress(SlurmError):  # They only help to tell which jobs are stuck.
+        limits = read_limits(timeout)
+    while True:
+        moment, site = time.time(), source.site()
+        poll = LastPoll(moment, source.jobs(site), site, limits)
+        lists.aim(poll, lambda _: True)
+        factors.aim(poll.jobs, {})
+        if not (lists.step(_ROUND) or factors.step(_ROUND)):
             break
-        if attempt == _ROUNDS:
-            stuck = ", ".join(map(str, sorted({*narrowed, *raised})[:20]))
-            raise SwhenError(f"Slurm would not let these jobs be changed back: {stuck}")
-        for job_id, partitions in narrowed.items():
-            with suppress(SlurmError):
-                control.set_partitions(job_id, partitions)
-                widened.add(job_id)
-        for job_id in raised:
-            with suppress(SlurmError):
-                control.set_site_factor(job_id, 0)
-                reset.add(job_id)
-    with open_store(db) as store:
-        store.set_meta(STEERED, [])
-    return (
-        f"gave {len(widened):,} jobs their partitions back, and reset {len(reset):,} site factors"
+    done = (
+        f"gave {lists.widened:,} jobs their partitions back,"
+        f" and reset {factors.reset:,} site factors"
     )
+    if refused := describe_refusals(factors.refusals() | lists.refusals()):
+        raise SwhenError(f"{done}, but {refused}")
+    if lists.closed_out:
+        raise SwhenError(
+            f"{done}, but these jobs list partitions that are drained or inactive, so run this"
+            f" again when those take jobs: {_named(lists.closed_out)}"
+        )
+    return done
 
 
-def undo_once(config: Config, report: Report) -> None:
-    """The worker that runs when a reload ends active dispatch."""
-    timeout = config.slurm.timeout_seconds
-    _log.info("%s", undo(config.db, CommandReader(timeout), Control(timeout)))
+def describe_refusals(refusals: Mapping[int, str]) -> str:
+    if not refusals:
+        return ""
+    reason = refusals[min(refusals)]
+    return f"Slurm would not let these jobs be changed back: {_named(refusals)} ({reason})"
 
 
-def _raised(pending: list[Job], steered: set[int], reset: set[int], control: Control) -> set[int]:
-    """sprio does not show a held job, so that one is reset unseen, once."""
-    ids = {job.job_id for job in pending if job.key.base_id in steered or job.job_id in steered}
-    factors = control.site_factors() if ids else {}
-    return {job_id for job_id in ids if factors.get(job_id, job_id not in reset)}
+def _named(job_ids: Iterable[int]) -> str:
+    ids = sorted(job_ids)
+    more = f" and {len(ids) - _MOST_NAMED:,} more" if len(ids) > _MOST_NAMED else ""
+    return ", ".join(map(str, ids[:_MOST_NAMED])) + more

@@ -4,6 +4,8 @@ import math
 import time
 from array import array
 from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from swhen.features.extractor import REPLAY_WINDOW
 from swhen.history.snapshot_table import Snapshot
@@ -29,6 +31,15 @@ from swhen.service.workers.poller import Poll, PollFailure
 from swhen.wait.forecaster import MAX_RECALLED, Forecaster, Models
 
 _MAX_TASKS_NOTED = 100
+
+
+class LastPoll(NamedTuple):
+    """What Slurm last said, however old that is and whatever has become of the forecasts."""
+
+    moment: float
+    jobs: Sequence[Job]
+    site: Site
+    limits: AccountingLimits
 
 
 class PolledQueue(QueueCache):
@@ -67,6 +78,9 @@ class PolledQueue(QueueCache):
             raise QueueUnavailableError(Forecast(Status.STALE, now, reason, snapshot_age=age))
         known = self._forecaster, self._site, self._limits, self._job_index
         return QueueSnapshot(*known, now, age, projection)
+
+    def last_poll(self) -> LastPoll:
+        return LastPoll(self.polled, self._job_index.jobs, self._site, self._limits)
 
     def catch_up(self) -> None:
         self.projector.catch_up()
