@@ -51,6 +51,8 @@
 
 /* In libslurm but not in its headers. slurmctld frees *err_msg with its own allocator. */
 extern void slurm_xstrcat(char **text, const char *suffix);
+/* slurmctld's own, and not in its headers either. Weak, so that the plugin loads without it. */
+extern time_t last_part_update __attribute__((weak));
 
 const char plugin_name[] = "swhen start-time forecasts";
 const char plugin_type[] = "job_submit/swhen";
@@ -300,6 +302,7 @@ static void describe(struct call *call, const char *kind, const job_desc_msg_t *
 	struct range range = malleable_range(job);
 
 	begin(call, kind, job->user_id == NO_VAL ? uid : job->user_id);
+	put_number(call, "partitions_changed", &last_part_update ? (uint64_t)last_part_update : 0, 0);
 	put_number(call, "opts_in", job->comment && strstr(job->comment, OPT_IN), false);
 	put_number(call, "malleable_least", range.least, 0);
 	put_number(call, "malleable_most", range.most, 0);

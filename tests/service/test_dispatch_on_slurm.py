@@ -216,6 +216,15 @@ def narrowed(slurm, listed, user=None):
     return None
 
 
+def test_no_job_is_sent_to_a_partition_that_has_just_closed(slurm):
+    """Slurm would refuse it. With `right` busy, the choice would be `left`."""
+    with dispatching(slurm):
+        slurm.wait_for(slurm.submit("-p", "right", "-t5", *WHOLE_NODE), "RUNNING")
+        slurm.wait_for_polls()
+        slurm.run("scontrol", "update", "partition=left", "state=drain")
+        assert "right" in partitions(slurm, slurm.submit("-p", "right,left", "-t5"))
+
+
 @pytest.mark.parametrize("by", ["daemon", "undo"])
 def test_a_deleted_partition_does_not_keep_a_job_from_its_others(slurm, by):
     slurm.run("scontrol", "create", "partition=old", "nodes=n3", "state=down")

@@ -103,7 +103,11 @@ class SiteFactors:
             if seen != factor and (seen == 0 or job_id in self._ours):
                 due.append((job_id, factor))
         return sorted(
-            (goal for goal in due if self._tries[goal] < _MAX_TRIES and goal[0] not in self._tried_since_poll),
+            (
+                goal
+                for goal in due
+                if self._tries[goal] < _MAX_TRIES and goal[0] not in self._tried_since_poll
+            ),
             key=lambda goal: -(goal[1] or self._seen.get(goal[0], 0)),
         )
 

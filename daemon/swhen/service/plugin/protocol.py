@@ -38,6 +38,8 @@ class PluginRequest(NamedTuple):
     node_range: tuple[int, int] | None = None
     job_id: int | None = None
     """Of the job that is edited, unless that is named as part of an array or the like."""
+    partitions_changed: int = 0
+    """When slurmctld last changed any partition; zero if the plugin does not say."""
 
 
 def decode_request(packet: bytes) -> PluginRequest:
@@ -68,6 +70,7 @@ def decode_request(packet: bytes) -> PluginRequest:
         opts_in="opts_in" in fields,
         node_range=(least, most) if least and most else None,
         job_id=number("job") if re.fullmatch("[0-9]{1,10}", fields.get("job", "")) else None,
+        partitions_changed=number("partitions_changed") or 0,
     )
 
 

@@ -113,6 +113,8 @@ class PluginServer:
         dispatch = self._dispatch
         if dispatch is None or not call.is_plain or "," not in call.submission.partition:
             return ""
+        if call.partitions_changed >= self._queue.described:
+            return ""  # Slurm would refuse a job that is sent to a partition that has just closed.
         choice = dispatch.choose(call.submission, call.sent)
         return choice if narrows else ""
 

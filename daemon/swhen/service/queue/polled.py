@@ -58,6 +58,8 @@ class PolledQueue(QueueCache):
         self._failure: PollFailure | None = None
         self.projector = Projector(self._announce)
         self._noted = 0
+        self.described = 0
+        """Every change to a partition before this second is in the snapshot."""
 
     def snapshot(self) -> QueueSnapshot:
         now, age, failure = int(time.time()), time.monotonic() - self._fresh_at, self._failure
@@ -136,7 +138,7 @@ class PolledQueue(QueueCache):
             snapshots = self._advance(self._forecaster, poll, events)
             record = self._with_forecasts(self._forecaster, changed, snapshots, poll)
         self._job_index, self._fresh_at = JobIndex(self._jobs.values()), fresh_at
-        self.polled, self._failure = poll.moment, None
+        self.polled, self.described, self._failure = poll.moment, poll.described, None
         assert self._forecaster is not None
         if poll.site.named_nodes:
             learnt = self._forecaster.draws, tuple(self._forecaster.submissions)

@@ -45,6 +45,8 @@ class Poll:
     details: QueueDetails = field(default_factory=QueueDetails)
     limits: AccountingLimits | None = None
     """None if they have not changed, or were not read."""
+    described: int = 0
+    """Every change to a partition before this second is in `site`."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ class Poller:
         self._failures: dict[str, str] = {}
         self.described = -math.inf
         """When the settings and limits, which have a period of their own, were last read."""
+        self._described_from = 0
         self._hidden = ""
         self._known: dict[JobKey, Job] | None = None
         self._boot = time.time() - time.monotonic()
@@ -86,7 +89,11 @@ class Poller:
         seen = [_as_of(job, moment, future) for job in jobs if not moment <= job.submit < future]
         priorities = self._try("priorities", read_priorities) or {}
         details = _details(seen, priorities, self._cluster.cpus_in_use)
-        poll = replace(self._compare(moment, seen, source.name), details=details)
+        poll = replace(
+            self._compare(moment, seen, source.name),
+            details=details,
+            described=self._described_from,
+        )
         if poll.is_first or self._limits != self._sent_limits:
             poll = replace(poll, limits=self._limits)
         self._sent_limits = self._limits
@@ -95,7 +102,9 @@ class Poller:
     def _describe(self) -> None:
         self._hidden = why_view_is_partial(self._config.timeout_seconds)
         if not self._hidden:
+            began = int(time.time())
             self._cluster.describe()
+            self._described_from = began
             self._limits = self._try("limits", read_limits) or self._limits
         self.described = time.monotonic()
 
