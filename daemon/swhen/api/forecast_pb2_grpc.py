@@ -31,7 +31,7 @@ class ForecastsStub:
     A well-formed question for which there are no honest odds succeeds, with no `wait`, a status other
     than OK and a reason. Otherwise calls fail with:
     INVALID_ARGUMENT    a value out of range, or too large a batch
-    UNAUTHENTICATED     no valid MUNGE credential
+    UNAUTHENTICATED     no valid credential of MUNGE or auth/slurm
     PERMISSION_DENIED   a user that the caller may not ask for, or an operator's call
     NOT_FOUND           a job that does not exist, or that the caller may not see
     RESOURCE_EXHAUSTED  too many calls or streams, or too large a message
@@ -107,7 +107,7 @@ class ForecastsServicer:
     A well-formed question for which there are no honest odds succeeds, with no `wait`, a status other
     than OK and a reason. Otherwise calls fail with:
     INVALID_ARGUMENT    a value out of range, or too large a batch
-    UNAUTHENTICATED     no valid MUNGE credential
+    UNAUTHENTICATED     no valid credential of MUNGE or auth/slurm
     PERMISSION_DENIED   a user that the caller may not ask for, or an operator's call
     NOT_FOUND           a job that does not exist, or that the caller may not see
     RESOURCE_EXHAUSTED  too many calls or streams, or too large a message
@@ -263,7 +263,7 @@ class Forecasts:
     A well-formed question for which there are no honest odds succeeds, with no `wait`, a status other
     than OK and a reason. Otherwise calls fail with:
     INVALID_ARGUMENT    a value out of range, or too large a batch
-    UNAUTHENTICATED     no valid MUNGE credential
+    UNAUTHENTICATED     no valid credential of MUNGE or auth/slurm
     PERMISSION_DENIED   a user that the caller may not ask for, or an operator's call
     NOT_FOUND           a job that does not exist, or that the caller may not see
     RESOURCE_EXHAUSTED  too many calls or streams, or too large a message

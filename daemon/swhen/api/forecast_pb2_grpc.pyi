@@ -32,7 +32,7 @@ class ForecastsStub:
     A well-formed question for which there are no honest odds succeeds, with no `wait`, a status other
     than OK and a reason. Otherwise calls fail with:
       INVALID_ARGUMENT    a value out of range, or too large a batch
-      UNAUTHENTICATED     no valid MUNGE credential
+      UNAUTHENTICATED     no valid credential of MUNGE or auth/slurm
       PERMISSION_DENIED   a user that the caller may not ask for, or an operator's call
       NOT_FOUND           a job that does not exist, or that the caller may not see
       RESOURCE_EXHAUSTED  too many calls or streams, or too large a message
@@ -73,7 +73,7 @@ class ForecastsAsyncStub(ForecastsStub):
     A well-formed question for which there are no honest odds succeeds, with no `wait`, a status other
     than OK and a reason. Otherwise calls fail with:
       INVALID_ARGUMENT    a value out of range, or too large a batch
-      UNAUTHENTICATED     no valid MUNGE credential
+      UNAUTHENTICATED     no valid credential of MUNGE or auth/slurm
       PERMISSION_DENIED   a user that the caller may not ask for, or an operator's call
       NOT_FOUND           a job that does not exist, or that the caller may not see
       RESOURCE_EXHAUSTED  too many calls or streams, or too large a message
@@ -110,7 +110,7 @@ class ForecastsServicer(metaclass=_abc_1.ABCMeta):
     A well-formed question for which there are no honest odds succeeds, with no `wait`, a status other
     than OK and a reason. Otherwise calls fail with:
       INVALID_ARGUMENT    a value out of range, or too large a batch
-      UNAUTHENTICATED     no valid MUNGE credential
+      UNAUTHENTICATED     no valid credential of MUNGE or auth/slurm
       PERMISSION_DENIED   a user that the caller may not ask for, or an operator's call
       NOT_FOUND           a job that does not exist, or that the caller may not see
       RESOURCE_EXHAUSTED  too many calls or streams, or too large a message

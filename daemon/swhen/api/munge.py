@@ -1,4 +1,4 @@
-"""MUNGE credentials, through the libmunge that every node of a Slurm cluster has.
+"""MUNGE credentials, through libmunge.
 
 A credential proves the uid of whoever made it, and can be decoded only once.
 """
@@ -48,11 +48,11 @@ def decode(credential: str, socket: str | None = None) -> int:
 
 
 @cache
-def library() -> ctypes.CDLL:
+def _library() -> ctypes.CDLL:
     try:
         munge = ctypes.CDLL("libmunge.so.2")
     except OSError as error:
-        raise MungeError(f"swhen needs MUNGE to tell users apart over TCP: {error}") from error
+        raise MungeError(f"MUNGE is not installed: {error}") from error
     munge.munge_ctx_create.restype = ctypes.c_void_p
     munge.munge_ctx_strerror.restype = ctypes.c_char_p
     return munge
@@ -60,7 +60,7 @@ def library() -> ctypes.CDLL:
 
 @contextmanager
 def _context(socket: str | None) -> Iterator[tuple[ctypes.CDLL, ctypes.c_void_p]]:
-    munge = library()
+    munge = _library()
     context = ctypes.c_void_p(munge.munge_ctx_create())
     try:
         if socket:
@@ -75,4 +75,4 @@ def _complaint(munge: ctypes.CDLL, context: ctypes.c_void_p) -> str:
 
 
 def _free(pointer: ctypes.c_char_p | ctypes.c_void_p) -> None:
-    library().free(pointer)
+    _library().free(pointer)

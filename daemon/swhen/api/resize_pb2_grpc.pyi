@@ -38,7 +38,7 @@ class ResizesStub:
 
     Only the job's owner may call Check, Claim and Settle. Calls fail with:
       INVALID_ARGUMENT    a value out of range
-      UNAUTHENTICATED     no valid MUNGE credential
+      UNAUTHENTICATED     no valid credential of MUNGE or auth/slurm
       PERMISSION_DENIED   the job is another's, or the expander is not the one that was granted
       NOT_FOUND           a job that is not running, or that the caller may not see
       RESOURCE_EXHAUSTED  too many calls
@@ -71,7 +71,7 @@ class ResizesAsyncStub(ResizesStub):
 
     Only the job's owner may call Check, Claim and Settle. Calls fail with:
       INVALID_ARGUMENT    a value out of range
-      UNAUTHENTICATED     no valid MUNGE credential
+      UNAUTHENTICATED     no valid credential of MUNGE or auth/slurm
       PERMISSION_DENIED   the job is another's, or the expander is not the one that was granted
       NOT_FOUND           a job that is not running, or that the caller may not see
       RESOURCE_EXHAUSTED  too many calls
@@ -100,7 +100,7 @@ class ResizesServicer(metaclass=_abc_1.ABCMeta):
 
     Only the job's owner may call Check, Claim and Settle. Calls fail with:
       INVALID_ARGUMENT    a value out of range
-      UNAUTHENTICATED     no valid MUNGE credential
+      UNAUTHENTICATED     no valid credential of MUNGE or auth/slurm
       PERMISSION_DENIED   the job is another's, or the expander is not the one that was granted
       NOT_FOUND           a job that is not running, or that the caller may not see
       RESOURCE_EXHAUSTED  too many calls

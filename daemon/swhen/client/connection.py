@@ -54,14 +54,15 @@ class Update(NamedTuple):
 class Client:
     """`address` is a socket's path or `HOST:PORT`; by default $SWHEN_ADDRESS, or the usual socket.
 
-    Over TCP the caller is identified by `tls` if that is given, and otherwise by MUNGE.
+    Over TCP the caller is identified by `tls` if that is given, and otherwise as by Slurm:
+    through MUNGE or auth/slurm.
     """
 
     def __init__(self, address: str | None = None, timeout: float = 10, tls: Tls | None = None):
         address = address or os.environ.get("SWHEN_ADDRESS") or DEFAULT_SOCKET
         self.address = f"unix:{address}" if address.startswith(("/", ".")) else address
         self._timeout = timeout
-        self._needs_munge = not tls and not self.address.startswith("unix:")
+        self._needs_credential = not tls and not self.address.startswith("unix:")
         if tls:
             ca, chain, key = map(_read_pem, tls, ("certificate", "certificate", "private key"))
             credentials = grpc.ssl_channel_credentials(ca, key, chain)
@@ -69,7 +70,7 @@ class Client:
             self._other_causes = ", or one side does not trust the other's certificate"
         else:
             self._channel = grpc.insecure_channel(self.address, _OPTIONS)
-            self._other_causes = ", or that port needs TLS" if self._needs_munge else ""
+            self._other_causes = ", or that port needs TLS" if self._needs_credential else ""
         self._stub = ForecastsStub(self._channel)
         self._methods = vars(self._stub) | vars(ResizesStub(self._channel))
 
@@ -177,11 +178,11 @@ class Client:
             return self._methods[method](request, self._timeout, self._identity())
 
     def _identity(self) -> tuple[tuple[str, str], ...]:
-        if not self._needs_munge:
+        if not self._needs_credential:
             return ()
-        from swhen.api import munge
+        from swhen.api import credentials
 
-        return ((munge.METADATA_KEY, munge.encode(os.environ.get("SWHEN_MUNGE_SOCKET"))),)
+        return credentials.own_credentials()
 
     @contextmanager
     def _translating_errors(self) -> Iterator[None]:

@@ -27,7 +27,7 @@ def socket(context: CheckContext) -> CheckResult:
     status, path = context.status, Path(context.address.removeprefix("unix:"))
     if status is None:
         if not context.is_beside_daemon:
-            return failed(context.status_fault, "check api.users.listen on its host, and MUNGE")
+            return failed(context.status_fault, "check api.users.listen there, and munged or sackd")
         return failed(context.status_fault, f"systemctl restart swhend; {_LOG}")
     if fault := context.problem("sockets"):
         return failed(fault, f"systemctl restart swhend; {_LOG}")

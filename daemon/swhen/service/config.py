@@ -60,6 +60,7 @@ class _Section(BaseModel):
 class UsersConfig(_Section):
     listen: Annotated[str, AfterValidator(_tcp_address)] = ""
     munge_socket: str = ""
+    sack_socket: str = ""
 
 
 class BrokersConfig(_Section):

@@ -12,9 +12,9 @@ import grpc
 
 from swhen.api import forecast_pb2 as pb
 from swhen.api.convert import from_message, to_message
+from swhen.api.credentials import CredentialError
 from swhen.api.forecast_pb2_grpc import ForecastsServicer
 from swhen.api.limits import MAX_POINTS
-from swhen.api.munge import MungeError
 from swhen.jobs.advice import Outlooks
 from swhen.jobs.brokering import Criteria, Plan
 from swhen.jobs.errors import SwhenError
@@ -30,7 +30,7 @@ Context = grpc.ServicerContext
 Identify = Callable[[Context], Caller]
 
 _CODES = {
-    MungeError: grpc.StatusCode.UNAUTHENTICATED,
+    CredentialError: grpc.StatusCode.UNAUTHENTICATED,
     NotAllowedError: grpc.StatusCode.PERMISSION_DENIED,
     NotFoundError: grpc.StatusCode.NOT_FOUND,
     RateLimitError: grpc.StatusCode.RESOURCE_EXHAUSTED,

@@ -1,4 +1,4 @@
-"""The three listeners: local users by a Unix socket, remote users by MUNGE, brokers by mutual TLS.
+"""The three listeners: local users by a Unix socket, remote users by credentials, brokers by TLS.
 
 Each is a gRPC server of its own, so a call can be identified only by the method of its listener.
 """
@@ -14,7 +14,8 @@ from grpc_health.v1 import health, health_pb2_grpc
 from grpc_health.v1.health_pb2 import HealthCheckResponse
 from grpc_reflection.v1alpha import reflection
 
-from swhen.api import forecast_pb2, munge
+from swhen.api import forecast_pb2
+from swhen.api.credentials import CredentialChecker
 from swhen.api.forecast_pb2_grpc import add_ForecastsServicer_to_server
 from swhen.api.limits import MAX_MESSAGE_BYTES
 from swhen.jobs.errors import SwhenError
@@ -51,8 +52,8 @@ class GrpcServer:
         proxy = resources.enter_context(closing(PeerCredProxy(config.socket)))
         self._open(f"unix:{proxy.inner_socket}", self._by_kernel)
         if config.users.listen:
-            munge.library()
-            self._open(config.users.listen, self._by_munge, reflects=False)
+            self._checker = CredentialChecker(config.users.munge_socket, config.users.sack_socket)
+            self._open(config.users.listen, self._by_credential, reflects=False)
         if config.brokers.listen:
             self._open(config.brokers.listen, self._by_certificate, _mutual_tls(config.brokers))
         proxy.start()
@@ -94,11 +95,8 @@ class GrpcServer:
     def _by_kernel(self, context: Context) -> Caller:
         return self._user(PeerCredProxy.uid_of(context.peer()))
 
-    def _by_munge(self, context: Context) -> Caller:
-        credential = dict(context.invocation_metadata()).get(munge.METADATA_KEY)
-        if not isinstance(credential, str):
-            raise munge.MungeError(f"a call must carry a MUNGE credential as {munge.METADATA_KEY}")
-        return self._user(munge.decode(credential, self._config.users.munge_socket))
+    def _by_credential(self, context: Context) -> Caller:
+        return self._user(self._checker.uid_of(dict(context.invocation_metadata())))
 
     def _by_certificate(self, context: Context) -> Caller:
         names: Any = context.auth_context().get("x509_common_name", [b""])
