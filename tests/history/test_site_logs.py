@@ -120,6 +120,10 @@ def test_times_from_zero_get_a_note(load):
     assert "1970" not in load(table()).notes
 
 
+def test_a_thousands_sign_in_such_a_time_is_no_decimal_comma(refused):
+    assert "End must be a time like" in refused(table(";", Submit=0, Start=1, End="1,500"))
+
+
 @pytest.mark.parametrize("priority", [4321, {"set": True, "infinite": False, "number": 4321}])
 def test_the_controllers_json_keeps_the_priority(load, priority):
     record = {"job_id": 1, "job_state": ["PENDING"], "submit_time": T, "tres_req_str": "cpu=1"}

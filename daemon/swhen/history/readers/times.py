@@ -16,6 +16,7 @@ _NEVER = {f"{code}{point}" for code in (2**32 - 2, 2**32 - 1) for point in ("", 
 """In slurmdbd's table, as when a job was held to the last."""
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-][\d:]+)?", re.ASCII)
 _NUMBER = re.compile(r"(\d+)(?:[.,](\d+))?", re.ASCII)
+_THOUSANDS = re.compile(r"\d{1,3},\d{3}", re.ASCII)
 _CLOCK = re.compile(
     r"(?:T|[ ,_-]+)(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?(?: ?([AP])\.?M\b\.?)?"
     r" ?((?:UTC|GMT)?[+-]\d\d(?::?\d\d)?|[A-Z]{1,5}\b)?",
@@ -46,7 +47,7 @@ def parse_time(
         seconds = _seconds(_parse_iso(text), zone, not_before)
     elif text.lower() in _NO_TIME:
         return None
-    elif len(text) > 60:
+    elif len(text) > 60 or _THOUSANDS.fullmatch(text):
         raise ValueError(_RULE)
     elif number := _NUMBER.fullmatch(text):
         seconds = _parse_number(int(number[1]), int(number[2] or 0))
