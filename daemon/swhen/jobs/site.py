@@ -163,7 +163,8 @@ class Site:
         }
         if largest := fields["largest_request"]:
             nested["largest_request"] = JobLimits(*largest)
-        nested["config"] = SlurmConf(**_with_tuples(fields.get("config", {})))
+        config = _with_tuples(fields.get("config", {}))  # It may have settings that are gone.
+        nested["config"] = SlurmConf(**{n: v for n, v in config.items() if n in SlurmConf._fields})
         return cls(**fields | nested)
 
 
