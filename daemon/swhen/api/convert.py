@@ -9,6 +9,7 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
 from swhen.jobs.curve import WaitCurve
+from swhen.jobs.errors import SwhenError
 from swhen.jobs.to_json import to_json
 
 _Message = TypeVar("_Message", bound=Message)
@@ -19,6 +20,14 @@ _RANGES = {
     FieldDescriptor.CPPTYPE_UINT32: (0, 2**32 - 1),
     FieldDescriptor.CPPTYPE_UINT64: (0, 2**64 - 1),
 }
+
+
+def to_exact_message(value: object, kind: type[_Message]) -> _Message:
+    """For a question. Raises SwhenError for a value that its field cannot hold."""
+    try:
+        return kind(**to_json(value))
+    except (ValueError, TypeError) as error:
+        raise SwhenError(f"the question cannot be sent: {error}") from error
 
 
 def to_message(value: object, kind: type[_Message]) -> _Message:

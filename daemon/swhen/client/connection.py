@@ -13,7 +13,7 @@ import grpc
 from swhen import client
 from swhen.api import forecast_pb2 as pb
 from swhen.api import resize_pb2
-from swhen.api.convert import from_message, to_message
+from swhen.api.convert import from_message, to_exact_message
 from swhen.api.forecast_pb2_grpc import ForecastsStub
 from swhen.api.limits import DEFAULT_SOCKET
 from swhen.api.resize_pb2_grpc import ResizesStub
@@ -97,7 +97,7 @@ class Client:
         """An update now and after each poll. `jobs_of` is a user, or empty for the caller."""
         fields = _batch(submissions) | {"jobs": None if jobs_of is None else {"user": jobs_of}}
         with self._translating_errors():
-            request = to_message(fields, pb.WatchRequest)
+            request = to_exact_message(fields, pb.WatchRequest)
             stream = self._stub.Watch(request, metadata=self._identity())
             try:
                 for update in stream:
@@ -170,10 +170,7 @@ class Client:
         return from_message(self._call(method, request, fields), kind)
 
     def _call(self, method: str, kind: Any, fields: object) -> Any:
-        try:
-            request = to_message(fields, kind)
-        except (ValueError, TypeError) as error:
-            raise SwhenError(f"the question cannot be sent: {error}") from error
+        request = to_exact_message(fields, kind)
         with self._translating_errors():
             return self._methods[method](request, self._timeout, self._identity())
 
