@@ -2,12 +2,13 @@
 
 import getpass
 import os
+import random
 import time
 from dataclasses import replace
 
 import pytest
 
-from support import eventually
+from support import SAMPLES, eventually
 from swhen.jobs.job import Allocation, Request, State
 from swhen.jobs.site import Node
 
@@ -134,3 +135,68 @@ def test_one_job_s_text_does_not_change_how_another_is_read(slurm, source):
     odd = slurm.submit("--hold", "-J", os.fsdecode(b"\xff NumTasks=7 UserId=x(9)"), "-n2")
     jobs = {job.job_id: job for job in source.ask("jobs")}
     assert [jobs[each].submission.tasks for each in (plain, copy, odd)] == [3, None, 2]
+
+
+def test_any_name_is_read(slurm, source):
+    names = {os.fsdecode(b"caf\xe9"): "caf\\xe9", "None": "None", " fit ": "fit"}
+    ids = {slurm.submit("--hold", "-J", given): name for given, name in names.items()}
+    read = {job.job_id: job.request.name for job in source.ask("jobs") if job.job_id in ids}
+    assert read == ids
+
+
+def test_task_0_is_a_task(slurm, source):
+    job_id = slurm.submit("--array=0-99%2")
+    slurm.wait_for(f"{job_id}_1", "RUNNING")
+    tasks = sorted(source.jobs(job_id), key=lambda job: job.key)
+    assert [job.array_task for job in tasks if job.start] == [0, 1]
+    assert [job.waiting.tasks_at_once for job in tasks[2:]] == [2] * 98
+
+
+def test_a_waiting_task_that_was_changed_has_its_own_account(slurm, source):
+    job_id = slurm.submit("--array=1-3", "--begin=now+1hour", "-A", "chem")
+    slurm.run("scontrol", "update", f"jobid={job_id}_2", "account=physics")
+    accounts = {job.array_task: job.request.account for job in source.jobs(job_id)}
+    assert accounts == {1: "chem", 2: "physics", 3: "chem"}
+
+
+def test_the_sample_scripts(slurm, source):
+    scripts = [each for each in (SAMPLES / "scripts").iterdir() if "never" not in each.name]
+    for script in scripts:
+        slurm.run("sbatch", "--begin=now+1hour", "--output=/dev/null", script)
+    pending = [job for job in source.ask("jobs") if job.state is State.PENDING and job.submission]
+    assert sorted(job.request.name for job in pending) == sorted(each.name for each in scripts)
+
+
+CHOICES = [
+    ["-n1", "-n3", "-n6", "-N2", "-N1-2 -n4", "-c3", "-N2 --ntasks-per-node=2", "--exclusive"],
+    ["", "", "--mem=1536", "--mem-per-cpu=700", "--mem=0"],
+    ["", "-p main,short", "-p short", "-p gpu -G1", "-p gpu --gres=gpu:v100:2"],
+    ["-t5", "-t9:30", "-t10 --time-min=2"],
+    ["", "", "", "--hold", "--begin=now+1hour", "--nice=50", "-d singleton", "-d afterany:{}"],
+    ["", "", "", "--array=0-3", "--array=1-40:3%2", "--array=7", "--requeue"],
+    ["", "-J None", "-J a|b", "-J \udce9t\udce9", "-J été", "--comment=\udcff", "-D /tmp/\udcfe"],
+]
+CHANGES = [
+    *(f"scontrol {verb} {{}}" for verb in ("hold", "release", "suspend", "requeue", "requeuehold")),
+    *(f"scontrol update jobid={{}} {each}" for each in ("timelimit=3", "nice=7", "name=other")),
+    "scontrol update jobid={} minmemorynode=900",
+    "scancel {}",
+]
+
+
+def test_a_random_queue(slurm, source):
+    """Slurm refuses some of the jobs and changes, which is as good a queue as any."""
+    generator, ids = random.Random(os.environ.get("SWHEN_SEED", "0")), [slurm.submit()]
+    for _ in range(3):
+        for _ in range(12):
+            options = " ".join(map(generator.choice, CHOICES)).format(generator.choice(ids))
+            sbatch = ["sbatch", "--parsable", "-o", "/dev/null", "--wrap", "sleep 600"]
+            ids += map(int, slurm.run(*sbatch, *options.split(), check=False).stdout.split())
+        listing = ["squeue", "-hr", "-t", "all", "-j", ",".join(map(str, ids)), "-o", "%i"]
+        listed = slurm.run(*listing).stdout.split()
+        for each in generator.choices(sorted(listed), k=8):
+            slurm.run(*generator.choice(CHANGES).format(each).split(), check=False)
+        keys = [job.key for job in source.ask("jobs") if job.key.base_id in ids]
+        read = [f"{base}_{task}" if task >= 0 else str(base) for _, base, task in keys]
+        assert sorted(read) == sorted(slurm.run(*listing).stdout.split())
+    assert len(ids) > 20

@@ -67,7 +67,7 @@ def poller(slurm, monkeypatch):
 
 def test_nodes_have_what_jobs_can_get(source):
     nodes = {node.name: node for node in source.ask("site").named_nodes}
-    gres = {"gpu": 2, "gpu:3090": 2, "shard": 8, "lscratch": 800 * 2**30}
+    gres = {"gpu": 2, "gpu:3090": 2, "shard": 8, "lscratch:ssd": 800 * 2**30}
     assert {name: nodes["n1"].gres[name] for name in gres} == gres
     shape = nodes["n1"].cpus, nodes["n1"].threads_per_core, nodes["n1"].sockets, nodes["n1"].tmp_mb
     assert (shape, nodes["n1"].features) == ((16, 2, 2, 1000), ("fast", "ib"))

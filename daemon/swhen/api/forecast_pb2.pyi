@@ -1707,6 +1707,7 @@ class DaemonStatus(_message.Message):
     SLURM_CALLS_FIELD_NUMBER: _builtins.int
     USER_FIELD_NUMBER: _builtins.int
     LEFT_OUT_FIELD_NUMBER: _builtins.int
+    FALLBACK_POLLS_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     cluster: _builtins.str
     started: _builtins.int
@@ -1737,6 +1738,8 @@ class DaemonStatus(_message.Message):
     slurm_calls: _builtins.int
     user: _builtins.str
     """The daemon's own."""
+    fallback_polls: _builtins.int
+    """Polls in which pyslurm failed, and squeue stood in."""
     @_builtins.property
     def problems(self) -> _containers.RepeatedCompositeFieldContainer[Global___Problem]:
         """Empty if all is well."""
@@ -1770,10 +1773,11 @@ class DaemonStatus(_message.Message):
         slurm_calls: _builtins.int = ...,
         user: _builtins.str = ...,
         left_out: _abc.Iterable[Global___LeftOut] | None = ...,
+        fallback_polls: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_accounted_until", b"_accounted_until", "_history_jobs", b"_history_jobs", "_snapshot_age", b"_snapshot_age", "_trained", b"_trained", "_within_bound", b"_within_bound", "accounted_until", b"accounted_until", "history_jobs", b"history_jobs", "snapshot_age", b"snapshot_age", "trained", b"trained", "within_bound", b"within_bound"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_accounted_until", b"_accounted_until", "_history_jobs", b"_history_jobs", "_snapshot_age", b"_snapshot_age", "_trained", b"_trained", "_within_bound", b"_within_bound", "accounted_until", b"accounted_until", "cluster", b"cluster", "dispatch", b"dispatch", "engine", b"engine", "gives_odds", b"gives_odds", "history_bytes", b"history_bytes", "history_jobs", b"history_jobs", "is_training", b"is_training", "left_out", b"left_out", "model", b"model", "pending_jobs", b"pending_jobs", "plugin_calls", b"plugin_calls", "plugin_timeouts", b"plugin_timeouts", "problems", b"problems", "resizing", b"resizing", "running_jobs", b"running_jobs", "slurm_calls", b"slurm_calls", "snapshot_age", b"snapshot_age", "source", b"source", "started", b"started", "trained", b"trained", "user", b"user", "version", b"version", "within_bound", b"within_bound"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_accounted_until", b"_accounted_until", "_history_jobs", b"_history_jobs", "_snapshot_age", b"_snapshot_age", "_trained", b"_trained", "_within_bound", b"_within_bound", "accounted_until", b"accounted_until", "cluster", b"cluster", "dispatch", b"dispatch", "engine", b"engine", "fallback_polls", b"fallback_polls", "gives_odds", b"gives_odds", "history_bytes", b"history_bytes", "history_jobs", b"history_jobs", "is_training", b"is_training", "left_out", b"left_out", "model", b"model", "pending_jobs", b"pending_jobs", "plugin_calls", b"plugin_calls", "plugin_timeouts", b"plugin_timeouts", "problems", b"problems", "resizing", b"resizing", "running_jobs", b"running_jobs", "slurm_calls", b"slurm_calls", "snapshot_age", b"snapshot_age", "source", b"source", "started", b"started", "trained", b"trained", "user", b"user", "version", b"version", "within_bound", b"within_bound"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__accounted_until: _TypeAlias = _typing.Literal["accounted_until"]  # noqa: Y015
     _WhichOneofArgType__accounted_until: _TypeAlias = _typing.Literal["_accounted_until", b"_accounted_until"]  # noqa: Y015

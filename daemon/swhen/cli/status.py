@@ -48,6 +48,8 @@ def _lines(status: DaemonStatus, now: float) -> Iterator[tuple[str, str]]:
     else:
         jobs = f"{status.pending_jobs:,} pending and {status.running_jobs:,} running"
         how = _SOURCES.get(status.source, status.source)
+        if status.fallback_polls:
+            how += f"; squeue stood in for {status.fallback_polls:,} of its polls"
         yield "queue", f"{jobs}, read {ago(now - status.snapshot_age)} through {how}"
 
     history = f"{status.history_bytes / 1e6:,.1f} MB"

@@ -78,6 +78,8 @@ def pyslurm(context: CheckContext) -> CheckResult:
         return (failed if wanted == "pyslurm" else warning)(str(error), fix)
     if context.status and context.status.source == "commands":
         return warning("it fits this Slurm, but swhend does not use it", "systemctl restart swhend")
+    if context.status and (polls := context.status.fallback_polls):
+        return warning(f"squeue stood in for {polls:,} of its polls", "see why in swhend's log")
     return ok("it fits this Slurm")
 
 

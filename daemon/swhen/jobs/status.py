@@ -45,3 +45,4 @@ class DaemonStatus(NamedTuple):
     slurm_calls: int = 0
     user: str = ""
     left_out: tuple[LeftOut, ...] = ()
+    fallback_polls: int = 0

@@ -184,6 +184,7 @@ class Daemon:
                 self._tracker.update(
                     cluster=message.site.name,
                     source=message.source,
+                    fallback_polls=self._tracker.status().fallback_polls + message.fell_back,
                     pending_jobs=pending,
                     running_jobs=running,
                 )

@@ -133,6 +133,8 @@ class Exporter(Collector):
         for name, count in command.calls.copy().items():
             calls.add_metric([name], count)
         yield calls
+        meaning = "Polls in which pyslurm failed, and squeue stood in."
+        yield CounterMetricFamily("swhen_fallback_polls", meaning, status.fallback_polls)
         for field, (name, meaning) in _SCORES.items():
             scores = GaugeMetricFamily(f"swhen_{name}", meaning, labels=["horizon_seconds"])
             for horizon in accuracy.horizons if accuracy else ():

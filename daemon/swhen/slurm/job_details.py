@@ -17,7 +17,7 @@ _HEAD = re.compile(
 )
 _USER = re.compile(r" UserId=\S*\((\d+)\)", re.ASCII)
 _STATUS = re.compile(
-    r" (Priority|Nice|JobState|Reason|Dependency|Reboot|TimeLimit|TimeMin"
+    r" (Priority|Nice|Account|QOS|JobState|Reason|Dependency|Reboot|TimeLimit|TimeMin"
     r"|SubmitTime|EligibleTime|StartTime|Deadline)=(\S*)"
 )
 _OPTIONS_START = re.compile(r" ReqNodeList=")
@@ -41,6 +41,10 @@ class JobDetails(NamedTuple):
 
     def text(self, name: str) -> str:
         return "" if (text := self.status.get(name, "")) == "(null)" else text
+
+    def option(self, name: str) -> str:
+        """Empty if it is not shown."""
+        return self.options.partition(f" {name}=")[2].partition(" ")[0]
 
     def number(self, name: str) -> int | None:
         """None for zero, and for any word."""

@@ -15,6 +15,8 @@ class ClusterReader(ABC):
     """Reads jobs and the site. Each call asks slurmctld afresh, and may raise SlurmError."""
 
     name: str
+    fell_back = False
+    """Whether squeue had to stand in, the last time that the jobs were read."""
 
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout

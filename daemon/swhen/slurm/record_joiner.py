@@ -59,7 +59,9 @@ class RecordJoiner:
         return parts
 
     def _with_options(self, record: QueueRecord, details: JobDetails) -> QueueRecord:
-        record = record._replace(dependency=details.text("Dependency"))
+        # From 23.02 scontrol keeps the request of a job that has started, which squeue does not.
+        requested = details.option("ReqTRES") or record.requested
+        record = record._replace(dependency=details.text("Dependency"), requested=requested)
         try:
             submission = self._submission(record, details)
         except (ValueError, KeyError) as error:
@@ -101,7 +103,12 @@ def _as_task(array: QueueRecord, task: JobDetails, throttle: str) -> QueueRecord
     return array._replace(
         job_id=task.job_id,
         tasks=task.tasks + throttle,
-        request=array.request._replace(time_limit=task.duration("TimeLimit")),
+        request=array.request._replace(
+            time_limit=task.duration("TimeLimit"),
+            account=task.text("Account"),
+            qos=task.text("QOS"),
+        ),
+        reservation=task.option("Reservation"),
         submit=task.number("SubmitTime") or array.submit,
         eligible=task.number("EligibleTime"),
         start=task.number("StartTime"),

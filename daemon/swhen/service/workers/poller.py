@@ -47,6 +47,8 @@ class Poll:
     """None if they have not changed, or were not read."""
     described: int = 0
     """Every change to a partition before this second is in `site`."""
+    fell_back: bool = False
+    """Whether pyslurm failed, and squeue stood in."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,7 @@ class Poller:
             self._compare(moment, seen, source.name),
             details=details,
             described=self._described_from,
+            fell_back=source.fell_back,
         )
         if poll.is_first or self._limits != self._sent_limits:
             poll = replace(poll, limits=self._limits)
@@ -164,7 +167,7 @@ def _without_drift(job: Job) -> Job:
 def open_source(config: SlurmConfig) -> ClusterReader:
     if config.source != "commands":
         try:
-            source = PyslurmReader(config.timeout_seconds)
+            source = PyslurmReader(config.timeout_seconds, falls_back=config.source == "auto")
         except SlurmError as error:
             if config.source == "pyslurm":
                 raise
