@@ -8,6 +8,7 @@ import numpy as np
 
 from swhen.advice import options
 from swhen.jobs.advice import Outlook
+from swhen.jobs.array_tasks import count_tasks
 from swhen.jobs.curve import WaitCurve
 from swhen.jobs.forecast import Forecast, NoStartError, Status, expected_run_time
 from swhen.jobs.job import Job, State
@@ -62,8 +63,8 @@ class JobExplainer:
             start_bound=None if starts else outlook.start_bound,
             finish=finish,
             finish_bound=finish_bound,
-            tasks=len(tasks),
-            tasks_pending=len(pending),
+            tasks=count_tasks(tasks),
+            tasks_pending=count_tasks(pending),
         )
 
     def _past(self, job: Job) -> Outlook:

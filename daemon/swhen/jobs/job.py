@@ -116,6 +116,8 @@ class Job(NamedTuple):
     """Its options as they now stand, where its source tells more than the request's totals."""
     is_completing: bool = False
     """Whether its work is over, and its nodes are about to be free."""
+    later_tasks: tuple[int, ...] = ()
+    """Of a large array, the further tasks that it stands for. See `array_tasks`."""
 
     @property
     def key(self) -> JobKey:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
+from swhen.jobs.array_tasks import later_task
 from swhen.jobs.job import Job, State
 
 
@@ -12,9 +13,12 @@ class JobIndex:
         self.jobs = list(jobs)
 
     def find(self, job_id: int, task: int | None = None) -> list[Job]:
-        """A job, or all the tasks of an array. A task is also found by its own raw id."""
+        """A job, or the followed tasks of an array. A task is also found by its own raw id."""
         jobs = self._by_id.get(job_id, [])
-        return jobs if task is None else [job for job in jobs if job.array_task == task]
+        if task is None:
+            return jobs
+        later = [later_task(job, task) for job in jobs if task in job.later_tasks]
+        return later or [job._replace(later_tasks=()) for job in jobs if job.array_task == task]
 
     def pending_ids(self, user: str) -> list[int]:
         """Oldest first, with one for a whole array."""

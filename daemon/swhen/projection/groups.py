@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 
+from swhen.jobs.array_tasks import AllTasks
 from swhen.jobs.arrays import parse_tasks
 from swhen.jobs.dependencies import Condition, Dependencies, parse_dependencies
 from swhen.jobs.job import Job, State
@@ -39,8 +40,9 @@ def pending_groups(jobs: Iterable[Job]) -> list[Group]:
     groups: list[Group] = []
     for tasks in records.values():
         tasks.sort(key=lambda job: job.array_task or 0)
-        is_split = tasks[0].key.base_id in followed_by_task and len(tasks) <= _MAX_SPLIT
-        groups += [[task] for task in tasks] if is_split else [tasks]
+        group = AllTasks(tasks) if tasks[-1].later_tasks else tasks
+        is_split = tasks[0].key.base_id in followed_by_task and len(group) <= _MAX_SPLIT
+        groups += [[task] for task in group] if is_split else [group]
     return groups
 
 

@@ -1,6 +1,5 @@
 """When each pending job starts in the roll-outs of one poll, and when one more would."""
 
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from swhen.jobs.array_tasks import place_among
 from swhen.jobs.constraints import has_counts
 from swhen.jobs.forecast import NoStartError, Status
 from swhen.jobs.job import Job, JobKey, Request
@@ -75,8 +75,7 @@ class Projection:
     def task_of(self, job: Job) -> tuple[int, int]:
         """The group of a pending or running job of this poll, and its number as a task."""
         number = self._groups[job.key] if job.key in self._groups else self._groups[job.job_id]
-        tasks = self.model.groups[number]
-        place = bisect_left(tasks, job.array_task or 0, key=lambda task: task.array_task or 0)
+        place = place_among(self.model.groups[number], job)
         return number, self.model.problem.jobs[number].first_task + place
 
     def of_job(self, job: Job) -> Prospect:
@@ -130,7 +129,11 @@ class Projection:
 
     def last_end(self, jobs: Iterable[Job]) -> Floats:
         """Of unfinished jobs of this poll, in each roll-out."""
-        ends: Floats = self.futures.ends[:, [self.task_of(job)[1] for job in jobs]].max(axis=1)
+        is_asked = np.zeros(self.futures.ends.shape[1], bool)
+        for job in jobs:
+            task = self.task_of(job)[1]
+            is_asked[task : task + 1 + len(job.later_tasks)] = True
+        ends: Floats = self.futures.ends[:, is_asked].max(axis=1)
         return ends
 
     def overtaking_of(self, job: Job, wait: float) -> float:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from swhen.jobs.array_tasks import followed_tasks
 from swhen.jobs.arrays import parse_tasks, parse_throttle
 from swhen.jobs.job import Allocation, Job, PendingInfo, Request, State
 from swhen.jobs.resizing import expanded_job
@@ -98,7 +99,7 @@ def jobs_of(record: QueueRecord) -> list[Job]:
         job = job._replace(waiting=PendingInfo(*said, *marks, record.het_job_id))
     if not record.tasks:
         return [job]
-    return [job._replace(array_id=record.array_id, array_task=n) for n in parse_tasks(record.tasks)]
+    return followed_tasks(job._replace(array_id=record.array_id), parse_tasks(record.tasks))
 
 
 def _amounts(tres: str) -> Request:

@@ -22,7 +22,7 @@ class ClusterReader(ABC):
         self._timeout = timeout
 
     def jobs(self, site: Site | None = None) -> list[Job]:
-        """All that slurmctld holds, the lately finished too; one for each task of an array.
+        """All that slurmctld holds, the lately finished too; one for each followed task.
 
         With the site, their submissions leave out what came from a partition's defaults.
         """
