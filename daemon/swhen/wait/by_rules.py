@@ -27,7 +27,7 @@ _NO_HISTORY = "with no history to learn from yet, these odds rest on the queue a
 
 
 class RuleForecaster(NamedTuple):
-    """For one moment. It reads the forecaster's state, so it is not for several threads at once."""
+    """For one moment."""
 
     forecaster: Forecaster
     projection: Projection
@@ -74,7 +74,7 @@ class RuleForecaster(NamedTuple):
         needs_history = not is_rough and (is_soon or prospect.unmodelled)
         if model and (self.forecaster.models.correction or needs_history):
             entry = self._pending.get(job.key) or QueuedJob(request, self.now)
-            features = np.array([self.forecaster.state.features_of(entry, self.now)])
+            features = np.array([self.forecaster.features_of(entry, self.now)])
         caveat = "" if model else _NO_HISTORY
         if prospect.unmodelled:
             left_out = ", ".join(prospect.unmodelled)

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -77,7 +78,7 @@ class Models:
 
 
 class Forecaster:
-    """Models, and the state that they read. Not for several threads at once."""
+    """Models, and the state that they read. Many threads may ask, but not while it changes."""
 
     def __init__(self, store: Store, model: str, site: Site) -> None:
         self.state = QueueState(site, MODELS[model].extractors)
@@ -88,6 +89,8 @@ class Forecaster:
         self.submissions: deque[tuple[int, Request]] = deque(maxlen=_MAX_SUBMISSIONS)
         """The latest jobs to queue, and when."""
         self.limits = AccountingLimits()
+        self.locked: Callable[[], AbstractContextManager[None]] = nullcontext
+        """Entered for each look at the state. Whoever changes that meanwhile sets its lock here."""
         self.use(Models.load(store, model))
 
     @classmethod
@@ -150,7 +153,9 @@ class Forecaster:
             return verdict
         is_exclusive = submission.is_exclusive
         needs = [with_whole_nodes(each, site) for each in verdict] if is_exclusive else verdict
-        best = self._best_of(verdict, [self.state.features(each, now) for each in needs], now)
+        best = self._best_of(
+            verdict, [self.features_of(QueuedJob(each, now), now) for each in needs], now
+        )
         return replace(best, caveat=words) if (words := caveat(submission, site)) else best
 
     def forecast_pending(self, job: Job, now: int) -> Forecast:
@@ -162,7 +167,8 @@ class Forecaster:
         model, request = self.models.wait, verdict[0]
         assert model is not None
         entry = self.state.pending.get(job.key) or QueuedJob(job.request, now)
-        wait = remaining_wait(model, self.state, entry, now)
+        with self.locked():
+            wait = remaining_wait(model, self.state, entry, now)
         return Forecast(Status.OK, now, "", request, wait, self.run_time(request, now), model.name)
 
     def runnable(self, submission: Submission, now: int) -> list[Request]:
@@ -179,8 +185,13 @@ class Forecaster:
     def user_history(self) -> UserHistory:
         return self._run_times.history
 
+    def features_of(self, entry: QueuedJob, now: int) -> list[float]:
+        with self.locked():
+            return self.state.features_of(entry, now)
+
     def run_time(self, request: Request, now: int) -> RunTime | None:
-        return self._run_times.predict(request._replace(partition=request.partitions[0]), now)
+        with self.locked():
+            return self._run_times.predict(request._replace(partition=request.partitions[0]), now)
 
     def preemption_risk(self, partition: str, qos: str = "") -> float | None:
         """The share of its recent jobs that were preempted; None where none can be."""

@@ -11,6 +11,8 @@ from swhen.jobs.errors import SwhenError
 
 EVERYONE = "*"
 _BURST_SECONDS = 10
+_WORK_OF_A_FORECAST = 0.001
+"""Seconds of processor time."""
 _SLOW_CALLS_EACH, MAX_SLOW_CALLS = 4, 32
 
 
@@ -48,12 +50,17 @@ class Caller(NamedTuple):
 
 
 class RateLimiter:
-    """Each caller may have so many forecasts a second, and save up ten seconds' worth."""
+    """Each caller may have so many forecasts a second, and save up ten seconds' worth.
+
+    They are counted twice, and either count can reach the limit: as they are asked for, and by the
+    processor time that the answers turn out to take.
+    """
 
     def __init__(self, rate: float) -> None:
         self._rate = rate
         self._lock = threading.Lock()
         self._paid_until: dict[str, float] = {}
+        self._work_paid_until: dict[str, float] = {}
         self._slow: Counter[str] = Counter()
 
     def charge(self, caller: Caller, forecasts: int = 1) -> None:
@@ -61,10 +68,19 @@ class RateLimiter:
         with self._lock:
             now = time.monotonic()
             paid_until = max(self._paid_until.get(caller.name, now), now)
-            if paid_until > now + _BURST_SECONDS:
+            if max(paid_until, self._work_paid_until.get(caller.name, 0)) > now + _BURST_SECONDS:
                 reason = f"{caller.name} is over the limit of {self._rate:g} forecasts a second"
+                if paid_until <= now + _BURST_SECONDS:
+                    reason += f": each {_WORK_OF_A_FORECAST * 1000:g} ms of work counts as one"
                 raise RateLimitError(reason)
             self._paid_until[caller.name] = paid_until + forecasts / self._rate
+
+    def charge_work(self, caller: Caller, seconds: float) -> None:
+        """For work that is done, so it refuses nothing."""
+        with self._lock:
+            owed = seconds / _WORK_OF_A_FORECAST / self._rate
+            paid_until = max(self._work_paid_until.get(caller.name, 0), time.monotonic())
+            self._work_paid_until[caller.name] = paid_until + owed
 
     @contextmanager
     def slow_call(self, caller: Caller) -> Iterator[None]:

@@ -5,7 +5,6 @@
 import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import grpc
@@ -49,18 +48,15 @@ class ForecastsService(ForecastsServicer):
         self._handlers, self._identify = handlers, identify
 
     def Forecast(self, request: pb.ForecastRequest, context: Context) -> pb.ForecastResponse:
-        with timing("Forecast"), calling(self._identify, context) as caller:
+        with self._in_turn("Forecast", context) as caller:
             return _response(self._handlers.forecast(caller, _submission(request)), request)
 
-    # Forecasts take turns at the queue's lock anyway, and one thread does that faster than many.
-    Forecast.experimental_thread_pool = ThreadPoolExecutor(1)  # type: ignore[attr-defined]
-
     def ForecastBatch(self, request: pb.BatchRequest, context: Context) -> pb.BatchResponse:
-        with timing("ForecastBatch"), calling(self._identify, context) as caller:
+        with self._in_turn("ForecastBatch", context) as caller:
             return pb.BatchResponse(responses=self._batch(caller, request.requests))
 
     def ListJobs(self, request: pb.JobsRequest, context: Context) -> pb.Outlooks:
-        with timing("ListJobs"), calling(self._identify, context) as caller:
+        with self._in_turn("ListJobs", context) as caller:
             return to_message(self._jobs(caller, request), pb.Outlooks)
 
     def Watch(self, request: pb.WatchRequest, context: Context) -> Iterator[pb.WatchResponse]:
@@ -71,24 +67,25 @@ class ForecastsService(ForecastsServicer):
         ):
             while context.is_active():
                 polled = queue.listed
-                update = pb.WatchResponse(responses=self._batch(caller, request.requests))
-                if request.HasField("jobs"):
-                    update.jobs.CopyFrom(
-                        to_message(self._watched(caller, request.jobs), pb.Outlooks)
-                    )
+                with self._handlers.turns.taken(caller):
+                    update = pb.WatchResponse(responses=self._batch(caller, request.requests))
+                    if request.HasField("jobs"):
+                        update.jobs.CopyFrom(
+                            to_message(self._watched(caller, request.jobs), pb.Outlooks)
+                        )
                 yield update
                 for _ in range(_HEARTBEAT_SECONDS):
                     if not context.is_active() or queue.wait_for_poll(polled, timeout=1):
                         break
 
     def Advise(self, request: pb.Submission, context: Context) -> pb.Advice:
-        with timing("Advise"), calling(self._identify, context) as caller:
+        with self._in_turn("Advise", context) as caller:
             return to_message(
                 self._handlers.advise(caller, from_message(request, Submission)), pb.Advice
             )
 
     def SelectQueue(self, request: pb.SelectQueueRequest, context: Context) -> pb.Selection:
-        with timing("SelectQueue"), calling(self._identify, context) as caller:
+        with self._in_turn("SelectQueue", context) as caller:
             selection = self._handlers.select_queue(
                 caller,
                 [from_message(each, Submission) for each in request.submissions],
@@ -98,7 +95,7 @@ class ForecastsService(ForecastsServicer):
             return to_message(selection, pb.Selection)
 
     def SelectPlan(self, request: pb.SelectPlanRequest, context: Context) -> pb.PlanRanking:
-        with timing("SelectPlan"), calling(self._identify, context) as caller:
+        with self._in_turn("SelectPlan", context) as caller:
             plans = [from_message(plan, Plan) for plan in request.plans]
             ranking = self._handlers.select_plan(
                 caller, plans, from_message(request.criteria, Criteria)
@@ -106,12 +103,12 @@ class ForecastsService(ForecastsServicer):
             return to_message(ranking, pb.PlanRanking)
 
     def GetAccuracy(self, request: pb.AccuracyRequest, context: Context) -> pb.Accuracy:
-        with timing("GetAccuracy"), calling(self._identify, context) as caller:
+        with self._in_turn("GetAccuracy", context) as caller:
             days = request.days if request.HasField("days") else _DEFAULT_DAYS
             return to_message(self._handlers.accuracy(caller, days), pb.Accuracy)
 
     def GetDispatch(self, request: pb.DispatchRequest, context: Context) -> pb.DispatchReport:
-        with timing("GetDispatch"), calling(self._identify, context) as caller:
+        with self._in_turn("GetDispatch", context) as caller:
             return to_message(self._handlers.dispatch(caller), pb.DispatchReport)
 
     def GetStatus(self, request: pb.StatusRequest, context: Context) -> pb.DaemonStatus:
@@ -123,11 +120,21 @@ class ForecastsService(ForecastsServicer):
             self._handlers.retrain(caller)
             return pb.RetrainResponse()
 
+    @contextmanager
+    def _in_turn(self, method: str, context: Context) -> Iterator[Caller]:
+        with (
+            timing(method),
+            calling(self._identify, context) as caller,
+            self._handlers.turns.taken(caller),
+        ):
+            yield caller
+
     def _batch(
         self, caller: Caller, requests: Sequence[pb.ForecastRequest]
     ) -> list[pb.ForecastResponse]:
-        forecasts = self._handlers.forecasts(caller, [_submission(request) for request in requests])
-        return list(map(_response, forecasts, requests))
+        in_steps = self._handlers.turns.in_steps
+        forecasts = self._handlers.forecasts(caller, list(map(_submission, in_steps(requests))))
+        return list(map(_response, in_steps(forecasts), requests))
 
     def _jobs(self, caller: Caller, request: pb.JobsRequest) -> Outlooks:
         if not request.HasField("job_id"):

@@ -33,6 +33,7 @@ from swhen.jobs.submission import (
 from swhen.jobs.submission_bounds import check_bounds
 from swhen.service.api import auth
 from swhen.service.api.auth import Caller, RateLimiter
+from swhen.service.api.turns import Turns
 from swhen.service.dispatching.service import DispatchService
 from swhen.service.queue.cache import QueueCache, QueueSnapshot, QueueUnavailableError
 from swhen.service.status import StatusTracker
@@ -54,28 +55,36 @@ class RequestHandlers:
     ) -> None:
         self.queue = queue
         self.rate_limiter = RateLimiter(forecasts_a_second)
+        self.turns = Turns(self.rate_limiter)
+        self._reading_accuracy = threading.Lock()
         self.retraining_wanted = threading.Event()
         self._dispatch, self._tracker, self._db = dispatch, tracker, db
 
     def forecast(self, caller: Caller, submission: Submission) -> Forecast:
         self.rate_limiter.charge(caller)
-        self.queue.catch_up()
+        self._wait_for_submissions()
         return self.queue.forecast(_checked(caller, submission), partial(self._may_see, caller))
 
     def forecasts(self, caller: Caller, submissions: Sequence[Submission]) -> list[Forecast]:
         if len(submissions) > MAX_BATCH:
             raise SwhenError(f"a call may ask for {MAX_BATCH} forecasts, not {len(submissions):,}")
         self.rate_limiter.charge(caller, len(submissions))
-        checked = [_checked(caller, submission) for submission in submissions]
-        self.queue.catch_up()
+        checked = [_checked(caller, submission) for submission in self.turns.in_steps(submissions)]
+        self._wait_for_submissions()
         may_see = cache(partial(self._may_see, caller))
-        return [self.queue.forecast(submission, may_see) for submission in checked]
+        return [self.queue.forecast(each, may_see) for each in self.turns.in_steps(checked)]
 
     def advise(self, caller: Caller, submission: Submission) -> Advice:
         self.rate_limiter.charge(caller, _ADVICE_COST)
         submission = _checked(caller, submission)
+
+        def ask(option: Submission) -> Forecast:
+            self.turns.step()
+            return snapshot.forecast(option)
+
         try:
-            return options.advise(submission, self.queue.snapshot().forecaster, self.queue.forecast)
+            snapshot = self.queue.snapshot()
+            return options.advise(submission, snapshot.forecaster, ask)
         except QueueUnavailableError as error:
             return Advice((), error.forecast)
 
@@ -87,7 +96,7 @@ class RequestHandlers:
         self.rate_limiter.charge(caller, min(len(ids), MAX_BATCH) + 1)
         outlooks = tuple(
             self._outlook(caller, snapshot, snapshot.listed_jobs.find(each))
-            for each in ids[:MAX_BATCH]
+            for each in self.turns.in_steps(ids[:MAX_BATCH])
         )
         note = "" if is_current else "jobs submitted in the last moments are not shown yet"
         return Outlooks(outlooks, len(ids) - len(outlooks), note, snapshot.age)
@@ -137,7 +146,7 @@ class RequestHandlers:
         if not 0 < days < math.inf:
             raise SwhenError(f"days must be above 0, not {days}")
         self.rate_limiter.charge(caller, _ACCURACY_COST)
-        with open_store(self._db) as store:
+        with self.turns.given_up(), self._reading_accuracy, open_store(self._db) as store:
             return live_accuracy(store, days)
 
     def dispatch(self, caller: Caller) -> DispatchReport:
@@ -157,23 +166,30 @@ class RequestHandlers:
         self.retraining_wanted.set()
 
     def _outlook(
-        self, caller: Caller, listed: QueueSnapshot, tasks: Sequence[Job], with_tip: bool = False
+        self, caller: Caller, snapshot: QueueSnapshot, tasks: Sequence[Job], with_tip: bool = False
     ) -> Outlook:
-        """`listed` is where the tasks were found. A later poll may have come since."""
         may_see = cache(partial(self._may_see, caller))
-        with self.queue.locked() as latest:
-            explainer = JobExplainer(latest.forecaster, listed.projection, latest.now, may_see)
-            outlook = explainer.outlook(tasks, with_tip)
-        return replace(outlook, forecast=replace(outlook.forecast, snapshot_age=listed.age))
+        explainer = JobExplainer(snapshot.forecaster, snapshot.projection, snapshot.now, may_see)
+        outlook = explainer.outlook(tasks, with_tip)
+        return replace(outlook, forecast=replace(outlook.forecast, snapshot_age=snapshot.age))
 
     def _may_see(self, caller: Caller, user: str) -> bool:
         """Users see what squeue would show them. Brokers see only their own users' jobs."""
         is_private = self.queue.snapshot().site.has_private_jobs
         return caller.acts_for(user) or not (is_private or caller.is_broker)
 
+    def _wait_for_submissions(self) -> None:
+        if self.queue.is_about_to_catch_up():
+            with self.turns.given_up():
+                self.queue.catch_up()
+
     def _catch_up(self, caller: Caller, moment: float) -> bool:
         if self.queue.listed <= moment:
-            with contextlib.suppress(auth.RateLimitError), self.rate_limiter.slow_call(caller):
+            with (
+                contextlib.suppress(auth.RateLimitError),
+                self.rate_limiter.slow_call(caller),
+                self.turns.given_up(),
+            ):
                 self.queue.wait_for_poll(moment, _PATIENCE)
         return self.queue.listed > moment
 

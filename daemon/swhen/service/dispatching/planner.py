@@ -117,8 +117,7 @@ class DispatchPlanner:
         if old and (old.request, old.queued_at) == (job.request, job.queued_at):
             tracked.job = job
             return tracked
-        with self._queue.locked_yielding():
-            snapshot = self._queue.snapshot()
+        with self._queue.locked() as snapshot:
             decision, tracked.job, tracked.request = tracked.decision, job, job.request
             if old or decision is None or not set(decision.partitions) <= set(names):
                 self._place(tracked, names, [], snapshot)

@@ -5,13 +5,15 @@ slurmctld holds its locks while the plugin waits, so nothing here may call Slurm
 
 import contextlib
 import logging
+import math
 import pwd
 import socket
 import time
-from functools import partial
 from pathlib import Path
 
 from swhen.advice.options import tip
+from swhen.jobs.forecast import Forecast, Status
+from swhen.jobs.submission import Submission
 from swhen.jobs.wording import sentences
 from swhen.service.config import PluginConfig
 from swhen.service.dispatching.service import DispatchService
@@ -72,15 +74,19 @@ class PluginServer:
 
     def _note(self, call: PluginRequest) -> list[str]:
         submission = call.submission
+        half_time = (call.sent + (call.deadline or math.inf)) / 2
+
+        def ask(option: Submission) -> Forecast:
+            """A note without a tip is better than one that comes too late."""
+            if time.time() > half_time:
+                return Forecast(Status.STALE, snapshot.now)
+            return snapshot.forecast(option, is_rough=True)
+
         try:
-            with self._queue.locked() as snapshot:
+            with self._queue.locked_first():
+                snapshot = self._queue.snapshot()
                 forecast = snapshot.forecast(submission)
-                advice = tip(
-                    submission,
-                    forecast,
-                    snapshot.forecaster,
-                    partial(snapshot.forecast, is_rough=True),
-                )
+                advice = tip(submission, forecast, snapshot.forecaster, ask)
         except QueueUnavailableError as error:
             forecast, advice = error.forecast, ""
         malleable = self._resizing.note(call) if call.opts_in else ""
@@ -101,9 +107,10 @@ class PluginServer:
         if call.kind == "test":
             return [] if is_too_late else self._note(call)
         if call.kind == "submit":
-            choice = "" if is_too_late else self._choose(call, narrows)
-            submission = call.submission._replace(partition=choice or call.submission.partition)
-            self._queue.notice(submission, call.tasks, call.sent)
+            with self._queue.locked_first():
+                choice = "" if is_too_late else self._choose(call, narrows)
+                submission = call.submission._replace(partition=choice or call.submission.partition)
+                self._queue.notice(submission, call.tasks, call.sent)
             return [choice]
         self._resizing.notice(call)
         return [] if call.kind == "resize" else [self._resizing.objection(call) or protocol.GRANTED]

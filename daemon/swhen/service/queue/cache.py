@@ -1,10 +1,16 @@
-"""What the daemon knows of the cluster: changed by one thread, and looked at by many."""
+"""What the daemon knows of the cluster: changed by one thread, and looked at by many.
 
+A question reads a snapshot, which does not change. Only the forecaster's state does, so a question
+takes the lock for each look at that, and for nothing else. The plugin gets the lock before anyone,
+and keeps it for its whole answer, so that others stop at their next look and leave it the GIL.
+"""
+
+import math
 import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,10 +23,12 @@ from swhen.jobs.site import Site
 from swhen.jobs.submission import Submission
 from swhen.projection.causes import MaySee
 from swhen.projection.projection import Projection
+from swhen.service.priority_lock import PriorityLock
 from swhen.wait.by_rules import RuleForecaster
 from swhen.wait.forecaster import Forecaster, Models
 
-_TURN_SECONDS = 0.002
+_PATIENCE = 0.001
+"""For how many seconds a long change keeps a question waiting."""
 
 
 class QueueSnapshot(NamedTuple):
@@ -62,9 +70,8 @@ class QueueUnavailableError(SwhenError):
 
 class QueueCache(ABC):
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self.lock = PriorityLock()
         self._news = threading.Condition()
-        self._last_pause = 0.0
         self.polled = 0
         """Every job submitted before this second is in the job index, unless it is long over."""
         self.listed = 0
@@ -73,23 +80,16 @@ class QueueCache(ABC):
     @contextmanager
     def locked(self) -> Iterator[QueueSnapshot]:
         """Nothing changes inside, and the plugin waits: stay no longer than a few forecasts."""
-        with self._lock:
+        with self._locked():
             yield self.snapshot()
 
-    @contextmanager
-    def locked_yielding(self) -> Iterator[None]:
-        """The lock, for one step of a long piece of work by the main thread. Python's locks are
-        not fair, so now and then this steps aside to let answers in."""
-        if time.monotonic() - self._last_pause > _TURN_SECONDS:
-            time.sleep(_TURN_SECONDS / 4)
-            self._last_pause = time.monotonic()
-        with self._lock:
-            yield
+    def locked_first(self) -> AbstractContextManager[None]:
+        """The lock, for the plugin."""
+        return self.lock.held(-math.inf)
 
     def forecast(self, submission: Submission, may_see: MaySee | None = None) -> Forecast:
         try:
-            with self._lock:
-                return self.snapshot().forecast(submission, may_see=may_see)
+            return self.snapshot().forecast(submission, may_see=may_see)
         except QueueUnavailableError as error:
             return error.forecast
 
@@ -103,7 +103,7 @@ class QueueCache(ABC):
 
     @abstractmethod
     def snapshot(self) -> QueueSnapshot:
-        """Raises QueueUnavailableError. Its forecaster may be used only under `locked`."""
+        """Raises QueueUnavailableError."""
 
     @abstractmethod
     def age(self) -> float | None:
@@ -113,8 +113,19 @@ class QueueCache(ABC):
     def adopt_models(self, models: Models, store: Store) -> None:
         """Swap them in between two answers. An old one stays if it has no successor."""
 
+    def is_about_to_catch_up(self) -> bool:
+        """Whether a moment's wait would let the latest submissions count in a forecast."""
+        return False
+
     def catch_up(self) -> None:  # noqa: B027 - optional
-        """Waits a moment, if that lets the latest submissions count in a forecast."""
+        """Waits for that."""
+
+    def _locked(self) -> AbstractContextManager[None]:
+        return self.lock.held(time.monotonic())
+
+    def _give_way(self) -> None:
+        """Under the lock, between two steps of a long change."""
+        self.lock.give_way(time.monotonic() - _PATIENCE)
 
     def _announce(self, listed: int) -> None:
         with self._news:

@@ -17,7 +17,7 @@ from swhen.wait.by_rules import RuleForecaster
 from swhen.wait.correction import RULE_ODDS
 from swhen.wait.forecaster import Forecaster
 
-_MOST_JOBS, _MOST_EVENTS = 50, 500_000
+MOST_JOBS, _MOST_EVENTS = 50, 500_000
 """Of a larger burst, only the first jobs are scored."""
 
 
@@ -45,7 +45,7 @@ def by_rules(
 ) -> Iterator[tuple[Snapshot, WaitCurve]]:
     """From the roll-outs of the poll before, so with no hindsight. Snapshots gain their odds."""
     timelines = before.futures.timelines
-    most = min(_MOST_JOBS, _MOST_EVENTS // (1 + sum(len(each.events[2]) for each in timelines)))
+    most = min(MOST_JOBS, _MOST_EVENTS // (1 + sum(len(each.events[2]) for each in timelines)))
     for snapshot in snapshots[:most]:
         with _leaving_out(snapshot.key), suppress(NoStartError, KeyError):
             job = jobs[snapshot.key]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from swhen.features.extractor import REPLAY_WINDOW
 from swhen.history.snapshot_table import Snapshot
 from swhen.history.store import Store
+from swhen.jobs.array_tasks import count_tasks
 from swhen.jobs.associations import AccountingLimits
 from swhen.jobs.events import Change, Event, timeline
 from swhen.jobs.forecast import Forecast, Status
@@ -84,6 +85,9 @@ class PolledQueue(QueueCache):
     def last_poll(self) -> LastPoll:
         return LastPoll(self.polled, self._job_index.jobs, self._site, self._limits)
 
+    def is_about_to_catch_up(self) -> bool:
+        return self.projector.is_about_to_catch_up()
+
     def catch_up(self) -> None:
         self.projector.catch_up()
 
@@ -92,8 +96,9 @@ class PolledQueue(QueueCache):
 
     def counts(self) -> tuple[int, int]:
         """The jobs that are pending, and those that run."""
-        states = Counter(job.state for job in self._job_index.jobs)
-        return states[State.PENDING], states[State.RUNNING]
+        jobs = self._job_index.jobs
+        pending = count_tasks(job for job in jobs if job.state is State.PENDING)
+        return pending, sum(job.state is State.RUNNING for job in jobs)
 
     def last_submission_of(self, user: str) -> float:
         return self._submitted.get(user, 0)
@@ -110,7 +115,7 @@ class PolledQueue(QueueCache):
     def notice(self, submission: Submission, tasks: int, sent: float) -> None:
         """Count a submission as queued until a poll decides."""
         self._submitted[submission.user] = sent
-        with self._lock:
+        with self._locked():
             if not self._forecaster or submission.deferral or sent < self.polled:
                 return
             requests = self._forecaster.requests(submission)
@@ -176,13 +181,13 @@ class PolledQueue(QueueCache):
                 omissions.add("job", event.job.key.base_id, "modelled", error)
         if self._forecaster:
             forecaster.use(forecaster.models.with_fallback(self._forecaster.models))
-        with self._lock:
-            self._forecaster = forecaster
+        with self._locked():
+            self._forecaster, forecaster.locked = forecaster, self._locked
             self._unconfirmed.settle(polled)
             self._unconfirmed.join(forecaster.state)
 
     def adopt_models(self, models: Models, store: Store) -> None:
-        with self._lock:
+        with self._locked():
             if self._forecaster:
                 self._forecaster.use(models.with_fallback(self._forecaster.models))
 
@@ -197,7 +202,7 @@ class PolledQueue(QueueCache):
         ]
 
     def _absorb(self, poll: Poll) -> tuple[list[Job], list[tuple[Event, bool]]]:
-        """The changed jobs, and their events, each with whether it is the job's turn to queue."""
+        """The changed jobs, and their events, each with whether it calls for a snapshot."""
         sightings: list[tuple[Job | None, Job]] = [
             (old, merge(old, job)) for job in poll.changed if (old := self._jobs.get(job.key))
         ]
@@ -207,8 +212,20 @@ class PolledQueue(QueueCache):
         for key in poll.gone:
             if (old := self._jobs.pop(key, None)) and not old.state.is_over:
                 sightings.append((old, presume_over(old, poll.moment)))
+        tasks = Counter[int | None]()
+
+        def is_snapshot_due(old: Job | None, event: Event) -> bool:
+            """Of an array only for the first tasks, and not for those that move up later."""
+            if old and old.queued_at == event.time:
+                return False
+            if event.job.array_task is None:
+                return True
+            tasks[event.job.array_id] += 1
+            has_moved_up = not old and event.time < self.polled
+            return tasks[event.job.array_id] <= first_forecasts.MOST_JOBS and not has_moved_up
+
         events = [
-            (event, event.change is Change.QUEUED and (not old or old.queued_at != event.time))
+            (event, event.change is Change.QUEUED and is_snapshot_due(old, event))
             for old, new in sightings
             for event in events_between(old and within_bounds(old), within_bounds(new))
         ]
@@ -219,21 +236,20 @@ class PolledQueue(QueueCache):
         self, forecaster: Forecaster, poll: Poll, events: list[tuple[Event, bool]]
     ) -> list[Snapshot]:
         state, snapshots = forecaster.state, []
-        with self._lock:
+        with self._locked():
             self._unconfirmed.leave()
             if poll.site != self._site:
                 state.describe(poll.site)
-        for event, joins in events:
-            with self.locked_yielding():
+            for event, is_snapshot_due in events:
+                self._give_way()
                 try:
-                    if joins:
+                    if is_snapshot_due:
                         state.withdraw(event.job.key)
                         features = array("d", state.features(event.job.request, event.time))
                         snapshots.append(Snapshot(event.job.key, event.time, state.names, features))
                     forecaster.apply(event)
                 except Exception as error:
                     omissions.add("job", event.job.key.base_id, "modelled", error)
-        with self._lock:
             self._unconfirmed.settle(poll.moment)
             self._unconfirmed.join(state)
         self._site = poll.site

@@ -74,10 +74,13 @@ class Projector:
                 self._asked += 1
             self._changed.notify_all()
 
+    def is_about_to_catch_up(self) -> bool:
+        return self._asked > self._done and self._seconds < _QUICK / _REST_AFTER_SUBMISSIONS
+
     def catch_up(self) -> None:
-        if (asked := self._asked) > self._done and self._seconds < _QUICK / _REST_AFTER_SUBMISSIONS:
-            with self._changed:
-                self._changed.wait_for(lambda: self._done >= asked, _QUICK)
+        with self._changed:
+            asked = self._asked
+            self._changed.wait_for(lambda: self._done >= asked, _QUICK)
 
     def _run(self) -> None:
         while True:

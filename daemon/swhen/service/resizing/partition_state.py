@@ -109,9 +109,8 @@ class PartitionStateCache:
 
     def _run_time(self, job: Job) -> RunTime | None:
         if job.key not in self._run_times:
-            with self._queue.locked_yielding():
-                snapshot = self._queue.snapshot()
-                self._run_times[job.key] = snapshot.forecaster.run_time(job.request, snapshot.now)
+            snapshot = self._queue.snapshot()
+            self._run_times[job.key] = snapshot.forecaster.run_time(job.request, snapshot.now)
         return self._run_times[job.key]
 
 
