@@ -180,7 +180,7 @@ def test_an_array_has_a_first_start_and_a_last_finish(slurm):
     explanation(
         slurm, job_id, r"7 of its 9 tasks are pending\nfirst start: .*\nlikely last finish: "
     )
-    whole, task = outlook(slurm, job_id), outlook(slurm, f"{job_id}_1")
+    task, whole = outlook(slurm, f"{job_id}_1"), outlook(slurm, job_id)  # Finishes recede.
     assert (whole["start"], task["state"]) == (pytest.approx(task["start"], abs=2), "RUNNING")
     assert whole["finish"] > task["finish"]
 

@@ -73,7 +73,7 @@ def test_where_a_log_counts_only_processors_nodes_are_whole():
         ({"max_nodes": 4, "tasks": 57}, "partition main has at most 56 CPUs on 4 nodes, not 57"),
         ({"cpus_per_task": 17}, "partition main has no node with 17 or more CPUs"),
         ({"gpus_per_node": 5}, "partition main has no node with 5 or more GPUs"),
-        ({"gpus": 1, "gpu_type": "h100"}, "partition main has at most 0 h100 GPUs, not 1"),
+        ({"gpus": 1, "gpu_type": "h100"}, "partition main has no node with h100 GPUs"),
         (
             {"nodes": 4, "memory_per_node_mb": 2000},
             "partition main has 3 nodes with 2,000 or more MB of memory, not 4",

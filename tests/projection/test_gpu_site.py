@@ -6,15 +6,12 @@ import numpy as np
 import pytest
 
 from projection.queues import NOW, capped, minutes_until, new, pending, project, running, site_of
-from swhen.advice.job_report import JobExplainer
-from swhen.history.store import open_store
 from swhen.jobs.forecast import NoStartError, Status
 from swhen.jobs.job import PendingInfo, State
 from swhen.jobs.site import Reservation
 from swhen.jobs.slurm_conf import SlurmConf
 from swhen.service.queue.job_diff import merge
 from swhen.slurm.scontrol import parse_reservations
-from swhen.wait.forecaster import Forecaster
 
 ONE_NODE = site_of(1)
 
@@ -24,16 +21,6 @@ def with_gres(site, *gres):
     return replace(site, named_nodes=tuple(nodes))
 
 
-@pytest.fixture
-def outlook(tmp_path):
-    def of(job, projection):
-        with open_store(tmp_path / "history.db", create=True) as store:
-            forecaster = Forecaster(store, "bayes", projection.model.site)
-        return JobExplainer(forecaster, projection, NOW, lambda user: True).outlook([job], True)
-
-    return of
-
-
 def test_a_job_gets_no_more_shards_on_a_node_than_one_gpu_has():
     site = with_gres(ONE_NODE, {"gpu": 8, "shard": 32})
     assert minutes_until(project(site, []), new(10, site, gres="shard:4")) == 0
@@ -41,6 +28,13 @@ def test_a_job_gets_no_more_shards_on_a_node_than_one_gpu_has():
         project(site, []).of_new_job([new(10, site, gres="shard:5")])
     spanning = replace(site, config=SlurmConf(shares_span_gpus=True))
     assert minutes_until(project(spanning, []), new(10, site, gres="shard:5")) == 0
+
+
+@pytest.mark.parametrize(("share", "count"), [("shard", 8), ("mps", 200)])
+def test_a_job_with_a_share_of_a_gpu_keeps_others_from_having_it_whole(share, count):
+    site = with_gres(ONE_NODE, {"gpu": 2, share: count})
+    projection = project(site, [running(1, 60, site, "n1", 1, gres=f"{share}:1")])
+    assert [minutes_until(projection, new(10, site, gpus_per_node=n)) for n in (1, 2)] == [0, 60]
 
 
 def test_a_suspended_job_keeps_its_memory_but_not_its_cpus():

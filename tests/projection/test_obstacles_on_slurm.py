@@ -99,6 +99,7 @@ def test_a_drained_node_has_a_time_only_with_a_return_date(stage):
 
 
 def test_a_cloud_node_that_is_powered_down_counts_as_free(stage):
+    assert "time that nodes take to boot" in stage.note("-p cloud")
     stage.expect_at_once("-p cloud")
 
 
@@ -156,6 +157,14 @@ def test_ones_own_reservation_before_it_begins_and_while_it_lasts(stage):
     first = stage.expect_at_once("--reservation=course -c4")
     second = stage.expect("--reservation=course", "BLOCKED", hours(1), "in the reservation course")
     assert stage.forecast("-w g2").wait == hours(5), "without the option it is kept out"
+    stage.starts(second.json["job_id"], once_gone=[first])
+
+
+def test_a_magnetic_reservation_takes_the_jobs_of_its_users(stage):
+    stage.reserve(lab=f"start=now duration=300 nodes=n1 users={ADA} flags=magnetic")
+    assert stage.forecast("-p thin", BOB).wait == hours(5)
+    first = stage.expect_at_once("-p thin -c4")
+    second = stage.expect("-p thin", "OK", hours(1), f"waits for job {first} to end")
     stage.starts(second.json["job_id"], once_gone=[first])
 
 

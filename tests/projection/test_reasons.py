@@ -32,3 +32,8 @@ def test_a_reason_that_will_not_pass_means_never(reason):
 def test_run_minutes_are_a_limit_that_other_jobs_free():
     assert is_at_a_shared_limit(pending("MaxCpuRunMinsPerUser"))
     assert unfollowed_reason(pending("MaxCpuRunMinsPerUser")) is None
+
+
+def test_a_limit_on_one_job_is_not_one_that_other_jobs_free():
+    """Or the job would not be checked against it, and the answer would lack the amount."""
+    assert not is_at_a_shared_limit(pending("QOSMaxWallDurationPerJobLimit"))

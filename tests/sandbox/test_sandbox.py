@@ -86,6 +86,12 @@ def test_a_bad_history_is_named(temporary):
     assert_nothing_is_left(temporary)
 
 
+def test_a_line_that_slurm_cannot_read_is_named(temporary):
+    options = "--slurm", "KillWiat=2", "--untrained", "true"
+    assert "KillWiat" in refusal("sandbox", *options, env={"TMPDIR": str(temporary)})
+    assert_nothing_is_left(temporary)
+
+
 def test_its_servers_listen_on_loopback_only(slurm):
     servers = [pid for pid in slurm.sandbox.cluster.pids.values() if Path(f"/proc/{pid}").exists()]
     addresses = [

@@ -80,6 +80,9 @@ def test_what_slurm_runs_is_not_refused(options):
         ({"account": "law"}, "ada has no association with account law in partition main"),
         ({"reservation": "course"}, "reservation course is not open to ada"),
         ({"constraint": "old&nwe"}, "no node has the feature 'nwe'"),
+        ({"prefer": "nwe"}, "no node has the feature 'nwe' of --prefer"),
+        ({"user": "eve"}, "eve has no default account in Slurm's accounting"),
+        ({"partition": "lab", "gpus": 1}, "partition lab has no node with GPUs"),
         ({"gres": "fpga"}, "no node has the GRES 'fpga'"),
         ({"licenses": "ansys"}, "there is no licence 'ansys'"),
         ({"licenses": "matlab:3"}, "the cluster has 2 matlab licences, not 3"),
@@ -158,6 +161,24 @@ def test_shards_and_large_counts_of_a_gres_are_counted():
     assert (tres["gres/shard"], tres["gres/lscratch"]) == (3, 100 * 2**30)
     assert "gres/gpu" not in tres
     assert "no node with" in objection(asked(gres=f"lscratch:{801 * 2**30}"), SITE)
+
+
+@pytest.mark.parametrize(
+    ("settings", "threads", "options", "cpus", "memory"),
+    [
+        ({"is_exclusive": True}, 1, {}, 16, 16000),
+        ({"max_memory_per_cpu_mb": 8000}, 2, {"memory_per_node_mb": 102400}, 14, 102400),
+        ({"cpus_per_gpu": 3}, 1, {"gpus_per_node": 2}, 6, 6000),
+        ({"memory_per_gpu_mb": 5000}, 1, {"gpus_per_node": 2}, 1, 10000),
+        ({}, 2, {}, 2, 2000),
+        ({}, 2, {"tasks": 4, "threads_per_core": 1}, 8, 8000),
+    ],
+)
+def test_a_job_gets_more_than_it_asks_for(settings, threads, options, cpus, memory):
+    partition = Partition("main", is_default=True, memory_per_cpu_mb=1000, **settings)
+    node = Node("n1", ("main",), 16, 131072, {"gpu": 2}, threads_per_core=threads)
+    tres = allocation(asked(**options), Site("here", (partition,), named_nodes=(node,)))
+    assert (tres["cpu"], tres["mem"]) == (cpus, memory)
 
 
 def test_billing_follows_the_weights():

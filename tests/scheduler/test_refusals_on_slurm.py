@@ -95,6 +95,9 @@ def cluster():
         ("-p booked", "only for jobs with a reservation"),
         ("-p closed", "takes no new jobs"),
         ("--gres=shard:3", ""),
+        ("--gres=shard:4", ""),
+        ("--gres=shard:5", "on one GPU"),
+        ("--prefer=nope", "of --prefer"),
         ("--gres=shard:9", "no node with 9 or more"),
     ],
 )

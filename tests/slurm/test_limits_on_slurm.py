@@ -401,12 +401,14 @@ def test_without_safe_only_a_spent_allowance_holds_a_job(slurm):
 def test_what_slurmctld_hides_is_not_known(slurm):
     lab = Lab(slurm, own="MaxJobsPerUser=1")
     site, _ = read()
-    restart_with(slurm, "PrivateData=usage,users", "PriorityWeightFairShare=100")
+    restart_with(slurm, "PrivateData=usage,users,reservations", "PriorityWeightFairShare=100")
+    assert (read()[0].config.unmodelled, site.config.enforces_limits) == ((), True)
     whole = read_limits(TIMEOUT)
     assert (whole.needs_association, whole.is_known) == (True, True)
     for reader in BOB, STRANGER:
         with acting_as(reader):
-            limits = read_limits(TIMEOUT)
+            seen, limits = read()
+        assert seen.config.unmodelled == ("reservations that PrivateData hides",)
         assert limits.is_partial
         assert (limits.needs_association, limits.is_known) == (False, False)
         assert limits.association(ADA, lab.account, "main") is None

@@ -10,6 +10,9 @@ from swhen.jobs.curve import WaitCurve
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.job import Request
 
+BOOT_TIME = "the time that nodes take to boot"
+"""In the caveat of a job that will likely be given nodes that are powered down."""
+
 
 class Status(Enum):
     """Every status but OK comes with a sentence. Only OK, DEFERRED and BLOCKED can have odds."""

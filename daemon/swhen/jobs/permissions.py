@@ -31,7 +31,9 @@ def missing_right(demand: Demand, site: Site, limits: AccountingLimits) -> str:
     ):
         return f"{place} is not open to account {account}"
     if limits.needs_association and user and not limits.association(user, account, name):
-        return f"{user} has no association with account {account or '(none)'} in {place}"
+        if not account:
+            return f"{user} has no default account in Slurm's accounting"
+        return f"{user} has no association with account {account} in {place}"
     reservation = site.reservation(demand.layout.reservation)
     if reservation and user not in ("root", "") and not _may_use(reservation, user, lineage):
         return f"reservation {reservation.name} is not open to {user}" + (

@@ -38,7 +38,8 @@ def is_waiting_its_turn(job: Job) -> bool:
 
 
 def is_at_a_shared_limit(job: Job) -> bool:
-    return bool(_SHARED_LIMIT.match(job.waiting.reason))
+    reason = job.waiting.reason
+    return bool(_SHARED_LIMIT.match(reason)) and not _LIMIT_ON_ONE_JOB.match(reason)
 
 
 def hold_on(job: Job) -> NoStartError | None:

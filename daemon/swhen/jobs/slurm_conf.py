@@ -36,3 +36,6 @@ class SlurmConf(NamedTuple):
     """Those that bear on starts and that the scheduler model leaves out, as slurm.conf has them."""
     shares_span_gpus: bool = False
     """Whether a job's shards on one node may come from several GPUs."""
+    enforces_limits: bool = False
+    checks_prefer: bool = True
+    """Whether a job is refused if no node has a feature that it prefers."""

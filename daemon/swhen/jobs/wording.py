@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from swhen.jobs.curve import HORIZONS, WaitCurve
-from swhen.jobs.forecast import Forecast, RunTime
+from swhen.jobs.forecast import BOOT_TIME, Forecast, RunTime
 from swhen.jobs.units import DAY, HOUR, MINUTE
 
 if TYPE_CHECKING:
@@ -43,6 +43,8 @@ def risks(option: "Option") -> str:
         said.append(f"about {percent(option.time_out_risk)} risk of timing out")
     if option.preemption_risk is not None:
         said.append(f"can be preempted, as {percent(option.preemption_risk)} lately were")
+    if BOOT_TIME in option.forecast.caveat:
+        said.append("nodes must boot first")
     return "; ".join(said)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from itertools import compress
+from statistics import median_high
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from swhen.projection.odds import Odds
 from swhen.projection.projection import Projection, Prospect
 from swhen.projection.queue_model import THROTTLE
 from swhen.projection.reserved_licenses import reserved_from
+from swhen.projection.resolver import submission_of
 from swhen.sched.problem import NEVER, Probe
 
 MaySee = Callable[[str], bool]
@@ -131,7 +133,8 @@ class Causes:
         return None
 
     def _reservation(self, prospect: Prospect) -> Cause | None:
-        if not (name := prospect.place.resolved.demand.layout.reservation):
+        name = prospect.place.resolved.demand.layout.reservation
+        if not (name and submission_of(prospect.job).reservation):  # A magnetic one is no obstacle.
             return None
         if (begins := prospect.place.not_before) > self._age:
             return Cause(Status.BLOCKED, f"its reservation {name} begins at {self._clock(begins)}")
@@ -201,11 +204,15 @@ class Causes:
         return Cause(Status.BLOCKED, f"{why}, unless its limit is {minutes} min or less", fix)
 
     def _limit_that_fits(self, probe: Probe, closes: int) -> int:
-        """In minutes. Zero unless the job would then start at once."""
-        minutes = (closes - self._age) // MINUTE - _MINUTES_TO_GET_STARTED
-        shorter = probe._replace(limit=minutes * MINUTE, not_after=self._age + MINUTE, rank=NEVER)
-        timeline = self._projection.futures.timelines[0]
-        return minutes if minutes > 0 and timeline.earliest(shorter)[0] < NEVER else 0
+        """In minutes: what is left once it is likely to have its nodes. Zero if that won't do."""
+        timelines, last = self._projection.futures.timelines, probe._replace(rank=NEVER)
+
+        def likely_start(minutes: int) -> int:
+            shorter = last._replace(limit=minutes * MINUTE)
+            return median_high(each.earliest(shorter)[0] for each in timelines)
+
+        minutes = (closes - likely_start(1)) // MINUTE - _MINUTES_TO_GET_STARTED
+        return minutes if minutes > 0 and likely_start(minutes) < closes else 0
 
     def _clock(self, time: float) -> str:
         return clock(max(self._now, self._model.moment + time), self._now)

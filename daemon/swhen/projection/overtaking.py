@@ -12,7 +12,8 @@ from itertools import accumulate
 from swhen.jobs.job import Request
 from swhen.jobs.priority import priority_of
 from swhen.jobs.units import DAY, HOUR
-from swhen.projection.queue_model import Order, QueueModel
+from swhen.projection.queue_model import QueueModel
+from swhen.projection.queue_order import Order
 from swhen.runtime.draws import RunTimeDraws
 
 SPANS = HOUR, DAY
@@ -66,7 +67,7 @@ class Overtaking:
                 request = self._examples[key]._replace(partition=name)
                 priority = priority_of(request, 0, model.site, model.resolver.limits)
                 shares = [min(_MOST_OF_ONE_USER, load * overlap) for load in loads]
-                ranked.append((model.standing(name, request.qos, priority, False), shares))
+                ranked.append((model.standing(name, priority, False), shares))
         ranked.sort()
         totals = [
             [0.0, *accumulate(shares[at] for _, shares in ranked)] for at in range(len(SPANS))

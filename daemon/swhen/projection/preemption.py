@@ -12,22 +12,18 @@ class PreemptionClasses:
     """Class 0 neither preempts nor is preempted."""
 
     def __init__(self, site: Site, limits: AccountingLimits) -> None:
-        self._by_qos = site.config.preempt_type == "qos"
+        self._is_by_qos = site.config.preempt_type == "qos"
         rules = _rules(site, limits)
         names = ["", *sorted({name for pair in rules for name in pair})]
         self._numbers = {name: number for number, name in enumerate(names)}
         self.rules = [[rules.get((own, other), _SAFE) for other in names] for own in names]
-        self._levels = dict.fromkeys(names, 0)
-        for _ in names if self._by_qos else ():
-            for own, other in rules:
-                self._levels[own] = max(self._levels[own], self._levels[other] + (own != other))
+        self.by_qos: dict[str, set[str]] = {}
+        """The QOS that each one preempts."""
+        for own, other in rules if self._is_by_qos else ():
+            self.by_qos.setdefault(own, set()).add(other)
 
     def class_of(self, partition: str, qos: str) -> int:
-        return self._numbers.get(qos if self._by_qos else partition, 0)
-
-    def level_of(self, qos: str) -> int:
-        """Slurm puts a job before those that its QOS preempts, whatever their priorities."""
-        return self._levels.get(qos, 0)
+        return self._numbers.get(qos if self._is_by_qos else partition, 0)
 
 
 def can_be_preempted(partition: str, qos: str, site: Site, limits: AccountingLimits) -> bool:

@@ -8,11 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from swhen.jobs.array_tasks import place_among
-from swhen.jobs.constraints import has_counts
 from swhen.jobs.forecast import NoStartError, Status
 from swhen.jobs.job import Job, JobKey, Request
 from swhen.jobs.job_index import JobIndex
-from swhen.jobs.submission import UNTOLD_CONSTRAINTS, has_untold_constraints
 from swhen.jobs.units import MINUTE
 from swhen.projection.admission import Admission
 from swhen.projection.futures import Floats, Futures
@@ -20,6 +18,7 @@ from swhen.projection.insertion import Insertion
 from swhen.projection.overtaking import Overtaking
 from swhen.projection.queue_model import Place, QueueModel
 from swhen.projection.resolver import submission_of
+from swhen.projection.unmodelled import Unmodelled
 from swhen.runtime.draws import RunTimeDraws
 from swhen.sched.engine import Timeline
 from swhen.sched.problem import Dependency
@@ -60,6 +59,7 @@ class Projection:
             Admission(job_index, model),
             Insertion(model, self.futures),
         )
+        self._unmodelled = Unmodelled(model, self.futures)
         self._ranks: dict[int, list[int]] = {}
         for rank, place in enumerate(model.places):
             self._ranks.setdefault(place.group, []).append(rank)
@@ -178,18 +178,8 @@ class Projection:
     def _prospect(
         self, job: Job, place: Place, waited_for: Sequence[Dependency], starts: Floats, floor: float
     ) -> Prospect:
-        site, partition, submission = self.model.site, place.resolved.partition, submission_of(job)
-        rules = site.partition(partition)
-        unmodelled = (
-            *submission.unmodelled,
-            *site.config.unmodelled,
-            *(rules.unmodelled if rules else ()),
-        )
-        if has_untold_constraints(submission) or has_counts(submission.constraint):
-            unmodelled += (UNTOLD_CONSTRAINTS,)
-        unmodelled += ("reserved cores",) * any(
-            not each.has_whole_nodes for each in site.reservations
-        )
+        partition = place.resolved.partition
+        unmodelled = tuple(self._unmodelled.of(job, place, starts.min()))
         floor = min(floor, starts.min())
         overtaking = self._overtaking.share(
             partition, place.order, starts[0] - floor if floor < np.inf else 0

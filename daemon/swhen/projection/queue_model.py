@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
+from itertools import compress
 from typing import NamedTuple, TypeVar
 
 from swhen.jobs.caps import Cap, preemption_of
@@ -24,6 +25,7 @@ from swhen.projection import reservations
 from swhen.projection.effort import settings_for
 from swhen.projection.groups import Group, Links, dependencies_of, pending_groups
 from swhen.projection.preemption import PreemptionClasses
+from swhen.projection.queue_order import Order, Promotions, order_of
 from swhen.projection.reserved_licenses import spells
 from swhen.projection.resolver import NO_LIMIT, Claims, Resolved, Resolver, claim, submission_of
 from swhen.projection.running import Holding, holdings
@@ -45,8 +47,6 @@ from swhen.sched.problem import (
 _Key = TypeVar("_Key", bound=Hashable)
 THROTTLE = "ArrayTaskThrottle"
 _MOST_WINDOWS = 3
-Order = tuple[int, ...]
-"""Sorts as slurmctld's queue does."""
 
 
 class Place(NamedTuple):
@@ -60,6 +60,9 @@ class Place(NamedTuple):
     not_before: int
     not_after: int
     components: int = 1
+
+    def shares_nodes_with(self, other: "Place") -> bool:
+        return _overlap(self.mask, other.mask)
 
 
 class QueueModel:
@@ -80,7 +83,8 @@ class QueueModel:
         self.left_out: dict[int, NoStartError] = {}
         """The pending groups that the model does not start, and why."""
         self._fair_shares = _fair_shares(pending, details)
-        self.places = sorted(self._places(), key=lambda place: place.order)
+        self._promotions = Promotions({})
+        self.places = self._in_order(list(self._places()))
         self.in_use: Counter[int] = Counter()
         """What the running jobs count against each counter."""
         self.holders: defaultdict[int, dict[int, int]] = defaultdict(dict)
@@ -104,10 +108,8 @@ class QueueModel:
             total = priority.total + share - priority.fair_share
             priority = priority._replace(total=total, fair_share=share)
         reservation = site.reservation(demand.layout.reservation)
-        order = (
-            *self.standing(resolved.partition, demand.qos, priority, bool(reservation)),
-            *job.key,
-        )
+        standing = self.standing(resolved.partition, priority, bool(reservation))
+        order = self._promotions.moved_up(demand.qos, order_of(standing, job.key))
         delayed = self.links.delayed_until(dependencies_of(job)) if job.waiting.dependency else 0
         begin = max(self.moment, job.waiting.begin or 0, delayed) - self.moment
         latest = (
@@ -124,11 +126,11 @@ class QueueModel:
                 for mask in resolved.masks:
                     yield Place(order, group, capped, priority, mask, *times)
 
-    def standing(self, partition: str, qos: str, priority: Priority, is_reserved: bool) -> Order:
-        """All of the order but the ties, which go to the older job."""
+    def standing(self, partition: str, priority: Priority, is_reserved: bool) -> Order:
+        """All of the order but preemption and the ties, which go to the older job."""
         rules = self.site.partition(partition)
         tier = rules.priority_tier if rules else 1
-        return -self.preemption.level_of(qos), not is_reserved, -tier, -priority.total
+        return not is_reserved, -tier, -priority.total
 
     def probe(self, place: Place, rank: int) -> Probe:
         resolved, layout = place.resolved, place.resolved.demand.layout
@@ -162,6 +164,16 @@ class QueueModel:
     def counter_of(self, cap: Cap) -> int:
         """-1 for one that no job in the queue counts against."""
         return self.counters.get(_counter_key(cap), -1)
+
+    def _in_order(self, places: list[Place]) -> list[Place]:
+        """The components of a heterogeneous job stay together, where they are."""
+        queued = ((place.resolved.demand.qos, place.order) for place in places)
+        self._promotions = Promotions(self.preemption.by_qos, queued)
+        for at, place in enumerate(places if self.preemption.by_qos else ()):
+            if place.components == 1:
+                order = self._promotions.moved_up(place.resolved.demand.qos, place.order)
+                places[at] = place._replace(order=order)
+        return sorted(places, key=lambda place: place.order)
 
     def _places(self) -> Iterator[Place]:
         components: defaultdict[int, dict[int, list[Place]]] = defaultdict(dict)
@@ -354,6 +366,11 @@ def _throttles(started: Sequence[Job], pending: Sequence[Group]) -> dict[int | N
         elif job.waiting.reason == "JobArrayTaskLimit":
             throttles.setdefault(job.array_id, running[job.array_id])
     return throttles
+
+
+@lru_cache(4096)
+def _overlap(mask: bytes, other: bytes) -> bool:
+    return any(compress(mask, other))
 
 
 def _counter_key(cap: Cap) -> Hashable:

@@ -1,8 +1,10 @@
 """A submission as the scheduler model takes it, in each partition where it can run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from copy import copy
 from functools import lru_cache, partial
+from itertools import product
 from typing import NamedTuple
 
 from swhen.jobs.associations import AccountingLimits
@@ -67,6 +69,7 @@ class Resolver:
 
     def __init__(self, site: Site, limits: AccountingLimits) -> None:
         self.site, self.limits, self.table = site, limits, node_table(site)
+        self._magnetic = [each.name for each in site.reservations if "MAGNETIC" in each.flags]
         self.demand = lru_cache(65536)(Defaults(site, limits).resolve)
         self._of_queued = lru_cache(65536)(self._in_each_partition)
         self._of_new = lru_cache(4096)(self._in_each_partition)
@@ -138,9 +141,20 @@ class Resolver:
             except NoStartError as error:
                 errors.append(error)
         if found:
-            return tuple(found)
+            return (*found, *self._in_magnetic_reservations(submission, found))
         errors = [each for each in errors if each.status is Status.BLOCKED] or errors
         return NoStartError(errors[0].status, "; ".join(dict.fromkeys(map(str, errors))))
+
+    def _in_magnetic_reservations(
+        self, submission: Submission, found: list[Resolved]
+    ) -> Iterator[Resolved]:
+        """Slurm also queues a job in each one that it may use, unless it names a reservation."""
+        if submission.reservation or submission.is_heterogeneous:
+            return
+        for name, each in product(self._magnetic, found):
+            with suppress(CannotRunError, NoStartError):
+                asked = submission._replace(reservation=name)
+                yield self._in_partition(asked, each.partition, is_queued=False, competes=False)
 
     def _in_partition(
         self, submission: Submission, partition: str, is_queued: bool, competes: bool

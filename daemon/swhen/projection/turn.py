@@ -1,6 +1,7 @@
 """A pending job's turn: who is ahead of it and why, and whose nodes it will get."""
 
 from collections.abc import Iterator
+from itertools import compress, takewhile
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from swhen.jobs.wording import job_list
 from swhen.projection.causes import Cause, MaySee, visible_ids
 from swhen.projection.projection import Projection, Prospect
 from swhen.projection.queue_model import Place, QueueModel
+from swhen.projection.queue_order import is_ahead_only_by_preempting
 
 _FACTORS = {
     "age": "their longer wait",
@@ -35,6 +37,12 @@ def turn_of(projection: Projection, prospect: Prospect, may_see: MaySee) -> Caus
     waits = f"waits for {job_list(ids)} to end" if ids else "waits for other jobs to end"
     if not predecessors and np.median(prospect.starts) <= model.problem.settings.interval:
         why = "Slurm should start it at its next pass"
+    elif not ahead and (rival := _ahead_from_elsewhere(model, own)):
+        where = "another partition"
+        if may_see(rival.resolved.demand.user):
+            where = f"partition {rival.resolved.partition}"
+        why = f"it is first in its partition, but jobs in {where} go first on the same nodes"
+        why += f"; it {waits}" if ids else ""
     elif not ahead:
         why = f"it is next in line, and {waits}"
     elif is_hidden:
@@ -56,6 +64,16 @@ def _ahead_of(model: QueueModel, own: Place) -> Iterator[Place]:
             yield place
 
 
+def _ahead_from_elsewhere(model: QueueModel, own: Place) -> Place | None:
+    """A job that comes before it in another partition, and may take its nodes."""
+    nodes = compress(model.table.nodes, own.mask)
+    for name in sorted({name for node in nodes for name in node.partitions}):
+        for place in takewhile(lambda each: each.order < own.order, model.competing(name)):
+            if place.group != own.group and place.shares_nodes_with(own):
+                return place
+    return None
+
+
 def _those_ahead(own: Place, ahead: list[Place]) -> str:
     """By what most of them owe their place to."""
     kinds = [_kind_of(each, own) for each in ahead[:: 1 + len(ahead) // _MOST_COMPARED]]
@@ -63,9 +81,9 @@ def _those_ahead(own: Place, ahead: list[Place]) -> str:
 
 
 def _kind_of(other: Place, own: Place) -> str:
-    if other.order[0] != own.order[0]:
+    if is_ahead_only_by_preempting(other.order, own.order):
         return "jobs of a QOS that preempts"
-    if other.order[1] != own.order[1]:
+    if other.resolved.demand.layout.reservation and not own.resolved.demand.layout.reservation:
         return "jobs with a reservation"
     if other.priority.total == own.priority.total:
         return "jobs that were submitted earlier"

@@ -74,6 +74,7 @@ class Cluster:
             (folder / "cgroup.conf").write_text("CgroupPlugin=disabled\n")
 
     def start(self) -> None:
+        self._check_settings()
         self._start_munge()
         self._start_database()
         self._start_slurm_daemon("slurmdbd", "slurmdbd")
@@ -118,6 +119,14 @@ class Cluster:
                 last_lines = self.log(name).read_text(errors="replace").splitlines()[-8:]
                 raise SwhenError("\n  ".join([f"the sandbox's {name} did not start:", *last_lines]))
             time.sleep(0.1)
+
+    def _check_settings(self) -> None:
+        """This command reads slurm.conf, and asks no daemon."""
+        command = ["scontrol", "show", "hostnames", "n1"]
+        result = subprocess.run(command, env=self.environment, capture_output=True, text=True)
+        if result.returncode:
+            lines = result.stderr.splitlines()
+            raise SwhenError("\n  ".join(["Slurm refuses the sandbox's slurm.conf:", *lines]))
 
     def _start_munge(self) -> None:
         key, socket = self.folder / "database/munge.key", self.folder / "munge.sock"

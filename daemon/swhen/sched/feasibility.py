@@ -17,7 +17,7 @@ from swhen.jobs.site import Partition, Site
 from swhen.jobs.submission import Submission
 from swhen.jobs.units import format_duration
 from swhen.sched.nodes import Fit, NodeTable, node_table
-from swhen.sched.shortage import shortage
+from swhen.sched.shortage import node_count, shortage
 
 
 def check(
@@ -113,6 +113,9 @@ def _objections(
     if not is_queued:
         yield conflict(asked, site.config.version)
         yield from _not_taken(asked, rules, site)
+        for feature in features_in(asked.prefer) if site.config.checks_prefer else ():
+            if site.named_nodes and feature not in table.features:
+                yield f"no node has the feature {feature!r} of --prefer"
         yield missing_right(demand, site, limits)
         yield over_submit_limit(demand, asked.array, site, limits)
     yield from _unknown_names(demand, table)
@@ -170,7 +173,7 @@ def _over_partition_limits(
     most_nodes = counts_of(asked, site.config.version).max_nodes
     nodes = max(layout.min_nodes, most_nodes or 0)
     if rules.max_nodes and nodes > rules.max_nodes:
-        yield f"{allows} a job at most {rules.max_nodes:,} nodes, not {nodes:,}"
+        yield f"{allows} a job at most {node_count(rules.max_nodes)}, not {nodes:,}"
     if layout.min_nodes < rules.min_nodes:
         yield f"{allows} a job no fewer than {rules.min_nodes:,} nodes, not {layout.min_nodes:,}"
     if 0 < layout.gpus < rules.min_nodes:

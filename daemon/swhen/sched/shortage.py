@@ -20,7 +20,7 @@ def shortage(layout: Layout, table: NodeTable) -> str:
     if strangers := required - {node.name for node in nodes}:
         return f"node {min(strangers)} is not in {place}"
     if layout.min_nodes > len(nodes):
-        return f"{place} has {_nodes(len(nodes))}, not {layout.min_nodes:,}"
+        return f"{place} has {node_count(len(nodes))}, not {layout.min_nodes:,}"
     narrowed: list[str] = []
     for need, is_enough in _needs_of_each_node(layout, table):
         left = list(filter(is_enough, nodes))
@@ -31,10 +31,12 @@ def shortage(layout: Layout, table: NodeTable) -> str:
             narrowed = [*narrowed, need] if is_possible else [need]
         if layout.min_nodes > len(nodes := left):
             short = f", not {layout.min_nodes:,}" * bool(left)
-            return f"{place} has {_nodes(len(left))} {' and '.join(narrowed)}{short}"
-    span = f" on {_nodes(layout.max_nodes)}" if layout.max_nodes else ""
+            return f"{place} has {node_count(len(left))} {' and '.join(narrowed)}{short}"
+    span = f" on {node_count(layout.max_nodes)}" if layout.max_nodes else ""
     for what, measure, amount in _needs_in_all(layout, table):
         if amount > (most := sum(nlargest(layout.max_nodes or len(nodes), map(measure, nodes)))):
+            if not most:
+                return f"{place} has no node with {what.removeprefix('of ')}"
             return f"{place} has at most {most:,} {what}{span}, not {amount:,}"
     if table.fit(layout._replace(is_contiguous=False), False):
         return f"{place} has too few consecutive nodes for --contiguous"
@@ -107,5 +109,5 @@ def _count_of(name: str) -> _Measure:
     return lambda node: node.gres.get(name, 0)
 
 
-def _nodes(count: int) -> str:
+def node_count(count: int) -> str:
     return {0: "no node", 1: "one node"}.get(count, f"{count:,} nodes")

@@ -44,6 +44,8 @@ def parse_slurm_conf(config: Mapping[str, str]) -> SlurmConf:
         one_task_per_core="CR_ONE_TASK_PER_CORE" in selection,
         counts_memory=any(each.endswith("MEMORY") for each in selection),
         shares_span_gpus="MULTIPLE_SHARING_GRES_PJ" in selection,
+        enforces_limits="limits" in names(config, "AccountingStorageEnforce"),
+        checks_prefer="ignore_prefer_validation" not in parameters,
         is_linear=config.get("SelectType") == "select/linear",
         backfills=config["SchedulerType"] == "sched/backfill"
         and parameters.get("bf_interval") != "-1",

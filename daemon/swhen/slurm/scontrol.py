@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from swhen.jobs.site import Reservation
 from swhen.jobs.users import user_name
-from swhen.slurm.command import run
+from swhen.slurm.command import SlurmError, run
 from swhen.slurm.tolerance import read_each
 
 _SEES_EVERY_JOB = ("Operator", "Administrator")
@@ -72,6 +72,16 @@ def why_view_is_partial(timeout: float) -> str:
     hidden = sorted({"jobs", "nodes", "partitions"} & set(config["PrivateData"].split(",")))
     problem = f"PrivateData hides {' and '.join(hidden)}"
     return unless_privileged(problem, config, timeout) if hidden else ""
+
+
+def hides_reservations(config: Mapping[str, str], timeout: float) -> bool:
+    """Whether PrivateData shows this process's user only those that it may use."""
+    if "reservations" not in names(config, "PrivateData"):
+        return False
+    try:
+        return bool(unless_privileged("PrivateData hides reservations", config, timeout))
+    except SlurmError:  # slurmctld can refuse that question to a user that accounting lacks.
+        return True
 
 
 def why_accounting_is_partial(timeout: float) -> str:

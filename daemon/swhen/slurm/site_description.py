@@ -12,6 +12,8 @@ from swhen.slurm.nodes import group_nodes, read_nodes
 from swhen.slurm.partitions import parse_members, parse_partitions
 from swhen.slurm.scheduling import parse_slurm_conf
 
+_HIDDEN_RESERVATIONS = "reservations that PrivateData hides"
+
 
 class SiteReader:
     """Reads the nodes, which change often, apart from the rest. May raise SlurmError."""
@@ -27,7 +29,9 @@ class SiteReader:
         """Read all but the nodes."""
         config = scontrol.read_config(self._timeout)
         shown = run(["scontrol", "--all", "--oneliner", "show", "partition"], self._timeout)
+        hidden = (_HIDDEN_RESERVATIONS,) * scontrol.hides_reservations(config, self._timeout)
         with _expected():
+            conf = parse_slurm_conf(config)
             partitions = sorted(parse_partitions(shown, config), key=lambda each: each.name)
             site = replace(
                 self.site,
@@ -36,7 +40,7 @@ class SiteReader:
                 reservations=tuple(scontrol.read_reservations(self._timeout)),
                 has_private_jobs="jobs" in config["PrivateData"].split(","),
                 licenses=scontrol.read_licenses(self._timeout),
-                config=parse_slurm_conf(config),
+                config=conf._replace(unmodelled=conf.unmodelled + hidden),
             )
             hides_nodes = site.config.version < SHOWS_ALL_NODES
             self._hidden.expect(parse_members(shown) if hides_nodes else {})
