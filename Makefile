@@ -8,7 +8,7 @@ export PATH := $(BIN):$(PATH)
 C_SOURCES := $(wildcard daemon/swhen/*/*.c daemon/swhen/*/*/*.c)
 INPUTS := setup.cfg setup.py $(C_SOURCES) $(wildcard daemon/swhen/*/*.h daemon/swhen/*/*/*.h)
 
-.PHONY: demo test test-quick lint plugin api
+.PHONY: demo test test-newest-slurm test-quick lint plugin api
 
 ## Forecasts over gRPC from a real daemon on a synthetic history. Needs no Slurm.
 demo: $(VENV)/.installed
@@ -18,6 +18,10 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	@scripts/install-test-packages
 	$(BIN)/pytest --numprocesses $(TEST_WORKERS) --dist loadfile $(PYTEST_ARGS)
+
+## The core of the tests on Slurm, on the newest release that Debian has. Needs root.
+test-newest-slurm: $(VENV)/.installed-dev
+	scripts/test-newest-slurm $(BIN)/pytest --numprocesses $(TEST_WORKERS) --dist loadfile
 
 ## The tests that start no Slurm. Installs no system package, and says what it skips.
 test-quick: $(VENV)/.installed-dev

@@ -153,3 +153,10 @@ def test_backfill_plans_for_the_last_end_of_a_batch():
     jobs = [running(n, minutes, site, f"n{n}", 4) for n, minutes in ((1, 1), (2, 70), (3, 120))]
     jobs += [pending(4, 60, site, nodes=3, max_nodes=3, tasks=12), pending(5, 100, site, tasks=4)]
     assert minutes_until(project(site, jobs), jobs[-1]) == 0
+
+
+def test_an_expedited_job_goes_before_any_priority():
+    again = pending(2, 60, SITE, waiting=PendingInfo("Resources", is_expedited=True), **WIDE)
+    urgent = pending(3, 60, SITE, **WIDE)
+    projection = project(SITE, [running(1, 10, SITE, "n1", 4), again, urgent], {3: 10**9})
+    assert (minutes_until(projection, again), minutes_until(projection, urgent)) == (10, 70)

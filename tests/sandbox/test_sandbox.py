@@ -6,7 +6,10 @@ from pathlib import Path
 import psutil
 import pytest
 
+from real_slurm import Slurm
 from support import BIN, SAMPLES, eventually, refusal, running
+from swhen.sandbox.cluster import Cluster
+from swhen.sandbox.sandbox import open_sandbox
 
 TOO_SHORT = SAMPLES / "22.05.8/sacct-P-alloc.txt"
 
@@ -101,3 +104,18 @@ def test_its_servers_listen_on_loopback_only(slurm):
         if connection.status == psutil.CONN_LISTEN
     ]
     assert addresses == ["127.0.0.1"] * 6
+
+
+def test_every_node_works_on_a_slurm_built_without_multiple_slurmds(slurm, monkeypatch):
+    """No package is built so: this runs the layout for one, on whichever Slurm there is."""
+    is_built_with = "MULTIPLE_SLURMD" in slurm.run("scontrol", "show", "config").stdout
+    assert (
+        "NodeHostName=localhost" in slurm.run("scontrol", "show", "node").stdout
+    ) is is_built_with
+    monkeypatch.setattr(Cluster, "_has_multiple_slurmd", lambda _: False)
+    with open_sandbox(3, synthetic=False) as sandbox:
+        run = Slurm(sandbox).run
+        names = run("srun", "-N3", "printenv", "SLURMD_NODENAME").stdout.split()
+        assert sorted(names) == ["n1", "n2", "n3"]
+        twice = 'c=$(munge -n -S $0); for _ in 1 2; do echo "$c" | unmunge -S $0 || exit; done'
+        run("sh", "-c", twice, sandbox.environment["SWHEN_MUNGE_SOCKET"])

@@ -10,6 +10,7 @@ from swhen.jobs.slurm_conf import SlurmConf
 from swhen.jobs.submission import Submission
 from swhen.sched.feasibility import as_accepted, needs_absent_nodes
 from swhen.sched.nodes import node_table
+from swhen.slurm.scontrol import parse_reservations
 from verdicts import allocation, demand_of, objection
 
 GPUS = {"gpu": 2, "gpu:a100": 2, "shard": 8, "lscratch": 800 * 2**30}
@@ -211,3 +212,25 @@ def test_absurd_counts_are_refused():
 def test_equal_sites_share_a_table():
     assert node_table(SITE) is node_table(replace(SITE))
     assert node_table(SITE) is not node_table(replace(SITE, licenses={}))
+
+
+@pytest.mark.parametrize(
+    ("access", "barred"),
+    [
+        ("AllowedPartitions=(null) QOS=normal,low", ""),
+        ("AllowedPartitions=main QOS=-low", ""),
+        ("AllowedPartitions=(null) QOS=low", "QOS normal"),
+        ("AllowedPartitions=-main QOS=(null)", "partition main"),
+    ],
+)
+def test_a_reservation_for_some_qos_or_partitions(access, barred):
+    shown = f"ReservationName=r StartTime=0 EndTime=9 Nodes=n1 Flags= {access} Users=(null)"
+    site = replace(SITE, reservations=tuple(parse_reservations(shown)))
+    said = objection(asked(reservation="r"), site, LIMITS)
+    assert said == (barred and f"reservation r is not open to {barred}")
+
+
+def test_a_choice_of_licences_is_taken_from_25_05():
+    either, old = asked(licenses="matlab:3|matlab:1"), SlurmConf(version=(24, 11))
+    assert objection(either, SITE, LIMITS) == ""
+    assert "there is no licence" in objection(either, replace(SITE, config=old), LIMITS)

@@ -49,7 +49,7 @@ SITE = SiteFile(
 
 
 @pytest.fixture(scope="module")
-def cluster():
+def cluster(needs_real_slurm):
     with real_slurm(site=SITE, synthetic=False) as slurm:
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("SLURM_CONF", slurm.env["SLURM_CONF"])

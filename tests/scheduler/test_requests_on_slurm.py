@@ -52,7 +52,7 @@ def differences(slurm, rng, rounds):
     return found
 
 
-def test_random_options_are_read_as_slurm_reads_them():
+def test_random_options_are_read_as_slurm_reads_them(needs_real_slurm):
     """Slurm has quirks that are not followed, such as giving tasks fewer CPUs than they ask for."""
     rng = random.Random(SEED)
     with real_slurm(site=random_site(rng), synthetic=False, slurm_settings=[QUICK]) as slurm:
@@ -68,7 +68,7 @@ def test_random_options_are_read_as_slurm_reads_them():
 
 
 @pytest.fixture(scope="module")
-def four_nodes():
+def four_nodes(needs_real_slurm):
     with real_slurm(4, synthetic=False, slurm_settings=[QUICK]) as slurm:
         yield slurm
 

@@ -54,7 +54,7 @@ partitions = ["main"]
 
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
+def cluster(needs_real_slurm, tmp_path_factory):
     (site := tmp_path_factory.mktemp("limits") / "site.toml").write_text(SITE)
     with real_slurm(synthetic=False, site=site) as slurm, pytest.MonkeyPatch.context() as patch:
         slurm.stop("swhend")

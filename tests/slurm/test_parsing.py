@@ -56,3 +56,9 @@ def test_a_command_that_fails_says_how(command, message):
 def test_a_user_s_output_settings_do_not_reach_the_commands(monkeypatch):
     monkeypatch.setenv("SQUEUE_USERS", "ada")
     assert run(["sh", "-c", "echo $SQUEUE_USERS$SLURM_TIME_FORMAT"], 30) == "%s\n"
+
+
+def test_a_partition_with_a_topology_of_its_own_is_not_modelled():
+    line = (SAMPLES / "26.05.5/scontrol-show-partition.txt").read_text().splitlines()[0]
+    (partition,) = parse_partitions(line.replace(" State=", " Topology=blocks State="), {})
+    assert partition.unmodelled == ("Topology=blocks",)

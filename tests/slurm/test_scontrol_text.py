@@ -24,6 +24,7 @@ JOB = (
         ("IDLE+NOT_RESPONDING", "None", (False, None)),
         ("IDLE+CLOUD+POWERED_DOWN", "None", (True, None)),
         ("ALLOCATED+CLOUD+NOT_RESPONDING+POWERING_UP", "None", (True, None)),
+        ("IDLE+EXTERNAL", "None", (False, None)),
         ("MIXED+DRAIN", "1800000000", (False, 1_800_000_000)),
     ],
 )

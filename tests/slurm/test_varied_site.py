@@ -44,6 +44,7 @@ OPTIONS = [
     *("-n4 --hint=nomultithread", "-n4 --ntasks-per-socket=2", "--cores-per-socket=6", "--tmp=500"),
     *("-C fast&ib", "-w n[2-3]", "-x n[1-2]", "-N2 --contiguous", "-L matlab:2"),
     *("-t 20 --time-min=5", "-p whole", "-p whole --gres=gpu:2", "-p whole,main -n2"),
+    *("-p whole --gres=gpu:1 --mem=700", "-p whole --gres=gpu:1 -n2 --mem-per-cpu=300"),
 ]
 
 

@@ -83,6 +83,8 @@ class PendingInfo(NamedTuple):
     """An array's throttle."""
     het_job_id: int | None = None
     """The id of the first component of its heterogeneous job."""
+    is_expedited: bool = False
+    """Requeued by `--requeue=expedite`: it goes before all others, whatever its priority."""
 
 
 class JobKey(NamedTuple):

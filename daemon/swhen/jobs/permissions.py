@@ -35,10 +35,8 @@ def missing_right(demand: Demand, site: Site, limits: AccountingLimits) -> str:
             return f"{user} has no default account in Slurm's accounting"
         return f"{user} has no association with account {account} in {place}"
     reservation = site.reservation(demand.layout.reservation)
-    if reservation and user not in ("root", "") and not _may_use(reservation, user, lineage):
-        return f"reservation {reservation.name} is not open to {user}" + (
-            f" in account {account}" if account and reservation.accounts else ""
-        )
+    if reservation and user not in ("root", "") and (who := _barred(reservation, demand, lineage)):
+        return f"reservation {reservation.name} is not open to {who}"
     return missing_qos(demand, rules, limits)
 
 
@@ -66,16 +64,24 @@ def without_lifted_limits(rules: Partition, qos: str, limits: AccountingLimits) 
     return replace(rules, min_nodes=0) if limits.has_flag(qos, "PartitionMinNodes") else rules
 
 
-def _may_use(reservation: Reservation, user: str, accounts: list[str]) -> bool:
+def _barred(reservation: Reservation, demand: Demand, accounts: list[str]) -> str:
+    """Whom or what of the job the reservation shuts out; empty if it lets the job in."""
+
     def is_shut_out(names: list[str], listed: tuple[str, ...]) -> bool:
         allowed = [name for name in listed if not name.startswith("-")]
         return _is_shut_out(names, allowed, (name.removeprefix("-") for name in listed))
 
-    return (
-        not is_shut_out([user.lower()], reservation.users)
-        and not is_shut_out(accounts, reservation.accounts)
-        and (not reservation.groups or is_in_any(user, reservation.groups))
-    )
+    user, account, partition = demand.user, demand.account, demand.layout.partition
+    if (
+        is_shut_out([user.lower()], reservation.users)
+        or is_shut_out(accounts, reservation.accounts)
+        or (reservation.groups and not is_in_any(user, reservation.groups))
+    ):
+        return f"{user} in account {account}" if account and reservation.accounts else user
+    if demand.qos and is_shut_out([demand.qos], reservation.qos):
+        return f"QOS {demand.qos}"
+    is_elsewhere = is_shut_out([partition.lower()], reservation.partitions)
+    return f"partition {partition}" if is_elsewhere else ""
 
 
 def _is_shut_out(names: list[str], allowed: Iterable[str], denied: Iterable[str]) -> bool:

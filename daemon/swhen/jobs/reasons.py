@@ -20,6 +20,11 @@ _NEVER = {
     "ReservationDeleted": "its reservation has been deleted",
     "ReservationInvalid": "its reservation is not valid",
 }
+_SENTENCES = {
+    "ReservationDeleted": re.compile(r"Reservation \S+ was deleted"),
+    "ReservationInvalid": re.compile(r"Reservation \S+ is invalid"),
+}
+"""What squeue shows in the place of these."""
 _BARRED = re.compile(r"not permitted to use this partition|not in group permitted")
 _OF_ONE_PARTITION = re.compile(r"Partition|\w+NotAllowed|MaxMemPerLimit|.*permitted to use")
 _TURN = re.compile(r"(None|Priority|Resources|Nodes required for)\b")
@@ -46,7 +51,7 @@ def hold_on(job: Job) -> NoStartError | None:
     reason = job.waiting.reason
     if reason == "JobHeldAdmin":
         return NoStartError(Status.DEFERRED, "an administrator holds it", "ask them to release it")
-    if "held" in reason.lower() or reason.startswith("JobHold"):
+    if "held" in reason.lower() or reason.startswith("JobHold") or "special exit" in reason:
         return NoStartError(Status.DEFERRED, "it is held", f"scontrol release {job.key.base_id}")
     return None
 
@@ -58,7 +63,8 @@ def unfollowed_reason(job: Job) -> NoStartError | None:
         return None
     if len(request.partitions) > 1 and _OF_ONE_PARTITION.match(reason):
         return None
-    if why := _NEVER.get(reason) or (reason if _BARRED.search(reason) else ""):
+    code = next((code for code, words in _SENTENCES.items() if words.match(reason)), reason)
+    if why := _NEVER.get(code) or (reason if _BARRED.search(reason) else ""):
         fix = f"cancel it (scancel {job.key.base_id}), or change it with scontrol update"
         return NoStartError(Status.CANNOT_RUN, f"it can never start: {why}", fix)
     owner = f"QOS {request.qos}" if reason.startswith("QOS") else f"account {request.account}"

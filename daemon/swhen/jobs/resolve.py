@@ -14,6 +14,8 @@ from swhen.jobs.submission import Submission
 from swhen.jobs.units import MINUTE
 
 _TAKES_SEVERAL_QOS = (24, 11)
+_TAKES_EITHER_LICENSE = (25, 5)
+"""As in `-L a|b`. The model has no such choice, and takes the job to need neither."""
 
 
 def resolve(submission: Submission, partition: str, site: Site, limits: AccountingLimits) -> Demand:
@@ -60,11 +62,12 @@ class Defaults:
             limit = rules.default_time or longest or rules.max_time
         if asked.time_min and lifted and asked.time_min <= lifted:
             limit = min(limit or lifted, lifted)  # But it is never cut to a MaxWall.
+        has_choice = "|" in asked.licenses and self._site.config.version >= _TAKES_EITHER_LICENSE
         return Demand(
             *(layout, asked.user, account, qos),
             _whole_minutes(limit),
             _whole_minutes(asked.time_min),
-            named_counts(asked.licenses.replace(";", ",").replace("*", ":")),
+            () if has_choice else named_counts(asked.licenses.replace(";", ",").replace("*", ":")),
             bills_largest=bool(weights and "MAX_TRES" in weights.flags),
         )
 

@@ -110,6 +110,9 @@ class Reservation:
     groups: tuple[str, ...] = ()
     has_whole_nodes: bool = True
     licenses: tuple[tuple[str, int], ...] = ()
+    qos: tuple[str, ...] = ()
+    """Those that may use it, like the partitions, and like `users`. From Slurm 25.11."""
+    partitions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

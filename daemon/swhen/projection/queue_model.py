@@ -25,7 +25,7 @@ from swhen.projection import reservations
 from swhen.projection.effort import settings_for
 from swhen.projection.groups import Group, Links, dependencies_of, pending_groups
 from swhen.projection.preemption import PreemptionClasses
-from swhen.projection.queue_order import Order, Promotions, order_of
+from swhen.projection.queue_order import EXPEDITED, Order, Promotions, order_of
 from swhen.projection.reserved_licenses import spells
 from swhen.projection.resolver import NO_LIMIT, Claims, Resolved, Resolver, claim, submission_of
 from swhen.projection.running import Holding, holdings
@@ -109,6 +109,8 @@ class QueueModel:
             priority = priority._replace(total=total, fair_share=share)
         reservation = site.reservation(demand.layout.reservation)
         standing = self.standing(resolved.partition, priority, bool(reservation))
+        if job.waiting.is_expedited:
+            standing = (EXPEDITED, *standing[1:])
         order = self._promotions.moved_up(demand.qos, order_of(standing, job.key))
         delayed = self.links.delayed_until(dependencies_of(job)) if job.waiting.dependency else 0
         begin = max(self.moment, job.waiting.begin or 0, delayed) - self.moment

@@ -11,6 +11,8 @@ from swhen.jobs.job import JobKey
 
 Order = tuple[int, ...]
 """Sorts as the queue does. That of a job that was moved up ends with the one that it had."""
+EXPEDITED = -1
+"""The first part of the order of a job whose requeue is expedited."""
 _STAYS, _GOES_BEFORE = 0, -1
 
 

@@ -11,7 +11,7 @@ from swhen.jobs.wording import job_list
 from swhen.projection.causes import Cause, MaySee, visible_ids
 from swhen.projection.projection import Projection, Prospect
 from swhen.projection.queue_model import Place, QueueModel
-from swhen.projection.queue_order import is_ahead_only_by_preempting
+from swhen.projection.queue_order import EXPEDITED, is_ahead_only_by_preempting
 
 _FACTORS = {
     "age": "their longer wait",
@@ -81,6 +81,8 @@ def _those_ahead(own: Place, ahead: list[Place]) -> str:
 
 
 def _kind_of(other: Place, own: Place) -> str:
+    if other.order[0] == EXPEDITED != own.order[0]:
+        return "jobs whose requeue is expedited"
     if is_ahead_only_by_preempting(other.order, own.order):
         return "jobs of a QOS that preempts"
     if other.resolved.demand.layout.reservation and not own.resolved.demand.layout.reservation:

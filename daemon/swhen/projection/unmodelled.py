@@ -40,6 +40,8 @@ class Unmodelled:
         yield from rules.unmodelled if rules else ()
         if has_untold_constraints(submission) or has_counts(submission.constraint):
             yield UNTOLD_CONSTRAINTS
+        if "|" in submission.licenses:
+            yield "a choice of --licenses"
         if is_new(job) and (submission.nice or 0) < 0 and submission.user != "root":
             yield "that Slurm refuses a negative --nice to all but operators"
         if not all(each.has_whole_nodes for each in site.reservations):

@@ -21,6 +21,7 @@ from swhen.sandbox.layout import CLUSTER, write_slurm_files
 from swhen.sandbox.reaper import Reaper
 from swhen.sandbox.site_file import SiteFile
 from swhen.slurm.compiler import build_plugin
+from swhen.slurm.installation import controller_version, own_plugin_folder
 
 PACKAGES = {
     "munged": "munge",
@@ -35,6 +36,11 @@ PACKAGES = {
 """Each program that the sandbox runs, and Debian's package of it."""
 
 _START_TIMEOUT = 120
+_TWO_NODES_ON_ONE_HOST = """ClusterName=probe
+SlurmctldHost=localhost
+NodeName=a NodeHostname=host NodeAddr=127.0.0.1
+NodeName=b NodeHostname=host NodeAddr=127.0.0.1
+"""
 _SLURM_VARIABLES = ("SLURM", "SBATCH_", "SALLOC_", "SRUN_", "SQUEUE_", "SINFO_", "SACCT_", "SWHEN_")
 
 
@@ -68,9 +74,10 @@ class Cluster:
         (folder / "database").mkdir(0o700)
         build_plugin(folder / "plugins")
         self._confinement = confine(folder)
-        write_slurm_files(folder, site, _plugin_folder(), settings)
+        self._shares_host = self._has_multiple_slurmd()
+        write_slurm_files(folder, site, own_plugin_folder(_prefix()), settings, self._shares_host)
         self._write_power_programs()
-        if _slurm_version() >= (23, 11):
+        if (controller_version(_prefix()) or ()) >= (23, 11):
             (folder / "cgroup.conf").write_text("CgroupPlugin=disabled\n")
 
     def start(self) -> None:
@@ -128,12 +135,20 @@ class Cluster:
             lines = result.stderr.splitlines()
             raise SwhenError("\n  ".join(["Slurm refuses the sandbox's slurm.conf:", *lines]))
 
+    def _has_multiple_slurmd(self) -> bool:
+        """Without `--enable-multiple-slurmd`, Slurm drops the second node of a host."""
+        (self.folder / "slurm.conf").write_text(_TWO_NODES_ON_ONE_HOST)
+        return len((self._output("scontrol", "show", "aliases", "host") or "").split()) == 2
+
     def _start_munge(self) -> None:
         key, socket = self.folder / "database/munge.key", self.folder / "munge.sock"
         key.touch(0o600)
         key.write_bytes(secrets.token_bytes(128))
         files = [f"--{kind}-file={self.folder}/munge.{kind}" for kind in ("pid", "seed")]
         options = ["--foreground", "--force", f"--key-file={key}", f"--socket={socket}"]
+        if not self._shares_host:
+            # Each node of a job decodes the same credential. This lets one munged do that twice.
+            options.append("--benchmark")
         self.start_server("munged", ["munged", *options, *files])
         self.wait_for("munged", socket.exists)
 
@@ -214,14 +229,5 @@ class Cluster:
         return None if result.returncode else result.stdout
 
 
-def _plugin_folder() -> Path:
-    prefix = Path(find_program("slurmctld") or "").resolve().parent.parent
-    for pattern in ("lib/*/slurm-wlm", "lib*/slurm", "lib/*/slurm"):
-        for plugin in prefix.glob(f"{pattern}/auth_munge.so"):
-            return plugin.parent
-    raise SwhenError(f"Slurm's plugins are not under {prefix}: install slurm-wlm-basic-plugins")
-
-
-def _slurm_version() -> tuple[int, ...]:
-    text = subprocess.check_output([find_program("slurmctld") or "slurmctld", "-V"], text=True)
-    return tuple(int(part) for part in re.findall(r"\d+", text)[:2])
+def _prefix() -> Path:
+    return Path(find_program("slurmctld") or "").resolve().parent.parent

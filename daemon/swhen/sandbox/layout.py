@@ -39,8 +39,12 @@ def sandbox_site(nodes: int) -> Site:
     return default_site_file(nodes).to_site(CLUSTER)
 
 
-def write_slurm_files(folder: Path, site: SiteFile, plugins: Path, settings: Sequence[str]) -> None:
-    """`plugins` is Slurm's own plugin folder. `settings` are further lines for slurm.conf."""
+def write_slurm_files(
+    folder: Path, site: SiteFile, plugins: Path, settings: Sequence[str], shares_host: bool
+) -> None:
+    """`plugins` is Slurm's own plugin folder. `settings` are further lines for slurm.conf.
+
+    Unless Slurm lets nodes share a host, each claims a host of its own name, at the same address."""
     nodes = site.named_nodes()
     if len(nodes) > MAX_NODES:
         raise SwhenError(f"a sandbox must have at most {MAX_NODES} nodes, not {len(nodes)}")
@@ -106,7 +110,10 @@ def write_slurm_files(folder: Path, site: SiteFile, plugins: Path, settings: Seq
         "slurmdbd.conf": [f"{name}={value}" for name, value in slurmdbd.items()],
         "slurm.conf": [
             *_without(own, [*site.slurm, *settings]),
-            *(_node_line(*node, port) for node, port in zip(nodes, node_ports, strict=True)),
+            *(
+                _node_line(*node, port, shares_host)
+                for node, port in zip(nodes, node_ports, strict=True)
+            ),
             *(_partition_line(*partition, nodes) for partition in site.partitions.items()),
             *_without(site.slurm, settings),
             *settings,
@@ -143,10 +150,10 @@ def _power_saving(folder: Path, nodes: Sequence[tuple[str, Nodes]]) -> dict[str,
     return settings
 
 
-def _node_line(name: str, group: Nodes, port: int) -> str:
+def _node_line(name: str, group: Nodes, port: int, shares_host: bool) -> str:
     options = {
         "NodeName": name,
-        "NodeHostname": "localhost",
+        "NodeHostname": "localhost" if shares_host else name,
         "NodeAddr": "127.0.0.1",
         "Port": port,
         "CPUs": group.cpus,

@@ -18,6 +18,7 @@ _GPU_FIELDS = {
 }
 _GRES_FIELDS = {"TresPerNode": "gres", "TresPerTask": "gres_per_task"}
 _UNSET = ("", "(null)", "N/A", "*")
+_PER_CPU = 2**63
 
 
 @lru_cache(4096)
@@ -129,6 +130,12 @@ def _tasks(fields: Mapping[str, str], is_pending: bool, is_most_guessed: bool) -
 def _memory(fields: Mapping[str, str]) -> dict[str, Any]:
     per_cpu = parse_megabytes(fields.get("MinMemoryCPU", "0"))
     per_node = parse_megabytes(fields.get("MinMemoryNode", "0"))
+    # From 24.11 it has this name beside any MemPerTres, and then keeps its mark of being for a CPU.
+    if (either := parse_megabytes(fields.get("MinMemoryTRES", "0"))) >= _PER_CPU:
+        tres = parse_tres(fields["ReqTRES"])
+        per_cpu = parse_megabytes(tres["mem"]) // parse_count(tres["cpu"])
+    elif either:
+        per_node = either
     # A partition's default for GPUs lacks this prefix. Beside the job's own, others are defaults.
     if fields.get("MemPerTres", "").startswith("gres"):
         per_cpu = per_node = 0

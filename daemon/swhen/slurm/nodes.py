@@ -12,6 +12,8 @@ from swhen.slurm.scontrol import amount, names, records
 from swhen.slurm.tolerance import read_each
 
 _OUT_OF_SERVICE = {"DOWN", "DRAIN", "ERROR", "FAIL", "FUTURE", "INVALID_REG", "REBOOT_ISSUED"}
+_WITHOUT_SLURMD = "EXTERNAL"
+"""From 25.05. Only `salloc --external` gets such a node."""
 _POWERED_DOWN = {"POWERED_DOWN", "POWERING_DOWN"}
 
 
@@ -39,7 +41,7 @@ def node_of(fields: Mapping[str, str]) -> Node:
     state = set(fields["State"].split("+"))
     # A node that Slurm has switched off is not expected to answer.
     is_silent = "NOT_RESPONDING" in state and not state & {"POWERING_UP", *_POWERED_DOWN}
-    is_in_service = not (is_silent or state & _OUT_OF_SERVICE)
+    is_in_service = not (is_silent or state & _OUT_OF_SERVICE or _WITHOUT_SLURMD in state)
     return Node(
         name=fields["NodeName"],
         partitions=names(fields, "Partitions"),

@@ -96,6 +96,7 @@ def _unmodelled(fields: Mapping[str, str], preempt_mode: str) -> tuple[str, ...]
         "ExclusiveUser": fields.get("ExclusiveUser") == "YES",
         "ExclusiveTopo": fields.get("ExclusiveTopo") == "YES",
         "Exclusive": fields.get("Exclusive") in ("USER", "TOPO"),
+        "Topology": "Topology" in fields,
         "MaxCPUsPerSocket": bool(amount(fields, "MaxCPUsPerSocket")),
         "OverTimeLimit": fields["OverTimeLimit"] not in ("NONE", "0"),
         "PreemptMode": preempt_mode == "suspend",

@@ -10,7 +10,7 @@ from swhen.jobs.submission import Submission
 from swhen.jobs.units import count_gpus, parse_count, parse_megabytes, parse_tres
 from swhen.slurm.job_options import count_gpus_asked
 
-_WAITING = {
+WAITING_STATES = {
     "PENDING",
     "EXPEDITING",
     "REQUEUED",
@@ -55,7 +55,7 @@ def jobs_of(record: QueueRecord) -> list[Job]:
         return []  # An expander is no submission: in moments its nodes are another job's.
     is_over = record.state in _ENDINGS
     start = record.start
-    if record.state in _WAITING or start is None or start < record.submit:
+    if record.state in WAITING_STATES or start is None or start < record.submit:
         start = None
     elif start == record.end and not record.node_list:
         start = None  # Cancelled in the queue.
@@ -96,7 +96,8 @@ def jobs_of(record: QueueRecord) -> list[Job]:
     if state is State.PENDING:
         said = record.reason, record.dependency, record.reservation, record.eligible, record.start
         marks = record.admin_comment, bool(record.het_job_id), parse_throttle(record.tasks)
-        job = job._replace(waiting=PendingInfo(*said, *marks, record.het_job_id))
+        is_expedited = record.state == "EXPEDITING"
+        job = job._replace(waiting=PendingInfo(*said, *marks, record.het_job_id, is_expedited))
     if not record.tasks:
         return [job]
     return followed_tasks(job._replace(array_id=record.array_id), parse_tasks(record.tasks))

@@ -9,7 +9,7 @@ from swhen.jobs.site import Site
 from swhen.jobs.submission import NO_LIMIT, Submission
 from swhen.slurm.job_details import JobDetails
 from swhen.slurm.job_options import parse_options, without_defaults
-from swhen.slurm.queue_record import QueueRecord
+from swhen.slurm.queue_record import WAITING_STATES, QueueRecord
 
 _GUESSES_MOST_NODES = (23, 11)
 """From this release, for a job that Slurm has not yet tried, as a held one."""
@@ -70,10 +70,10 @@ class RecordJoiner:
         return record._replace(submission=self._shared.setdefault(submission, submission))
 
     def _submission(self, record: QueueRecord, details: JobDetails) -> Submission:
-        request, is_pending = record.request, record.state == "PENDING"
+        request, is_pending = record.request, record.state in WAITING_STATES
         asked = parse_options(
             details.options,
-            details.status["JobState"] == "PENDING",
+            details.status["JobState"] in WAITING_STATES,
             self._guesses and not record.priority,
         )
         rules = [self._partitions[name] for name in request.partitions if name in self._partitions]

@@ -52,6 +52,8 @@ def _reservation(fields: dict[str, str]) -> Reservation:
         users=names(fields, "Users"),
         accounts=names(fields, "Accounts"),
         groups=names(fields, "Groups"),
+        qos=names(fields, "QOS"),
+        partitions=names(fields, "AllowedPartitions"),
         has_whole_nodes="CoreIDs" not in fields,
         licenses=tuple(
             (name, int(count or 1))
