@@ -123,7 +123,8 @@ def measure(config: Config, process: psutil.Process, seconds: float) -> None:
             jobs = client.pending_jobs(f"u{rng.randrange(roll_outs.USERS)}").jobs
             listings.append((time.perf_counter() - began) / len(jobs) * 1000)
             sizes.append(process.memory_info().rss / 1e6)
-        assert not (status := client.status()).problems, status
+        status = client.status()
+        assert not status.problems, status
     lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
     peak = next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) * 1024 / 1e6
     print(f"{status.pending_jobs:,} pending and {status.running_jobs:,} running")

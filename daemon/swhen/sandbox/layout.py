@@ -44,7 +44,8 @@ def write_slurm_files(
 ) -> None:
     """`plugins` is Slurm's own plugin folder. `settings` are further lines for slurm.conf.
 
-    Unless Slurm lets nodes share a host, each claims a host of its own name, at the same address."""
+    Unless Slurm lets nodes share a host, each claims a host of its own name, at one address.
+    """
     nodes = site.named_nodes()
     if len(nodes) > MAX_NODES:
         raise SwhenError(f"a sandbox must have at most {MAX_NODES} nodes, not {len(nodes)}")
