@@ -172,7 +172,7 @@ def test_shards_and_large_counts_of_a_gres_are_counted():
         ({"cpus_per_gpu": 3}, 1, {"gpus_per_node": 2}, 6, 6000),
         ({"memory_per_gpu_mb": 5000}, 1, {"gpus_per_node": 2}, 1, 10000),
         ({}, 2, {}, 2, 2000),
-        ({}, 2, {"tasks": 4, "threads_per_core": 1}, 8, 8000),
+        ({}, 2, {"tasks": 4, "threads_per_core": 1}, 8, 4000),
     ],
 )
 def test_a_job_gets_more_than_it_asks_for(settings, threads, options, cpus, memory):

@@ -63,16 +63,20 @@ class RateLimiter:
         self._work_paid_until: dict[str, float] = {}
         self._slow: Counter[str] = Counter()
 
+    def admit(self, caller: Caller) -> None:
+        """Before any work on a call, which its own work can then no longer cut off."""
+        self.charge(caller, 0)
+        if self._work_paid_until.get(caller.name, 0) > time.monotonic() + _BURST_SECONDS:
+            each = f"each {_WORK_OF_A_FORECAST * 1000:g} ms of work counts as one"
+            raise RateLimitError(f"{self._over_the_limit(caller)}: {each}")
+
     def charge(self, caller: Caller, forecasts: int = 1) -> None:
         """A call may run into debt, so that no allowed batch is too large for any rate."""
         with self._lock:
             now = time.monotonic()
             paid_until = max(self._paid_until.get(caller.name, now), now)
-            if max(paid_until, self._work_paid_until.get(caller.name, 0)) > now + _BURST_SECONDS:
-                reason = f"{caller.name} is over the limit of {self._rate:g} forecasts a second"
-                if paid_until <= now + _BURST_SECONDS:
-                    reason += f": each {_WORK_OF_A_FORECAST * 1000:g} ms of work counts as one"
-                raise RateLimitError(reason)
+            if paid_until > now + _BURST_SECONDS:
+                raise RateLimitError(self._over_the_limit(caller))
             self._paid_until[caller.name] = paid_until + forecasts / self._rate
 
     def charge_work(self, caller: Caller, seconds: float) -> None:
@@ -97,3 +101,6 @@ class RateLimiter:
         finally:
             with self._lock:
                 self._slow[caller.name] -= 1
+
+    def _over_the_limit(self, caller: Caller) -> str:
+        return f"{caller.name} is over the limit of {self._rate:g} forecasts a second"

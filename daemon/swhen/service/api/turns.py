@@ -34,7 +34,7 @@ class Turns:
     @contextmanager
     def taken(self, caller: Caller) -> Iterator[None]:
         """Raises RateLimitError, without a wait, if the caller is over its limit."""
-        self._limiter.charge(caller, 0)
+        self._limiter.admit(caller)
         self._begin(caller)
         try:
             yield
