@@ -120,7 +120,7 @@ class Soak:
         sbatch, began = ["sbatch", "--parsable", "--output=/dev/null", *options], time.monotonic()
         with self._faults.partitions_fixed:
             result = self._run(*sbatch, user=user)
-            twin = self._run(*sbatch, "--hold", user=user) if result.returncode else None
+            twin = self._run(*sbatch, "--array=0", user=user) if result.returncode else None
         if twin is None:
             self._submissions["taken"] += 1
             return result.stdout.strip()

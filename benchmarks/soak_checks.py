@@ -48,11 +48,11 @@ def is_stranded(
     )
 
 
-def blame(error: str, controller_was_down: bool, error_of_held_twin: str | None) -> str:
-    """Whose fault a failed submission is. Its twin is held, and so is never narrowed."""
+def blame(error: str, controller_was_down: bool, error_of_twin: str | None) -> str:
+    """Whose fault a failed submission is. Its twin is an array of one, and so is never narrowed."""
     if _NO_CONTACT.search(error):
         return "controller down" if controller_was_down else "swhen"
-    return "refused by Slurm" if error == error_of_held_twin else "swhen"
+    return "refused by Slurm" if error == error_of_twin else "swhen"
 
 
 def differences(sacct: str, stored: Iterable[Job]) -> list[str]:

@@ -34,7 +34,7 @@ HOSTILE = [
     ["--comment=swhen:malleable=1-9999999"],
     ["--nice=2147483645"],
     ["--time=UNLIMITED"],
-    ["--time=24000-0"],
+    ["--hold", "--time=24000-0"],  # If it ran, Slurm 22.05's backfill would loop for ever.
     ["--ntasks=2000000000"],
     ["--time-min=1", "--deadline=now+6minutes"],
 ]
