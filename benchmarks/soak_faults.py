@@ -93,11 +93,11 @@ class Faults:
         """Held by whoever changes them, or needs them to stay as they are."""
 
     def run(self, *command: str, user: str | None = None) -> subprocess.CompletedProcess[str]:
+        """subprocess's own `user` would fork, which a thread that is in gRPC does not survive."""
         return subprocess.run(
-            command,
+            ["setpriv", f"--reuid={user}", *command] if user else command,
             env=self._sandbox.environment | {"SLURM_TIME_FORMAT": "%s"},
             cwd="/tmp",
-            user=user,
             capture_output=True,
             errors="backslashreplace",
         )

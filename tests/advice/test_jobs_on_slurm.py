@@ -185,17 +185,6 @@ def test_an_array_has_a_first_start_and_a_last_finish(slurm):
     assert whole["finish"] > task["finish"]
 
 
-def test_a_throttle_stretches_an_array_that_has_not_begun(slurm):
-    fill(slurm)
-    job_id = slurm.submit("--array=1-50%1", "-t60", user=ADA)
-    free = slurm.submit("--array=1-50", "-t60", "--begin=now+3days", user=ADA)
-    whole, first, last = (outlook(slurm, f"{job_id}{task}") for task in ("", "_1", "_50"))
-    side_by_side = outlook(slurm, free)
-    assert last["why"] == "49 other tasks of its array go first"
-    assert first["finish"] < last["start"] < whole["finish"] <= first["start"] + 51 * HOUR
-    assert whole["finish"] - whole["start"] > 3 * (side_by_side["finish"] - side_by_side["start"])
-
-
 def test_a_heterogeneous_job_starts_as_one(slurm):
     ahead = fill(slurm)
     parts = ["--wrap", "true", "-N1", ":", "-N1"]

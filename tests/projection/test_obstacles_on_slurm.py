@@ -108,7 +108,6 @@ def test_a_cloud_node_that_is_powered_down_counts_as_free(stage):
     [
         ("-q one", ADA, "-q one", r"QOS one.*MaxJobsPerUser: 1 job\)"),
         ("-q few --gpus=2", ADA, "-q few --gpus=1", r"QOS few.*: 2 GPUs\)"),
-        ("-q timed", ADA, "-q timed", r"QOS timed .*: 60 CPU-minutes\)"),
         ("-A small -c3", BOB, "-A small -c2", r"account small \(GrpTRES: 4 CPUs\)"),
     ],
 )
@@ -160,6 +159,14 @@ def test_ones_own_reservation_before_it_begins_and_while_it_lasts(stage):
     stage.starts(second.json["job_id"], once_gone=[first])
 
 
+def test_a_job_at_a_limit_on_run_minutes_waits_until_enough_have_run_down(stage):
+    blocker = stage.run("-q timed", ADA)
+    assert stage.forecast("-q timed -t30").wait == hours(0.5)
+    answer = stage.expect("-q timed", "BLOCKED", hours(1), r"QOS timed .*: 60 CPU-minutes\)")
+    assert answer.json["help"] == "a shorter time limit"
+    stage.starts(answer.json["job_id"], once_gone=[blocker])
+
+
 def test_a_magnetic_reservation_takes_the_jobs_of_its_users(stage):
     stage.reserve(lab=f"start=now duration=300 nodes=n1 users={ADA} flags=magnetic")
     assert stage.forecast("-p thin", BOB).wait == hours(5)
@@ -171,8 +178,10 @@ def test_a_magnetic_reservation_takes_the_jobs_of_its_users(stage):
 def test_a_deadline_that_cannot_be_met_gets_no_odds(stage):
     stage.run("-p thin -c4")
     missed = stage.forecast("-p thin --deadline=now+90minutes")
-    assert (missed.status, missed.wait) == ("CANNOT_RUN", None)
-    assert "deadline" in missed.why
+    assert (missed.status, missed.wait) == ("BLOCKED", None)
+    assert missed.why.endswith("Slurm then cancels it for its deadline")
+    hopeless = stage.forecast("-p thin --begin=now+1hour --deadline=now+90minutes")
+    assert (hopeless.status, "deadline" in hopeless.why) == ("CANNOT_RUN", True)
     stage.expect("-p thin --deadline=now+3hours", "OK", hours(1))
 
 

@@ -82,6 +82,16 @@ def test_a_throttle_and_aftercorr_go_task_by_task(stage):
     stage.starts(f"{first}_2", once_gone=[f"{first}_1"])
 
 
+def test_a_throttle_stretches_an_array_that_has_not_begun(stage):
+    stage.run(ALL)
+    array, free = stage.submit("--array=1-50%1"), stage.submit("--array=1-50 --begin=now+3days")
+    whole, first, last = (stage.job(f"{array}{task}") for task in ("", "_1", "_50"))
+    assert last.why == "49 other tasks of its array go first"
+    assert (first.until("finish"), last.wait) == (hours(2), hours(50))
+    assert last.wait < whole.until("finish") == hours(51)
+    assert stage.job(free).until("finish") == hours(72 + 7)
+
+
 def test_one_held_task_does_not_hold_its_array(stage):
     stage.run(ALL)
     array = stage.submit("--array=1-3")

@@ -287,8 +287,9 @@ def test_a_killed_daemon_stops_only_expansion_and_the_next_one_tidies_up(slurm):
     growing.wait_for_verdict(Action.EXPAND)
     expander = growing.expander(1)
     growing.call("claim", growing.id, expander)
-    waiting = slurm.submit("-N1", *WHOLE, "-w", slurm.field(growing.id, "%N"))
+    waiting = slurm.submit("-N1", *WHOLE)
     shrinking.wait_for_verdict(Action.SHRINK, POOR)
+    assert shrinking.update(waiting, f"reqnodelist={slurm.field(growing.id, '%N')}")  # It stays.
     with open_store(slurm.sandbox.db) as store:
         eventually(lambda: store.sizes.latest(shrinking.id))
 

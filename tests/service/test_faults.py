@@ -239,12 +239,18 @@ def test_a_full_disk(slurm, db, tmp_path):
 
 
 def test_a_clock_that_jumps_ahead_and_back(slurm, db, tmp_path):
-    """Simulated: the daemon and its workers are given a `time.time` that can be shifted."""
+    """Simulated: the daemon and its workers are given a `time.time` that can be shifted.
+
+    gRPC is not, since its C core would hold the deadlines against the real clock.
+    """
     offset = tmp_path / "offset"
     offset.write_text("0")
     (tmp_path / "sitecustomize.py").write_text(
-        "import pathlib, time\n"
-        f"time.time = lambda real=time.time: real() + int(pathlib.Path('{offset}').read_text())\n"
+        "import pathlib, sys, time\n"
+        "def shifted(real=time.time):\n"
+        "    is_grpc = sys._getframe(1).f_globals.get('__package__') == 'grpc'\n"
+        f"    return real() + (0 if is_grpc else int(pathlib.Path('{offset}').read_text()))\n"
+        "time.time = shifted\n"
     )
     env = {"PYTHONPATH": os.pathsep.join(filter(None, [str(tmp_path), os.getenv("PYTHONPATH")]))}
     settings = BAYES, "accounting.window_hours = 2400", "retention.job_days = 100"

@@ -153,6 +153,9 @@ def test_task_0_is_a_task(slurm, source):
 
 
 def test_a_waiting_task_that_was_changed_has_its_own_account(slurm, source):
+    for entity in ["account", "chem,physics"], ["user", getpass.getuser(), "account=chem,physics"]:
+        slurm.run("sacctmgr", "-i", "add", *entity, check=False)  # The other reader's may be there.
+    eventually(lambda: "Account=physics" in slurm.run("scontrol", "show", "assoc_mgr").stdout)
     job_id = slurm.submit("--array=1-3", "--begin=now+1hour", "-A", "chem")
     slurm.run("scontrol", "update", f"jobid={job_id}_2", "account=physics")
     accounts = {job.array_task: job.request.account for job in source.jobs(job_id)}
@@ -173,7 +176,7 @@ CHOICES = [
     ["", "-p main,short", "-p short", "-p gpu -G1", "-p gpu --gres=gpu:v100:2"],
     ["-t5", "-t9:30", "-t10 --time-min=2"],
     ["", "", "", "--hold", "--begin=now+1hour", "--nice=50", "-d singleton", "-d afterany:{}"],
-    ["", "", "", "--array=0-3", "--array=1-40:3%2", "--array=7", "--requeue"],
+    ["", "", "", "--array=0-3", "--array=1,4,7-15%2", "--array=7", "--requeue"],
     ["", "-J None", "-J a|b", "-J \udce9t\udce9", "-J été", "--comment=\udcff", "-D /tmp/\udcfe"],
 ]
 CHANGES = [
@@ -185,7 +188,10 @@ CHANGES = [
 
 
 def test_a_random_queue(slurm, source):
-    """Slurm refuses some of the jobs and changes, which is as good a queue as any."""
+    """Slurm refuses some of the jobs and changes, which is as good a queue as any.
+
+    No array has a step, since `squeue -r` of 22.05 leaves out the last task of one that does.
+    """
     generator, ids = random.Random(os.environ.get("SWHEN_SEED", "0")), [slurm.submit()]
     for _ in range(3):
         for _ in range(12):

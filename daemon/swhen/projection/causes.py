@@ -25,6 +25,7 @@ from swhen.sched.problem import NEVER, Probe
 MaySee = Callable[[str], bool]
 """Whether the asker may know of this user's jobs."""
 _UNITS = {"cpu": "CPU", "mem": "MB", "node": "node", "gres/gpu": "GPU", "jobs": "job"}
+TOO_LATE = "it cannot start in time to end by its deadline"
 _MINUTES_TO_GET_STARTED = 2
 _LONG_AFTER, _THEN_ITS_TURN = 10 * MINUTE, "; then it must still wait its turn"
 
@@ -72,9 +73,11 @@ class Causes:
         return Cause(Status.OK)
 
     def _deadline(self, prospect: Prospect) -> Cause | None:
-        """One that it could meet, but that it is likely to miss."""
-        if not (misses_deadline(prospect) and prospect.starts.min() < np.inf):
+        """It may still be met as long as other jobs can end early."""
+        if not misses_deadline(prospect) or prospect.floor == np.inf:
             return None
+        if prospect.floor > prospect.place.not_after:
+            return Cause(Status.CANNOT_RUN, TOO_LATE)
         latest = self._clock(prospect.place.not_after)
         why = f"it is unlikely to start by {latest}, and Slurm then cancels it for its deadline"
         return Cause(Status.BLOCKED, why, "a later deadline, or a shorter time limit")

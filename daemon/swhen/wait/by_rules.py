@@ -11,7 +11,7 @@ from swhen.jobs.forecast import Forecast, NoStartError, Status
 from swhen.jobs.job import Job, Request
 from swhen.jobs.submission import HETEROGENEOUS, Submission
 from swhen.jobs.units import HOUR
-from swhen.projection.causes import Cause, Causes, MaySee, misses_deadline
+from swhen.projection.causes import TOO_LATE, Cause, Causes, MaySee, misses_deadline
 from swhen.projection.new_jobs import new_job
 from swhen.projection.odds import Odds
 from swhen.projection.projection import Projection, Prospect
@@ -122,5 +122,5 @@ class RuleForecaster(NamedTuple):
 
 def _why_never(prospect: Prospect) -> Cause:
     if prospect.job.submission and prospect.job.submission.deadline:
-        return Cause(Status.CANNOT_RUN, "it cannot start in time to end by its deadline")
+        return Cause(Status.CANNOT_RUN, TOO_LATE)
     return Cause(Status.BLOCKED, "it waits for something to which no end is in sight")
