@@ -60,3 +60,10 @@ def test_a_curve_rises_and_has_no_odds_before_its_floor(waits, share, overtaking
 def test_a_correction_sets_the_odds_at_the_horizons(waits, corrected):
     curve = Odds.of(np.array(waits), 0, 0).corrected(corrected).curve()
     assert curve.probabilities == pytest.approx(corrected)
+
+
+def test_later_arrivals_lengthen_the_tail_and_leave_the_median():
+    quiet, some, busy = (Odds.of(np.full(8, 1000.0), 0, 0, n).curve() for n in (0, 1, 50))
+    assert quiet.wait_at(0.5) == some.wait_at(0.5) == busy.wait_at(0.5)
+    assert quiet.wait_at(0.9) < some.wait_at(0.9) < busy.wait_at(0.9)
+    assert busy.wait_at(0.9) == pytest.approx(2300, rel=0.1)

@@ -84,6 +84,7 @@ def test_only_later_jobs_of_higher_priority_lengthen_a_wait():
     )
     assert projection.of_job(low).overtaking == pytest.approx(0.25)
     assert projection.of_job(high).overtaking == 0
+    assert projection.of_job(high).arrivals > 0, "backfill lets any later job set it back"
 
 
 class TestBeyondTheLastStart:

@@ -86,8 +86,9 @@ class JobExplainer:
         if projection:
             finish, bound = self._last_finish([job])
         else:
-            runs = forecast.run_time.median if forecast.run_time else job.request.time_limit
-            finish, bound = start and runs and start + runs, None
+            usual = forecast.run_time.median if forecast.run_time else job.request.time_limit
+            finish, bound = start and usual and start + usual, None
+        runs = max(1, finish - start) if start and finish else 1
         return Outlook(
             job.key.base_id,
             job.state.value,
@@ -97,8 +98,8 @@ class JobExplainer:
             waited=job.queued_at and max(0, self.now - job.queued_at),
             start=start,
             start_bound=start_bound,
-            finish=start and finish and max(start + 1, finish),
-            finish_bound=start_bound and bound and max(start_bound + 1, bound),
+            finish=start and finish and start + runs,
+            finish_bound=start_bound and bound and max(start_bound + runs, bound),
             rank=cause.rank,
             waits_for=cause.jobs,
             slurm_start=projection.model.details.estimates.get(job.job_id) if projection else None,

@@ -4,6 +4,7 @@ The roll-outs vary only run times. The curve allows also for the scheduler's own
 jobs that go first, and for choices in which the model and Slurm part ways.
 """
 
+import math
 from statistics import NormalDist
 from typing import NamedTuple, Self
 
@@ -34,6 +35,10 @@ _ERRORS = np.exp(
     )
 )
 """Factors on a wait. The model is mostly exact, and now and then far out."""
+_MOST_SET_BACK, _TAIL = 0.4, 0.6
+"""Where later jobs keep coming, this share of waits has a Pareto tail with this exponent. One of
+them takes part of a node that the job needs, by priority or by backfill, and runs for a while."""
+_BEYOND = 1 - _quantiles(_POINTS)
 _BURSTS = _shuffled(-np.log1p(-_quantiles(_POINTS)), 23)
 """How much goes ahead of a job, as a multiple of what is usual."""
 _DELAYS = _shuffled(0.5 + 3 * _quantiles(_POINTS), 37)
@@ -48,10 +53,13 @@ class Odds(NamedTuple):
     odds: Floats
 
     @classmethod
-    def of(cls, waits: Floats, floor: float, overtaking: float) -> Self:
-        """A wait is infinite where the job never starts. None can be below `floor`."""
+    def of(cls, waits: Floats, floor: float, overtaking: float, arrivals: float = 0) -> Self:
+        """A wait is infinite where the job never starts. None can be below `floor`. So many
+        `arrivals` are expected meanwhile, which lengthen the tail and leave the median."""
         queued = (waits[waits < np.inf] - floor).clip(0)
-        factors = _ERRORS * (1 + _BURSTS * overtaking / (1 - overtaking))
+        set_back = -_MOST_SET_BACK * math.expm1(-arrivals)
+        errors = np.maximum(_ERRORS, (set_back / _BEYOND) ** _TAIL * (set_back > _BEYOND))
+        factors = errors * (1 + _BURSTS * overtaking / (1 - overtaking))
         points = np.sort(floor + queued[:, None] * factors + _DELAYS, axis=None)
         some = points[len(queued) - 1 :: len(queued)]
         times = np.unique(np.concatenate([[floor], some, _HORIZONS, floor + _HORIZONS]))

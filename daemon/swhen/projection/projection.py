@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
+from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,8 @@ class Prospect(NamedTuple):
     floor: float
     """It cannot start before, however early other jobs end."""
     overtaking: float
+    arrivals: float
+    """How many later jobs could set it back."""
     unmodelled: tuple[str, ...]
     """What bears on its start and is left out."""
     is_overdue: bool = False
@@ -181,7 +184,8 @@ class Projection:
         partition = place.resolved.partition
         unmodelled = tuple(self._unmodelled.of(job, place, starts.min()))
         floor = min(floor, starts.min())
-        overtaking = self._overtaking.share(
-            partition, place.order, starts[0] - floor if floor < np.inf else 0
-        )
-        return Prospect(job, place, waited_for, starts, floor, overtaking, unmodelled)
+        wait = median_low(starts.tolist()) - floor if floor < np.inf else 0
+        overtaking = self._overtaking.share(partition, place.order, wait)
+        follows_running = waited_for and max(on.job for on in waited_for) < len(self.model.holdings)
+        arrivals = 0 if follows_running else self._overtaking.arrivals(partition, wait)
+        return Prospect(job, place, waited_for, starts, floor, overtaking, arrivals, unmodelled)

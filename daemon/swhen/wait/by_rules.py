@@ -97,7 +97,7 @@ class RuleForecaster(NamedTuple):
         floor = max(0, prospect.floor - age)
         history = model.predict(features)[0] if model and features is not None else None
         doubt = doubt or (_DOUBT_IF_UNMODELLED if prospect.unmodelled else _USUAL_DOUBT)
-        odds = Odds.of(prospect.starts - age, floor, prospect.overtaking)
+        odds = Odds.of(prospect.starts - age, floor, prospect.overtaking, prospect.arrivals)
         return odds.doubted(history, doubt, floor)
 
     def curve(self, prospect: Prospect, odds: Odds, features: Floats | None) -> WaitCurve:
