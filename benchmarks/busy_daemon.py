@@ -24,7 +24,7 @@ from swhen.client import Client, RefusedError, Submission
 from swhen.history.store import open_store
 from swhen.sandbox.sandbox import Sandbox, open_sandbox
 
-OWNER, FIRST_UID = "nobody", 60_000
+OWNER, FIRST_UID = "games", 60_000
 """The array's owner is the client that lists its jobs."""
 
 

@@ -13,6 +13,8 @@ import pytest
 from support import BIN, as_user, eventually, running
 from swhen.client import Client
 from swhen.sandbox.sandbox import open_sandbox
+from swhen.slurm.installation import headers_version, installed_prefix
+from swhen.slurm.resizing import MERGE_CRASHES
 
 LONG_DEADLINE_MS = 500
 """The default 20 ms can be missed on a busy test machine, and no test here is about speed."""
@@ -21,6 +23,11 @@ LONG_DEADLINE_MS = 500
 def require(is_there, what):
     if not is_there:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def needs_merging():
+    if headers_version(installed_prefix()) >= MERGE_CRASHES:
+        pytest.skip("swhen grows no job on this Slurm, whose slurmctld would crash")
 
 
 @contextmanager
@@ -42,6 +49,10 @@ class Slurm:
     @property
     def env(self):
         return self.sandbox.environment
+
+    @property
+    def version(self):
+        return tuple(map(int, self.run("sinfo", "-V").stdout.split()[1].split(".")[:2]))
 
     def run(self, *command, check=True, user=None, env=None):
         result = subprocess.run(

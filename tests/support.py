@@ -22,7 +22,8 @@ from swhen.jobs.job import Allocation, Job, Request, State
 ROOT = Path(__file__).parent.parent
 SAMPLES = Path(__file__).parent / "samples"
 BIN = Path(sys.executable).parent
-ADA, BOB = "nobody", "daemon"
+ADA, BOB = "games", "daemon"
+"""Accounts that every system has. From 25.11 Slurm takes "nobody" for no user at all."""
 """Two unprivileged users that every Linux has."""
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as other users")

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from malleable_jobs.mpis import EXAMPLES
+from real_slurm import needs_merging
 from support import BIN, refusal
 
 
@@ -22,6 +23,7 @@ def test_swhen_run_names_a_mistake(options, cause):
 
 
 def test_the_demo_prints_each_decision_and_ends_by_itself(needs_real_slurm):
+    needs_merging()
     path = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
     demo = subprocess.run(
         [EXAMPLES / "demo-malleable"], env=os.environ | path, capture_output=True, text=True

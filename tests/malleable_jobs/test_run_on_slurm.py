@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from malleable_jobs.mpis import EXAMPLES, PROGRAMS, build
-from real_slurm import real_slurm
+from real_slurm import needs_merging, real_slurm
 from support import BIN, ROOT, eventually
 
 TIMEOUT = 120
@@ -118,6 +118,7 @@ def listeners_of_jobs(slurm):
 
 @pytest.mark.parametrize("by", METHODS)
 def test_it_expands_onto_idle_nodes_and_shrinks_for_a_pending_job(slurm, tmp_path, by):
+    needs_merging()
     job, free_the_others = beside_a_rigid_job(slurm, tmp_path, by)
     free_the_others()
     job.computes_on(3)
@@ -137,6 +138,7 @@ def test_it_expands_onto_idle_nodes_and_shrinks_for_a_pending_job(slurm, tmp_pat
 
 @pytest.mark.parametrize("by", METHODS)
 def test_it_still_does_with_the_daemon_killed_in_mid_resize(slurm, tmp_path, by):
+    needs_merging()
     job, free_the_others = beside_a_rigid_job(slurm, tmp_path, by)
     try:
         job.hold_new_ranks_after(free_the_others)
@@ -158,6 +160,7 @@ def test_it_still_does_with_the_daemon_killed_in_mid_resize(slurm, tmp_path, by)
 
 def test_nodes_go_back_if_the_new_ranks_do_not_start(slurm, tmp_path):
     """And though slurmctld refuses the first attempt to give them back."""
+    needs_merging()
     scontrol = slurm.folder / "bin/scontrol"
     scontrol.write_text(
         f'#!/bin/sh\ncase "$*" in *NodeList=*) rm "$0"; exit 1; esac\n'
@@ -175,6 +178,7 @@ def test_nodes_go_back_if_the_new_ranks_do_not_start(slurm, tmp_path):
 
 
 def test_it_carries_on_if_the_daemon_hangs_or_dies_before_the_claim(slurm, tmp_path):
+    needs_merging()
     salloc = slurm.folder / "bin/salloc"
     original = salloc.read_text()
     job, free_the_others = beside_a_rigid_job(slurm, tmp_path, "relaunch")

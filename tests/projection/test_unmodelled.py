@@ -42,3 +42,12 @@ def test_a_suspended_job_that_is_in_the_way():
 def test_a_negative_nice_of_anyone_but_root():
     assert left_out(site_of(1), nice=5) == left_out(site_of(1), nice=-5, user="root") == ()
     assert "negative --nice" in left_out(site_of(1), nice=-5)[0]
+
+
+def test_more_tasks_than_max_nodes_on_the_slurm_that_may_hold_such_a_job():
+    old = site_of(2, config=SlurmConf(version=(25, 11)))
+    old = replace(old, partitions=(replace(old.partitions[0], max_nodes=2),))
+    site = replace(old, config=SlurmConf(version=(26, 5)))
+    assert "more tasks than MaxNodes" in left_out(site, tasks=3)[0]
+    assert left_out(site, tasks=3, nodes=1, max_nodes=2) == left_out(site, tasks=2) == ()
+    assert left_out(old, tasks=3) == ()

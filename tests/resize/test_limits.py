@@ -38,6 +38,7 @@ EXCLUSIVE, ALL_MEMORY = TaskLayout(is_exclusive=True), TaskLayout(has_all_memory
         (EXCLUSIVE, {"binds_cores": True}, "binds tasks to cores", True),
         (EXCLUSIVE, {"exclusive_means_gres": True}, "where GresTypes is set", False),
         (EXCLUSIVE, {"permits_expansion": False}, "does not permit", False),
+        (EXCLUSIVE, {"merge_crashes": True}, "can crash slurmctld", False),
         (EXCLUSIVE._replace(has_gres=True), {}, "has GPUs", False),
         (EXCLUSIVE._replace(has_reservation=True), {}, "in a reservation", False),
     ],

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from real_slurm import real_slurm
+from real_slurm import needs_merging, real_slurm
 from support import ADA, BOB, eventually, needs_root
 from swhen.client import RefusedError
 from swhen.history.size_table import SizeHistory
@@ -78,6 +78,8 @@ class Malleable:
 
     def wait_for_verdict(self, action, efficiency=GOOD, **more):
         """The daemon's copy of the queue lags by up to a poll."""
+        if action is Action.EXPAND:
+            needs_merging()
         return eventually(lambda: (v := self.check(efficiency, **more)).action is action and v)
 
     def salloc(self, nodes, *options, user=None):
@@ -308,7 +310,13 @@ def test_a_killed_daemon_stops_only_expansion_and_the_next_one_tidies_up(slurm):
     assert growing.sizes() == []
 
 
+def test_no_job_grows_where_the_merge_would_crash_slurmctld(slurm):
+    job = Malleable(slurm, 1)
+    assert ("can crash slurmctld" in job.check().cannot_grow) is (slurm.version >= (25, 11))
+
+
 def test_jobs_are_told_what_they_cannot_do(slurm):
+    needs_merging()
     with_gpu = Malleable(slurm, 1, "--gres=gpu:1")
     verdict = with_gpu.check()
     assert (verdict.action, verdict.quiet_seconds > 0) == (Action.STAY, True)

@@ -140,6 +140,9 @@ def outcome_by_swhen(submission, site):
 
 def difference(arguments, ours, slurms, site):
     """Empty if they agree. Backfill may show `--time-min` as the limit, and none as a year."""
+    asked = [int(each[7:]) for each in arguments if re.fullmatch(r"--gpus=\d+", each)]
+    if slurms.tres and asked and 0 < slurms.tres.get("gres/gpu", 0) < asked[0]:
+        return "size"  # 26.05 can run a job with fewer GPUs than it asks for.
     if not (ours.tres and slurms.tres):
         return "" if ours.tres == slurms.tres else "promised" if ours.tres else "refused"
     skipped = {} if site.config.counts_memory else {"mem": 0}

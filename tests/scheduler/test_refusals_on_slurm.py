@@ -81,7 +81,7 @@ def cluster(needs_real_slurm):
         ("-p small --exclusive", "QOS small allows a job at most 2 CPUs"),
         ("-q gpus --gpus=2", "this job alone needs 2"),
         ("-n 7", "account lab1 allows at most 6 CPUs"),
-        ("-n 7 -A arts", ""),
+        ("-N 2 -n 7 -A arts", ""),
         ("-q thin -N 1 -n 3", "at most 2 CPUs on a node"),
         ("-q thin -n 4", None),
         ("-q big", "no fewer than 2 CPUs"),

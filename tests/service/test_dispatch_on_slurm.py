@@ -287,10 +287,6 @@ def dispatching_as_operator(slurm):
             slurm.stop("swhend")
 
 
-def read_version(slurm):
-    return tuple(map(int, slurm.run("sinfo", "-V").stdout.split()[1].split(".")[:2]))
-
-
 def problems(slurm):
     with slurm.client() as client:
         return dict(client.status().problems)
@@ -313,7 +309,7 @@ def test_without_its_rights_it_narrows_no_more_and_says_so_until_it_has_them_aga
 
 @needs_root
 def test_under_a_rate_limit_the_undo_takes_stuck_jobs_first_and_resumes(slurm):
-    if read_version(slurm) < (23, 2):
+    if slurm.version < (23, 2):
         pytest.skip("rl_enable needs Slurm 23.02")
     limit = "SlurmctldParameters=rl_enable,rl_bucket_size=8,rl_refill_rate=8"
     with slurm.configured(limit), dispatching_as_operator(slurm):

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from support import acting_as, eventually, exported, needs_root, swhen
+from support import ADA, acting_as, eventually, exported, needs_root, swhen
 from swhen.client import Status, Submission
 from swhen.history.sacct_fields import FIELDS
 from swhen.service.config import SlurmConfig
@@ -126,20 +126,20 @@ def test_killed_workers_are_started_again(slurm):
 def test_under_private_data_it_refuses_until_it_is_an_operator(slurm, monkeypatch):
     monkeypatch.setenv("SLURM_CONF", slurm.env["SLURM_CONF"])
 
-    def poll_as_nobody():
-        with acting_as("nobody"):
+    def poll_as_user():
+        with acting_as(ADA):
             return Poller(SlurmConfig(source="commands")).poll()
 
     job_id = slurm.submit("--hold")
     with slurm.configured("PrivateData=jobs"):
-        assert poll_as_nobody() == PollFailure(
+        assert poll_as_user() == PollFailure(
             Status.PARTIAL_VIEW,
             "PrivateData hides jobs from swhend's user; an administrator can run:"
-            " sacctmgr modify user nobody set AdminLevel=Operator",
+            f" sacctmgr modify user {ADA} set AdminLevel=Operator",
         )
-        slurm.run("sacctmgr", "-i", "add", "user", "nobody", "account=root", "adminlevel=operator")
+        slurm.run("sacctmgr", "-i", "add", "user", ADA, "account=root", "adminlevel=operator")
         try:
-            poll = eventually(lambda: isinstance(poll := poll_as_nobody(), Poll) and poll)
+            poll = eventually(lambda: isinstance(poll := poll_as_user(), Poll) and poll)
         finally:
-            slurm.run("sacctmgr", "-i", "delete", "user", "nobody")
+            slurm.run("sacctmgr", "-i", "delete", "user", ADA)
     assert job_id in [job.job_id for job in poll.changed]

@@ -131,7 +131,7 @@ def test_the_parts_of_a_heterogeneous_job_name_the_first(slurm, source):
 def test_one_job_s_text_does_not_change_how_another_is_read(slurm, source):
     plain = slurm.submit("--hold", "-n3")
     shown = slurm.run("scontrol", "--oneliner", "show", "job", plain).stdout
-    copy = slurm.submit("--hold", "--comment", "\n" + shown.replace("NumTasks=3", "NumTasks=2"))
+    copy = slurm.submit("--hold", "--comment", "\n" + shown.replace("Tasks=3", "Tasks=2")[:1000])
     odd = slurm.submit("--hold", "-J", os.fsdecode(b"\xff NumTasks=7 UserId=x(9)"), "-n2")
     jobs = {job.job_id: job for job in source.ask("jobs")}
     assert [jobs[each].submission.tasks for each in (plain, copy, odd)] == [3, None, 2]

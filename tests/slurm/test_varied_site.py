@@ -117,17 +117,14 @@ def outcomes(submission, site):
 
 
 def test_a_pending_job_is_read_as_it_was_submitted(slurm, source):
-    sbatch = [
-        "sbatch",
-        "--parsable",
-        "--wrap=true",
-        "--begin=now+1hour",
-    ]  # It warns of some options.
+    sbatch = ["sbatch", "--parsable", "--wrap=true", "--begin=now+1hour"]  # It warns of some.
     submitted = {int(slurm.run(*sbatch, *each.split()).stdout): each for each in OPTIONS}
     site, jobs = source.ask("site"), {job.job_id: job for job in source.ask("jobs")}
     read = {text: outcomes(jobs[n].submission, site) for n, text in submitted.items()}
     asked = {text: outcomes(parse_submission(text.split(), {}), site) for text in OPTIONS}
-    assert [text for text in OPTIONS if read[text] != asked[text]] == []
+    # From 26.05 a partition's DefMemPerGPU hides whether a job's memory is for a CPU or a node.
+    hidden = [OPTIONS[-1]] if slurm.version >= (26, 5) else []
+    assert [text for text in OPTIONS if read[text] != asked[text]] == hidden
 
 
 def test_a_running_job_s_options_give_what_it_holds(slurm, source):

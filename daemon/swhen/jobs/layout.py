@@ -8,6 +8,8 @@ from swhen.jobs.site import Partition, Site
 from swhen.jobs.slurm_conf import SlurmConf
 from swhen.jobs.submission import Submission
 
+IMPLIES_MOST_NODES = (26, 5)
+"""From here a job with a number of tasks has at most that many nodes, and prefers the fewest."""
 _CPUS_FOLLOW_GPUS = (24, 11)
 """Here a node gives no more CPUs than its GPUs bring, so further tasks take further nodes."""
 
@@ -16,7 +18,8 @@ def layout_of(asked: Submission, rules: Partition, site: Site) -> Layout:
     counts = counts_of(asked, site.config.version)
     if site.config.is_linear:
         rules = replace(rules, max_cpus_per_node=None, cpus_per_gpu=None, memory_per_gpu_mb=None)
-    max_nodes = min(filter(None, (counts.max_nodes, rules.max_nodes)), default=None)
+    implied = counts.tasks if site.config.version >= IMPLIES_MOST_NODES else None
+    max_nodes = min(filter(None, (counts.max_nodes or implied, rules.max_nodes)), default=None)
     nodes = counts.nodes or 1
     if (counts.max_nodes or rules.min_nodes) >= rules.min_nodes:
         nodes = max(nodes, rules.min_nodes)

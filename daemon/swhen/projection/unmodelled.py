@@ -7,6 +7,7 @@ from swhen.jobs.constraints import has_counts
 from swhen.jobs.demand import Demand
 from swhen.jobs.forecast import BOOT_TIME
 from swhen.jobs.job import Job, State
+from swhen.jobs.layout import IMPLIES_MOST_NODES
 from swhen.jobs.submission import UNTOLD_CONSTRAINTS, has_untold_constraints
 from swhen.jobs.units import HOUR
 from swhen.projection.futures import Futures
@@ -44,6 +45,10 @@ class Unmodelled:
             yield "a choice of --licenses"
         if is_new(job) and (submission.nice or 0) < 0 and submission.user != "root":
             yield "that Slurm refuses a negative --nice to all but operators"
+        most_nodes = rules.max_nodes if rules and not submission.max_nodes else None
+        is_over = most_nodes and (submission.tasks or 0) > most_nodes
+        if is_over and site.config.version >= IMPLIES_MOST_NODES:  # As 26.05.3 does.
+            yield "that Slurm may hold a job with no -N and more tasks than MaxNodes"
         if not all(each.has_whole_nodes for each in site.reservations):
             yield "reserved cores"
         if self._has_unread_limits(place.resolved.demand):

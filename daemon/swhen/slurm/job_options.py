@@ -58,9 +58,8 @@ def parse_options(options: str, is_pending: bool, is_most_guessed: bool = False)
         is_contiguous=fields["Contiguous"] in ("1", "YES"),
         unmodelled=tuple(name for name, is_given in unmodelled.items() if is_given),
     )
-    return submission._replace(
-        **_tasks(fields, is_pending, is_most_guessed), **_memory(fields), **gres
-    )
+    submission = submission._replace(**_tasks(fields, is_pending, is_most_guessed), **gres)
+    return submission._replace(**_memory(fields, submission))
 
 
 def without_defaults(asked: Submission, partitions: list[Partition]) -> Submission:
@@ -127,13 +126,18 @@ def _tasks(fields: Mapping[str, str], is_pending: bool, is_most_guessed: bool) -
     }
 
 
-def _memory(fields: Mapping[str, str]) -> dict[str, Any]:
+def _memory(fields: Mapping[str, str], asked: Submission) -> dict[str, Any]:
     per_cpu = parse_megabytes(fields.get("MinMemoryCPU", "0"))
     per_node = parse_megabytes(fields.get("MinMemoryNode", "0"))
     # From 24.11 it has this name beside any MemPerTres, and then keeps its mark of being for a CPU.
     if (either := parse_megabytes(fields.get("MinMemoryTRES", "0"))) >= _PER_CPU:
         tres = parse_tres(fields["ReqTRES"])
         per_cpu = parse_megabytes(tres["mem"]) // parse_count(tres["cpu"])
+    elif either and either == _per_gpu(fields, "MemPerTres"):
+        # 26.05 shows that here too, so only the total tells whether the job has its own.
+        tres = parse_tres(fields["ReqTRES"])
+        total, nodes = parse_megabytes(tres["mem"]), parse_count(tres["node"])
+        per_node = 0 if total == either * count_gpus_asked(asked, nodes) else total // nodes
     elif either:
         per_node = either
     # A partition's default for GPUs lacks this prefix. Beside the job's own, others are defaults.

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from swhen.jobs.arrays import parse_tasks
+from swhen.jobs.layout import IMPLIES_MOST_NODES
 from swhen.jobs.site import Site
 from swhen.jobs.submission import NO_LIMIT, Submission
 from swhen.slurm.job_details import JobDetails
@@ -22,6 +23,7 @@ class RecordJoiner:
     def __init__(self, details: Iterable[JobDetails], site: Site) -> None:
         self._partitions = {each.name: each for each in site.partitions}
         self._guesses = site.config.version >= _GUESSES_MOST_NODES
+        self._implies_most_nodes = site.config.version >= IMPLIES_MOST_NODES
         self._details = {(each.user_id, each.job_id): each for each in details}
         self._single_tasks: dict[tuple[int, int], list[JobDetails]] = defaultdict(list)
         for each in self._details.values():
@@ -76,6 +78,9 @@ class RecordJoiner:
             details.status["JobState"] in WAITING_STATES,
             self._guesses and not record.priority,
         )
+        if self._implies_most_nodes and details.option("NumTasks") == str(asked.max_nodes):
+            # Or it asked for just this range, which is far rarer and looks the same.
+            asked = asked._replace(uses_min_nodes=asked.nodes != asked.max_nodes)
         rules = [self._partitions[name] for name in request.partitions if name in self._partitions]
         return without_defaults(asked, rules)._replace(
             user=request.user,

@@ -10,6 +10,8 @@ from swhen.jobs.units import parse_count, parse_duration
 from swhen.slurm import scontrol
 from swhen.slurm.command import SlurmError, new_terminator, run, split_table
 
+MERGE_CRASHES = (25, 11)
+"""From this release slurmctld dies of merging a job that has no licences: see docs/resizing.md."""
 _GRES_COLUMNS = ("tres-per-job", "tres-per-node", "tres-per-socket", "tres-per-task")
 _COLUMNS = (
     *("JobID", "ArrayTaskID", "State", "UserName", "Account", "Partition", "QOS", "Name"),
@@ -66,6 +68,7 @@ class SlurmResizeConfig(NamedTuple):
     """Under priority/basic a change of nice overflows a job's priority, and lifts a hold."""
     missing_right: str
     """A sentence if this process may not cancel and raise others' jobs."""
+    merge_crashes: bool = False
 
 
 def read_resize_config(timeout: float) -> SlurmResizeConfig:
@@ -82,6 +85,7 @@ def read_resize_config(timeout: float) -> SlurmResizeConfig:
         binds_cores="affinity" in tasks or "cgroup" in tasks,
         can_raise=config["PriorityType"] == "priority/multifactor",
         missing_right=scontrol.unless_privileged("Slurm withholds others' jobs", config, timeout),
+        merge_crashes=_release(config["SLURM_VERSION"]) >= MERGE_CRASHES,
     )
 
 
@@ -117,8 +121,11 @@ def read_allocations(timeout: float, *filters: str) -> list[JobAllocation]:
 @cache
 def _has_exclusive_column(timeout: float) -> bool:
     """squeue has one from 26.05, when OverSubscribe is NO for plain jobs too."""
-    release = run(["scontrol", "--version"], timeout).split()[-1].split(".")[:2]
-    return tuple(map(int, release)) >= (26, 5)
+    return _release(run(["scontrol", "--version"], timeout).split()[-1]) >= (26, 5)
+
+
+def _release(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")[:2]))
 
 
 def set_nice(job_id: int, nice: int, timeout: float) -> None:

@@ -53,6 +53,8 @@ def why_it_cannot_grow(job: TaskLayout, rules: SlurmResizeConfig, merges_cores: 
         return "Slurm cannot grow a job that has GPUs or other generic resources"
     if not rules.permits_expansion:
         return "this site's Slurm does not permit jobs to grow"
+    if rules.merge_crashes:
+        return "from Slurm 25.11 on, growing a job can crash slurmctld"
     if rules.binds_cores and not merges_cores:
         return "Slurm loses some of a grown job's cores, and this site binds tasks to cores"
     if job.has_reservation:
