@@ -230,7 +230,7 @@ def test_the_manuals_job_runs_the_manuals_program(slurm, tmp_path):
 
 def test_where_expansion_is_forbidden_it_is_told_so_and_still_shrinks(slurm, tmp_path):
     with slurm.configured("SchedulerParameters=batch_sched_delay=0,bf_interval=2"):
-        job = Solving(slurm, tmp_path, "relaunch", "-N2", "--ntasks-per-node=2")
+        job = Solving(slurm, tmp_path, "relaunch", "-N2", "--ntasks-per-node=2", "-c2")
         job.says("this job can only shrink: this site's Slurm does not permit jobs to grow")
         pending = rigid(slurm, "-N2")
         job.computes_on(1, ranks_per_node=2)

@@ -52,3 +52,9 @@ def test_a_limit_on_one_job_is_not_one_that_other_jobs_free():
 )
 def test_a_job_that_was_requeued_and_held_needs_a_release(reason):
     assert str(hold_on(pending(reason))) == "it is held"
+
+
+def test_a_limit_of_one_of_several_qos_does_not_stop_a_job():
+    held = pending("QOSMaxWallDurationPerJobLimit")
+    assert unfollowed_reason(held).status is Status.CANNOT_RUN
+    assert unfollowed_reason(held._replace(request=held.request._replace(qos="a,b"))) is None

@@ -346,6 +346,7 @@ def test_bad_sync_points_are_named(slurm):
 
 
 def test_shadow_and_off_change_no_job_and_still_keep_sizes(slurm):
+    needs_merging()
     job = Malleable(slurm, 3)
     with daemon_with(slurm, mode="shadow"):
         eventually(lambda: job.check().reason.endswith("it would expand from 3 to 4 nodes"))

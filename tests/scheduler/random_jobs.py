@@ -107,18 +107,19 @@ def outcomes_on_slurm(slurm, jobs):
     """For each list of sbatch's arguments, its outcome and Slurm's words. They run side by side."""
     sbatch = "sbatch", "--parsable", "--output=/dev/null"
     submitted = [slurm.run(*sbatch, *arguments, check=False) for arguments in jobs]
-    columns = "JobID:|,State:|,Reason:|,TimeLimit:|,tres-alloc:"
+    columns = "JobID:|,State:|,Reason:|,TimeLimit:|,tres-alloc:|,QOS:"
     rows = {}
 
     def are_settled():
         listing = slurm.run("squeue", "-ah", "-t", "all", "-O", columns).stdout
         rows.update((row[0], row[1:]) for row in (each.split("|") for each in listing.splitlines()))
-        return all(row[:2] != ["PENDING", "None"] for row in rows.values())
+        waiting = (row for row in rows.values() if row[0] == "PENDING")
+        return not any(reason == "None" or "," in qos for _, reason, *_, qos in waiting)
 
     def outcome(result):
         if result.returncode:
             return Outcome(None), " ".join(result.stderr.split())
-        state, reason, limit, tres = rows[result.stdout.strip().partition(";")[0]]
+        state, reason, limit, tres, _ = rows[result.stdout.strip().partition(";")[0]]
         if state == "PENDING":
             return Outcome(None), reason
         return Outcome(compared(parse_tres(tres)), parse_duration(limit)), state

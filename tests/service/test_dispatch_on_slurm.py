@@ -173,6 +173,7 @@ def test_a_job_is_confined_only_to_where_it_is_sure_to_run(slurm):
 def test_by_default_a_job_is_confined_only_to_a_partition_with_room(slurm):
     with dispatching(slurm, choose_when_busy=False):
         slurm.wait_for(slurm.submit("-p", "left", "-t5", *WHOLE_NODE), "RUNNING")
+        slurm.wait_for_polls()  # Until then, an earlier job may still seem to hold `right`.
         first, second = (slurm.submit("-p", "left,right", "-t5", *WHOLE_NODE) for _ in range(2))
         assert comment(slurm, first) == "swhen:chose=right swhen:of=left,right"
         assert decided(slurm, [second])[0]["partition"] == slurm.field(second, "%P") == "left,right"
@@ -205,6 +206,15 @@ def test_a_job_gets_its_list_back_however_its_partition_fails_it(slurm):
             slurm.run("scontrol", "update", *repair.format(**place).split())
             eventually(lambda job=job_id: partitions(slurm, job) == {"left", "right"})
             slurm.run("scancel", job_id)
+
+
+@needs_root
+def test_the_partitions_of_a_user_with_no_association_can_be_changed_every_time(slurm, monkeypatch):
+    monkeypatch.setenv("SLURM_CONF", slurm.env["SLURM_CONF"])
+    job_id = slurm.submit("-t5", "--begin=now+1hour", user=ADA)
+    for listed in ["main,short", "main"] * 10:
+        Control(60).set_partitions(job_id, listed)
+        assert partitions(slurm, job_id) == set(listed.split(","))
 
 
 def narrowed(slurm, listed, user=None):

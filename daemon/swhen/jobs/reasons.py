@@ -63,6 +63,8 @@ def unfollowed_reason(job: Job) -> NoStartError | None:
         return None
     if len(request.partitions) > 1 and _OF_ONE_PARTITION.match(reason):
         return None
+    if "," in request.qos and reason.startswith("QOS"):
+        return None  # Slurm has yet to try the others.
     code = next((code for code, words in _SENTENCES.items() if words.match(reason)), reason)
     if why := _NEVER.get(code) or (reason if _BARRED.search(reason) else ""):
         fix = f"cancel it (scancel {job.key.base_id}), or change it with scontrol update"

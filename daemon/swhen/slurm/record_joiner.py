@@ -78,9 +78,10 @@ class RecordJoiner:
             details.status["JobState"] in WAITING_STATES,
             self._guesses and not record.priority,
         )
-        if self._implies_most_nodes and details.option("NumTasks") == str(asked.max_nodes):
+        likely, _, most = details.option("NumNodes").partition("-")
+        if self._implies_most_nodes and likely != most == details.option("NumTasks"):
             # Or it asked for just this range, which is far rarer and looks the same.
-            asked = asked._replace(uses_min_nodes=asked.nodes != asked.max_nodes)
+            asked = asked._replace(nodes=None if asked.nodes == 1 else asked.nodes, max_nodes=None)
         rules = [self._partitions[name] for name in request.partitions if name in self._partitions]
         return without_defaults(asked, rules)._replace(
             user=request.user,

@@ -18,7 +18,7 @@ from swhen.jobs.reasons import unfollowed_reason
 from swhen.service.dispatching.capacity import can_run
 from swhen.service.queue.polled import LastPoll
 from swhen.slurm.command import SlurmError
-from swhen.slurm.control import Control
+from swhen.slurm.control import Control, is_passing
 
 PARTIAL = "partial_lists"
 """The store's fact that holds, by job id, the parts of its list that a job has been given."""
@@ -116,10 +116,10 @@ class PartitionLists:
     def _give(self, job_id: int, listed: list[str], lists: list[str]) -> bool:
         last = self._attempts.get(job_id)
         tries = last.tries if last and last.lists == lists else 0
-        if last and (
-            self._polled <= last.at or (tries >= _QUICK_TRIES and self._retried < last.at)
-        ):
-            return False
+        if last:
+            is_refused = tries >= _QUICK_TRIES and not is_passing(last.refusal)
+            if self._polled <= last.at or (is_refused and self._retried < last.at):
+                return False
         refusal = ""
         for partitions in lists:
             known = self._partial.get(str(job_id), [])
