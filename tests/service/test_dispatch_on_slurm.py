@@ -195,7 +195,8 @@ def test_a_job_gets_its_list_back_however_its_partition_fails_it(slurm):
         ("partition={name} nodes=", "partition={name} nodes={node}"),
         ("node={node} state=drain reason=test", "node={node} state=resume"),
     ]
-    with dispatching(slurm):
+    association = f"sacctmgr -i add user {ADA} account=root", f"sacctmgr -i delete user {ADA}"
+    with slurm.undone(*association), dispatching(slurm):
         block_both(slurm)
         for failure, repair in failures:
             job_id = eventually(lambda: narrowed(slurm, "left,right", user=ADA))
@@ -209,12 +210,11 @@ def test_a_job_gets_its_list_back_however_its_partition_fails_it(slurm):
 
 
 @needs_root
-def test_the_partitions_of_a_user_with_no_association_can_be_changed_every_time(slurm, monkeypatch):
-    monkeypatch.setenv("SLURM_CONF", slurm.env["SLURM_CONF"])
-    job_id = slurm.submit("-t5", "--begin=now+1hour", user=ADA)
-    for listed in ["main,short", "main"] * 10:
-        Control(60).set_partitions(job_id, listed)
-        assert partitions(slurm, job_id) == set(listed.split(","))
+def test_newer_slurms_could_not_undo_it_for_a_user_with_no_association(slurm):
+    with dispatching(slurm):
+        block_both(slurm)
+        eventually(lambda: narrowed(slurm, "left,right"))
+        assert bool(narrowed(slurm, "left,right", user=ADA)) is (slurm.version < (24, 5))
 
 
 def narrowed(slurm, listed, user=None):
@@ -266,6 +266,7 @@ def test_the_next_daemon_finishes_an_undo_that_a_drained_partition_kept_from_its
         slurm.sandbox.start_daemon()
         slurm.run("scontrol", "update", "partition=old", "state=down")
         eventually(lambda: partitions(slurm, job_id) == {"left", "right", "old"})
+        slurm.run("scancel", job_id)
         slurm.run("scontrol", "delete", "partition=old")
 
 

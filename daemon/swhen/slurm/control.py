@@ -7,12 +7,10 @@ from collections.abc import Callable
 from swhen.slurm import scontrol
 from swhen.slurm.command import SlurmError, run
 
-_TRIES = 8
-
 
 def is_passing(refusal: str) -> bool:
     """For a user with no association, slurmctld answers a change of partitions with whatever error
-    its thread last had. On 26.05 that is often this one, several times in a row."""
+    its thread last had, which now and then is this one."""
     return "Resource temporarily unavailable" in refusal
 
 
@@ -60,14 +58,7 @@ class Control:
         self._run("scontrol", "update", f"jobid={job_id}", f"sitefactor={factor}")
 
     def set_partitions(self, job_id: int, partitions: str) -> None:
-        for tries_left in reversed(range(_TRIES)):
-            try:
-                self._run("scontrol", "update", f"jobid={job_id}", f"partition={partitions}")
-            except SlurmError as error:
-                if not (tries_left and is_passing(str(error))):
-                    raise
-            else:
-                return
+        self._run("scontrol", "update", f"jobid={job_id}", f"partition={partitions}")
 
     def _run(self, *command: str) -> str:
         self._pace()

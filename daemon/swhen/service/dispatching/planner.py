@@ -26,6 +26,8 @@ from swhen.service.queue.cache import QueueSnapshot
 from swhen.service.queue.polled import PolledQueue
 from swhen.service.queue.unconfirmed import Notice, NoticeMatcher
 
+_NEEDS_ASSOCIATION = (24, 5)
+"""From here Slurm can refuse for minutes to give a list back to a user who has none."""
 _log = logging.getLogger(__name__)
 
 
@@ -160,4 +162,6 @@ def _usable(submission: Submission, snapshot: QueueSnapshot) -> list[Request]:
         request
         for request in snapshot.forecaster.runnable(submission, snapshot.now)
         if surely_fits(request, submission, snapshot.site)
+        if snapshot.site.config.version < _NEEDS_ASSOCIATION
+        or snapshot.limits.association(request.user, request.account, request.partition)
     ]
