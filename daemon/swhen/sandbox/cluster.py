@@ -200,7 +200,10 @@ class Cluster:
             raise SwhenError(f"the site file's `{program} {line}` failed: {cause}")
 
     def _write_power_programs(self) -> None:
-        """A cloud node is powered up by starting its slurmd, and down by ending that."""
+        """A cloud node is powered up by starting its slurmd, and down by ending that.
+
+        slurmctld kills a program's process group as it ends, so the action must have left by then.
+        """
         folder, slurmd = shlex.quote(str(self.folder)), shlex.quote(find_program("slurmd") or "")
         actions = {
             "power-up": f"(sleep {self.site_file.boot_seconds}; exec {slurmd} -D -b -N $node)",
@@ -212,7 +215,7 @@ class Cluster:
                 f"export SLURM_CONF={folder}/slurm.conf\n"
                 f"export LD_PRELOAD={shlex.quote(str(self._confinement))}\n"
                 'for node in $(scontrol show hostnames "$1"); do\n'
-                f"  node=$node setsid -f sh -c {shlex.quote(action)}"
+                f"  node=$node setsid sh -c {shlex.quote(action + ' &')}"
                 f" >>{folder}/logs/slurmd-$node.log 2>&1\ndone\n"
             )
             (self.folder / name).chmod(0o755)
