@@ -96,7 +96,8 @@ class Soak:
         hostile, alive = itertools.cycle(rng.sample(HOSTILE, len(HOSTILE))), {}
         while not self._ending.wait(rng.expovariate(1 / _SECONDS_BETWEEN_JOBS)):
             listed = rng.sample(list(NODES), rng.choice([1, 2, 2, 2, 3, 3, 4]))
-            options = [f"--partition={','.join(listed)}", "--time=5"]
+            # Without --nodes, Slurm 22.05 gives 2^32 - 1 to a job whose partitions are all faulty.
+            options = [f"--partition={','.join(listed)}", "--time=5", "--nodes=1"]
             options += [
                 f"--ntasks={rng.choice([1, 2, 2, 4])}",
                 f"--wrap=sleep {rng.randint(3, 18)}",
