@@ -53,6 +53,12 @@ def test_a_command_that_fails_says_how(command, message):
         run(command, timeout=1)
 
 
+def test_output_that_proves_itself_is_taken_from_a_command_that_fails():
+    assert run(["sh", "-c", "echo whole; exit 1"], 30, proof="whole") == "whole\n"
+    with pytest.raises(SlurmError, match="sh failed: half"):
+        run(["sh", "-c", "echo half; exit 1"], 30, proof="whole")
+
+
 def test_a_user_s_output_settings_do_not_reach_the_commands(monkeypatch):
     monkeypatch.setenv("SQUEUE_USERS", "ada")
     assert run(["sh", "-c", "echo $SQUEUE_USERS$SLURM_TIME_FORMAT"], 30) == "%s\n"

@@ -18,7 +18,8 @@ class SlurmError(SwhenError):
     """Slurm could not be asked, or gave no usable answer."""
 
 
-def run(command: Sequence[str], timeout: float, time_format: str = "%s") -> str:
+def run(command: Sequence[str], timeout: float, time_format: str = "%s", proof: str = "") -> str:
+    """Output that has the `proof` in it is taken whatever the exit status."""
     environment = {
         name: value for name, value in os.environ.items() if not name.startswith(_STYLE_VARIABLES)
     } | {"SLURM_TIME_FORMAT": time_format, "SLURM_BITSTR_LEN": "0", "TZ": "UTC"}
@@ -31,7 +32,7 @@ def run(command: Sequence[str], timeout: float, time_format: str = "%s") -> str:
         raise SlurmError(f"cannot run {command[0]}: {error.strerror}") from error
     except subprocess.TimeoutExpired:
         raise SlurmError(f"{command[0]} gave no answer in {timeout:g} s") from None
-    if result.returncode:
+    if result.returncode and not (proof and proof.encode() in result.stdout):
         complaint = (result.stderr or result.stdout).decode(errors="replace").strip()
         raise SlurmError(f"{command[0]} failed: {complaint.rpartition(chr(10))[2]}")
     return result.stdout.decode(errors="backslashreplace")

@@ -15,7 +15,8 @@ _LICENSE = re.compile(r"([^,;:*]+)(?:[:*](\d+))?")
 
 
 def read_config(timeout: float) -> dict[str, str]:
-    return _settings(["scontrol", "show", "config"], timeout)
+    """scontrol ends with a ping, and fails if `rl_enable` has that refused."""
+    return _settings(run(["scontrol", "show", "config"], timeout, proof="SLURM_VERSION"))
 
 
 def read_reservations(timeout: float) -> list[Reservation]:
@@ -88,7 +89,7 @@ def hides_reservations(config: Mapping[str, str], timeout: float) -> bool:
 
 def why_accounting_is_partial(timeout: float) -> str:
     """Likewise for slurmdbd, which has a PrivateData of its own."""
-    if "jobs" not in _settings(["sacctmgr", "show", "config"], timeout).get("PrivateData", ""):
+    if "jobs" not in _settings(run(["sacctmgr", "show", "config"], timeout)).get("PrivateData", ""):
         return ""
     return unless_privileged("slurmdbd's PrivateData hides jobs", read_config(timeout), timeout)
 
@@ -112,9 +113,9 @@ def unless_privileged(complaint: str, config: Mapping[str, str], timeout: float)
     )
 
 
-def _settings(command: list[str], timeout: float) -> dict[str, str]:
+def _settings(output: str) -> dict[str, str]:
     """If a name comes twice, the last counts: sacctmgr lists slurmdbd's own settings last."""
-    return dict(re.findall(r"^(\S+) *= (.*)$", run(command, timeout), re.MULTILINE))
+    return dict(re.findall(r"^(\S+) *= (.*)$", output, re.MULTILINE))
 
 
 def names(fields: Mapping[str, str], name: str) -> tuple[str, ...]:
