@@ -1,3 +1,4 @@
+import os
 from datetime import UTC, datetime
 
 import pytest
@@ -214,3 +215,13 @@ def test_burst_buffer_directives_are_named(tmp_path):
 def test_scripts_that_sbatch_refuses(name, message):
     with pytest.raises(SwhenError, match=message):
         parse(f"{SAMPLES / 'scripts' / name}")
+
+
+def test_bytes_that_are_no_utf_8_are_spelt_out_as_in_the_queue(tmp_path, monkeypatch):
+    latin = os.fsdecode(b"caf\xe9")
+    (tmp_path / latin).mkdir()
+    monkeypatch.chdir(tmp_path / latin)
+    (tmp_path / latin / latin).write_bytes(b"#!/bin/sh\n#SBATCH -A caf\xe9 -q caf\xc3\xa9\ntrue\n")
+    asked = parse_submission([latin], {})
+    assert (asked.name, asked.account, asked.qos) == (r"caf\xe9", r"caf\xe9", "café")
+    assert asked.work_dir == rf"{tmp_path}/caf\xe9"

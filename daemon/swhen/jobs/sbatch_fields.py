@@ -1,8 +1,10 @@
 """From one component's options to its submission, or to the reason why sbatch refuses them."""
 
 import math
+import os
 from collections.abc import Iterable
 from itertools import combinations
+from typing import Any
 
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.sbatch_gres import gres_fields
@@ -47,9 +49,9 @@ def read_options(options: Iterable[SbatchOption], defaults: Fields, now: int) ->
         *(",".join(tres[name] for name in names if tres.get(name)) for names in _GRES_LISTS)
     )
     licenses = fields.pop("licenses", ""), fields.pop("resources", "")
+    fields = gres | fields | {"licenses": ",".join(filter(None, licenses))}
     asked = Submission(
-        **(gres | fields),
-        licenses=",".join(filter(None, licenses)),
+        **{name: _as_slurm_is_read(value) for name, value in fields.items()},
         unmodelled=tuple(sorted({*unmodelled, *left_out} - {""})),
     )
     if asked.begin and asked.deadline and asked.deadline < asked.begin:
@@ -57,6 +59,11 @@ def read_options(options: Iterable[SbatchOption], defaults: Fields, now: int) ->
     if asked.begin and asked.begin <= now:
         asked = asked._replace(begin=None)
     return with_flags(_with_tasks_of_shape(asked) if "extra-node-info" in given else asked, now)
+
+
+def _as_slurm_is_read(value: Any) -> Any:
+    """Bytes that are no UTF-8 are spelt out, as they are in the queue and the history."""
+    return os.fsencode(value).decode(errors="backslashreplace") if isinstance(value, str) else value
 
 
 def _meaning(option: SbatchOption, now: int) -> Fields:

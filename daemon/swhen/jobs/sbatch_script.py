@@ -1,5 +1,6 @@
 """The directives in a batch script, and the scripts that sbatch refuses."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterator
@@ -46,7 +47,7 @@ def checked_script(label: str, content: bytes) -> Script:
         raise SwhenError(f"{label} has DOS line breaks, which sbatch refuses: dos2unix mends them")
     if re.search(b"\r#(SBATCH|PBS|BSUB)", content):
         raise SwhenError(f"{label} has old Mac line breaks, so sbatch would take it for one line")
-    return Script(label, content.decode(errors="backslashreplace").split("\n"))
+    return Script(label, os.fsdecode(content).split("\n"))
 
 
 def sbatch_directives(script: Script) -> list[list[SbatchOption]]:
