@@ -20,7 +20,7 @@ from swhen.slurm.site_description import read_site
 UNRESOLVED = (
     *("name", "work_dir", "partition", "prefer", "dependency", "begin", "deadline", "array"),
     *("nice", "is_held", "has_dependency", "begins_later", "oversubscribes"),
-    "unmodelled",
+    *("has_constraints", "unmodelled"),
 )
 """The fields that `resolve` does not go by."""
 LINES = """

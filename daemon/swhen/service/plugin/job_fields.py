@@ -5,7 +5,7 @@ from typing import Any
 
 from swhen.jobs.arrays import checked_tasks
 from swhen.jobs.sbatch_gres import gres_fields, parse_gres
-from swhen.jobs.submission import UNTOLD_CONSTRAINTS, Submission
+from swhen.jobs.submission import UNTOLD_CONSTRAINTS, Submission, with_flags
 from swhen.jobs.submission_bounds import MAX_HOSTS, MAX_MOMENT, count_hosts
 from swhen.jobs.units import MINUTE
 
@@ -65,18 +65,23 @@ def submission_in(call: CallFields, user: str, now: float) -> Submission:
     unmodelled += [*call.unmodelled, *(f"--{_OPTIONS.get(name, name)}" for name in unread)]
     if "special" in call and "is_whole" not in call:
         unmodelled.append(UNTOLD_CONSTRAINTS)
-    all_gres = ",".join(call.get(name, "") for name in _TRES)
-    return Submission(
+    submission = Submission(
         **(gres | fields),
         user=user,
         is_exclusive="exclusive" in call,
-        has_constraints="special" in call or not _ONLY_ONE_KIND_OF_GPU.fullmatch(all_gres),
+        has_constraints=UNTOLD_CONSTRAINTS in unmodelled,
         is_heterogeneous="component" in call,
         is_held=call.number("priority") == 0,
         has_dependency="dependency" in call or "dependency" in call.cut,
         begins_later=(call.number("begin") or 0) > now,
         unmodelled=tuple(sorted(set(unmodelled))),
     )
+    return with_flags(submission, now)
+
+
+def asks_only_for_amounts(call: CallFields) -> bool:
+    all_gres = ",".join(call.get(name, "") for name in _TRES)
+    return "special" not in call and bool(_ONLY_ONE_KIND_OF_GPU.fullmatch(all_gres))
 
 
 def _numbers(call: CallFields, now: float, unread: set[str]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, cast, get_args
 from swhen.jobs.arrays import parse_tasks, parse_throttle
 from swhen.jobs.submission import Submission
 from swhen.jobs.users import user_name
-from swhen.service.plugin.job_fields import CallFields, submission_in
+from swhen.service.plugin.job_fields import CallFields, asks_only_for_amounts, submission_in
 
 MAX_REQUEST = 8192
 MAX_REPLY = 1024
@@ -53,8 +53,8 @@ def decode_request(packet: bytes) -> PluginRequest:
         raise ValueError("a call must have a kind, a uid and the time it was sent")
     submission = submission_in(fields, user_name(uid), sent_ms / 1000)
     is_array = "array" in fields or "array" in fields.cut
-    is_plain = not (
-        submission.has_constraints or submission.time_min or is_array or submission.unmodelled
+    is_plain = asks_only_for_amounts(fields) and not (
+        submission.time_min or is_array or submission.unmodelled
     )
     waits_ms, least, most = number("waits_ms"), number("malleable_least"), number("malleable_most")
     return PluginRequest(
