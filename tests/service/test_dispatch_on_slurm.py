@@ -387,3 +387,14 @@ def test_it_will_not_start_without_an_operator_s_rights(slurm, monkeypatch):
     assert Control(60).why_unfit() == ""
     with acting_as(ADA):
         assert f"modify user {ADA} set AdminLevel=Operator" in Control(60).why_unfit()
+
+
+def test_an_array_with_a_task_that_has_ended_gets_its_site_factor(slurm, monkeypatch):
+    monkeypatch.setenv("SLURM_CONF", slurm.env["SLURM_CONF"])
+    slurm.wait_for(slurm.submit("--exclusive", "-N4", "-t9", script="sleep 500"), "RUNNING")
+    array = slurm.submit("--array=1-5", "-t9")
+    slurm.run("scontrol", "hold", f"{array}_1")
+    slurm.run("scancel", f"{array}_1")
+    assert slurm.run("scontrol", "update", f"job={array}", "sitefactor=3", check=False).returncode
+    Control(60).set_site_factor(int(array), 7)
+    assert eventually(lambda: site_factors(slurm).get(int(array))) == 7

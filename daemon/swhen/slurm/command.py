@@ -32,7 +32,7 @@ def run(command: Sequence[str], timeout: float, time_format: str = "%s", proof: 
         raise SlurmError(f"cannot run {command[0]}: {error.strerror}") from error
     except subprocess.TimeoutExpired:
         raise SlurmError(f"{command[0]} gave no answer in {timeout:g} s") from None
-    if result.returncode and not (proof and proof.encode() in result.stdout):
+    if result.returncode and not (proof and proof.encode() in result.stdout + result.stderr):
         complaint = (result.stderr or result.stdout).decode(errors="replace").strip()
         raise SlurmError(f"{command[0]} failed: {complaint.rpartition(chr(10))[2]}")
     return result.stdout.decode(errors="backslashreplace")

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from swhen.slurm import scontrol
 from swhen.slurm.command import SlurmError, run
 
+_CHANGED = ": No error\n"
+
 
 def is_passing(refusal: str) -> bool:
     """For a user with no association, slurmctld answers a change of partitions with whatever error
@@ -55,11 +57,12 @@ class Control:
         return {each["PartitionName"]: each.get("State", "") for each in partitions}
 
     def set_site_factor(self, job_id: int, factor: int) -> None:
-        self._run("scontrol", "update", f"jobid={job_id}", f"sitefactor={factor}")
+        """scontrol fails for an array with a task that has ended, though it changes the rest."""
+        self._run("scontrol", "update", f"jobid={job_id}", f"sitefactor={factor}", proof=_CHANGED)
 
     def set_partitions(self, job_id: int, partitions: str) -> None:
         self._run("scontrol", "update", f"jobid={job_id}", f"partition={partitions}")
 
-    def _run(self, *command: str) -> str:
+    def _run(self, *command: str, proof: str = "") -> str:
         self._pace()
-        return run(command, self._timeout)
+        return run(command, self._timeout, proof=proof)
