@@ -34,6 +34,12 @@ def test_one_run_decides_only_half():
     ) == pytest.approx(0.5, abs=0.1)
 
 
+def test_the_only_run_of_a_new_site_decides_only_half():
+    drawn = candidates(taught(ran(5)))
+    assert np.mean(drawn == 5) == pytest.approx(0.5, abs=0.05)
+    assert np.quantile(drawn, 0.9) > 900
+
+
 def test_a_preempted_job_teaches_nothing():
     assert (candidates(taught(ran(5, state=State.PREEMPTED))) == candidates(taught())).all()
 

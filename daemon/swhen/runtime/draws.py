@@ -47,6 +47,7 @@ class RunTimeDraws:
         """For each request, a row of equally likely run times in rising order.
 
         A group of n runs gives n of every n + 1 candidates, and leaves the rest to the next wider.
+        While a site has had few runs, all groups hold those same ones, so they count only once.
         """
         shares = np.tile(_WITH_NO_HISTORY, (len(requests), 1))
         lots = uniform(seeds, _KEPT)
@@ -59,7 +60,10 @@ class RunTimeDraws:
             own = np.array([rows[group] for group in groups])
             count, first = counts[own, None], (counts.cumsum() - counts)[own, None]
             picks = (np.roll(lots, level, axis=1) * (count + 1)).astype(np.int64)
-            shares = np.where(picks < count, known.take(first + picks, mode="clip"), shares)
+            if level == 0:
+                is_learnt = (picks < count) | (count == _KEPT)
+            drawn = known.take(first + picks, mode="clip")
+            shares = np.where((picks < count) & is_learnt, drawn, shares)
         limits = np.array([request.time_limit or _NO_LIMIT for request in requests])
         return np.sort(shares * limits[:, None])
 
