@@ -38,4 +38,5 @@ def test_without_odds_there_is_only_the_reason():
 
 def test_rounding_never_shows_sixty_minutes_or_certainty():
     assert [span(s) for s in (59.7, 3590, 86_000, 130_000)] == ["1 min", "1 h", "1 day", "1.5 days"]
+    assert span(2_912_080 * 86400) == "2,912,080 days"
     assert [percent(p) for p in (0, 0.5, 0.999)] == ["<1%", "50%", ">99%"]

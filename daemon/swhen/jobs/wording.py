@@ -64,7 +64,7 @@ def span(seconds: float) -> str:
         return f"{seconds / MINUTE:.0f} min"
     unit, name = (HOUR, "h") if seconds < 23.5 * HOUR else (DAY, "days")
     count = round(seconds / unit, 1 if seconds < 3 * unit else 0)
-    return "1 day" if (count, unit) == (1, DAY) else f"{count:g} {name}"
+    return "1 day" if (count, unit) == (1, DAY) else f"{count:,.15g} {name}"
 
 
 def percent(probability: float) -> str:

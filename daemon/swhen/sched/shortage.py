@@ -32,9 +32,10 @@ def shortage(layout: Layout, table: NodeTable) -> str:
         if layout.min_nodes > len(nodes := left):
             short = f", not {layout.min_nodes:,}" * bool(left)
             return f"{place} has {node_count(len(left))} {' and '.join(narrowed)}{short}"
-    span = f" on {node_count(layout.max_nodes)}" if layout.max_nodes else ""
+    few = layout.max_nodes or len(nodes)
+    span = f" on {node_count(few)}" if few < len(nodes) else ""
     for what, measure, amount in _needs_in_all(layout, table):
-        if amount > (most := sum(nlargest(layout.max_nodes or len(nodes), map(measure, nodes)))):
+        if amount > (most := sum(nlargest(few, map(measure, nodes)))):
             if not most:
                 return f"{place} has no node with {what.removeprefix('of ')}"
             return f"{place} has at most {most:,} {what}{span}, not {amount:,}"
