@@ -1,5 +1,7 @@
 """Slurm's rules on invented queues in which every job runs to its limit."""
 
+from dataclasses import replace
+
 import pytest
 
 from projection.queues import NOW, capped, minutes_until, new, pending, project, running, site_of
@@ -92,8 +94,8 @@ class TestBeyondTheLastStart:
 
     SITE = site_of(8)
 
-    def both(self, monkeypatch, jobs):
-        exact = project(self.SITE, jobs)
+    def both(self, monkeypatch, jobs, site=SITE):
+        exact = project(site, jobs)
         settings_for = effort.settings_for
 
         def cut_short(*arguments):
@@ -101,7 +103,7 @@ class TestBeyondTheLastStart:
             return settings._replace(most_starts=40), roll_outs
 
         monkeypatch.setattr("swhen.projection.queue_model.settings_for", cut_short)
-        fluid = project(self.SITE, jobs)
+        fluid = project(site, jobs)
         assert len(fluid.futures.timelines[0].runs.start) == 40
         return exact, fluid
 
@@ -112,6 +114,29 @@ class TestBeyondTheLastStart:
         exact, fluid = self.both(monkeypatch, jobs)
         for job in jobs[200], jobs[-1], new(200, self.SITE, cpus_per_task=4):
             assert minutes_until(fluid, job) == pytest.approx(minutes_until(exact, job), rel=0.15)
+
+    def test_only_a_start_beyond_the_roll_outs_is_called_rough(self, monkeypatch, outlook):
+        jobs = [pending(n, 20, self.SITE) for n in range(1, 200)]
+        exact, fluid = self.both(monkeypatch, jobs)
+        asked = (jobs[-1], fluid), (jobs[0], fluid), (jobs[-1], exact)
+        assert ["rough" in outlook(*each).forecast.caveat for each in asked] == [True, False, False]
+
+    def test_an_array_that_lists_two_partitions_fills_both(self, monkeypatch):
+        nodes, (main,) = self.SITE.named_nodes, self.SITE.partitions
+        site = replace(
+            self.SITE,
+            partitions=(main, replace(main, name="small", is_default=False)),
+            named_nodes=(*nodes[:6], *(replace(n, partitions=("small",)) for n in nodes[6:])),
+        )
+
+        def sent(job, partitions):
+            return job._replace(submission=job.submission._replace(partition=partitions))
+
+        first = sent(pending(1, 10, site), "main,small")
+        tasks = [first._replace(array_id=1, array_task=n) for n in range(960)]
+        _, fluid = self.both(monkeypatch, tasks, site)
+        for job in tasks[-1], new(60, site), sent(new(60, site), "small"):
+            assert minutes_until(fluid, job) == pytest.approx(960 * 10 / 32, rel=0.15)
 
     def test_a_throttle_and_a_dependency_still_hold(self, monkeypatch):
         first = pending(1, 10, self.SITE, waiting=PendingInfo("JobArrayTaskLimit", tasks_at_once=2))
@@ -161,3 +186,9 @@ def test_an_expedited_job_goes_before_any_priority():
     urgent = pending(3, 60, SITE, **WIDE)
     projection = project(SITE, [running(1, 10, SITE, "n1", 4), again, urgent], {3: 10**9})
     assert (minutes_until(projection, again), minutes_until(projection, urgent)) == (10, 70)
+
+
+def test_slurms_estimate_is_only_for_an_arrays_next_task(outlook):
+    tasks = [pending(2, 9, SITE, **WIDE)._replace(array_id=2, array_task=n) for n in range(3)]
+    projection = project(SITE, [running(1, 10, SITE, "n1", 4), *tasks], estimates={2: NOW + 600})
+    assert [outlook(task, projection).slurm_start for task in tasks] == [NOW + 600, None, None]

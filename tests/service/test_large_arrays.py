@@ -86,3 +86,10 @@ def test_later_tasks_move_up_and_are_stored_with_their_true_wait(cluster):
     }
     assert batch.snapshots == []
     assert cluster.queue.counts() == (4998, 2)
+
+
+def test_an_array_too_large_to_count_says_so(cluster):
+    cluster.poll(cluster.pending(1, "1-150000", cpus=1), cluster.pending(2, "1-9", cpus=1))
+    with Client(cluster.address) as client:
+        assert "only 100,000 waiting tasks" in client.job(1).forecast.caveat
+        assert "waiting tasks" not in client.job(2).forecast.caveat

@@ -9,6 +9,7 @@ import numpy as np
 from swhen.advice import options
 from swhen.jobs.advice import Outlook
 from swhen.jobs.array_tasks import count_tasks
+from swhen.jobs.arrays import MAX_TASKS
 from swhen.jobs.curve import WaitCurve
 from swhen.jobs.forecast import Forecast, NoStartError, Status, expected_run_time
 from swhen.jobs.job import Job, State
@@ -25,6 +26,7 @@ from swhen.wait.forecaster import Forecaster
 
 _SETTINGS = {"-t": "timelimit", "-p": "partition"}
 """The flags of sbatch whose effect scontrol can have on a pending job."""
+_TOO_MANY = f"only {MAX_TASKS:,} waiting tasks are counted, so it may well finish later"
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,10 @@ class JobExplainer:
             return outlook
         starts = [job.start for job in tasks if job.start is not None]
         finish, finish_bound = self._last_finish(tasks)
+        forecast, is_cut = outlook.forecast, count_tasks(pending) >= MAX_TASKS
         return replace(
             outlook,
+            forecast=replace(forecast, caveat=_TOO_MANY) if is_cut else forecast,
             start=min(starts, default=outlook.start),
             start_bound=None if starts else outlook.start_bound,
             finish=finish,
@@ -102,7 +106,7 @@ class JobExplainer:
             finish_bound=start_bound and bound and max(start_bound + runs, bound),
             rank=cause.rank,
             waits_for=cause.jobs,
-            slurm_start=projection.model.details.estimates.get(job.job_id) if projection else None,
+            slurm_start=_slurms_estimate(job, projection) if projection else None,
         )
 
     def _by_rules(self, job: Job, projection: Projection, with_tip: bool) -> tuple[Forecast, Cause]:
@@ -117,8 +121,7 @@ class JobExplainer:
                     cause = cause._replace(help=self._tip(job, anew, rules))
             return rules.without_odds(job.request, cause.status, cause.why), cause
         forecast, cause = rules.explained(prospect, self.may_see)
-        group, task = projection.task_of(job)
-        ahead = task - projection.model.problem.jobs[group].first_task
+        ahead = _tasks_ahead(job, projection)
         if ahead and forecast.wait and cause.status is not Status.DEFERRED:
             others, go = (f"{ahead:,} other tasks", "go") if ahead > 1 else ("another task", "goes")
             cause = Cause(Status.BLOCKED, f"{others} of its array {go} first")
@@ -172,6 +175,17 @@ class JobExplainer:
             self.now + math.ceil(likely) if likely else None,
             self.now + math.ceil(bound) if bound else None,
         )
+
+
+def _tasks_ahead(job: Job, projection: Projection) -> int:
+    group, task = projection.task_of(job)
+    return task - projection.model.problem.jobs[group].first_task
+
+
+def _slurms_estimate(job: Job, projection: Projection) -> int | None:
+    """Of an array's waiting tasks, Slurm has one only for the next."""
+    estimate = projection.model.details.estimates.get(job.job_id)
+    return None if estimate and _tasks_ahead(job, projection) else estimate
 
 
 def _in_turn(job: Job) -> tuple[bool, bool, int]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from swhen.projection.queue_model import QueueModel
 from swhen.sched.engine import Tables
-from swhen.sched.problem import Charge, Entry, JobRow, Part
+from swhen.sched.problem import CPU, Charge, Entry, JobRow, Part
 
 _Floats = NDArray[np.float64]
 _UTILISATION = 0.9
@@ -31,9 +31,14 @@ class Overflow:
         entries: Any = Entry(*tables.entries[: len(model.places)].T)
         ranks = np.sort(np.unique(entries.job, return_index=True)[1])
         groups, is_open = entries.job[ranks], np.isinf(starts) & np.isfinite(backlog)[:, None]
-        work = np.add.reduceat((run_times * is_open).mean(axis=0), jobs.first_task)[groups]
-        on_nodes = _on_nodes(model, tables, ranks, work)
-        before, after = np.maximum(on_nodes, _on_counters(tables, ranks, work))
+        work = np.add.reduceat((run_times * is_open).mean(axis=0), jobs.first_task)
+        on_nodes = _on_nodes(model, tables, work)
+        turn, length = np.full(len(work), np.inf), np.zeros(len(work))
+        np.minimum.at(turn, entries.job, on_nodes[0])
+        np.maximum.at(length, entries.job, on_nodes[1] - on_nodes[0])
+        before, after = np.maximum(
+            np.array([turn, turn + length])[:, groups], _on_counters(tables, ranks, work[groups])
+        )
         first, length, not_before = np.zeros((3, len(tables.jobs)))
         first[:] = np.inf
         first[groups], not_before[groups] = before, entries.not_before[ranks]
@@ -50,9 +55,12 @@ class Overflow:
             starts[row] = np.where(is_open[row], fluid, starts[row])
         _after_dependencies(model, starts, run_times, is_open)
         self._backlog = np.nan_to_num(backlog, posinf=0)
-        names = np.array([model.places[rank].resolved.partition for rank in ranks])
+        names = np.array([place.resolved.partition for place in model.places])
         self._clocks = {
-            str(name): (ranks[own := names == name], np.maximum.accumulate(on_nodes[1, own]))
+            str(name): (
+                own := np.flatnonzero(names == name),
+                np.maximum.accumulate(on_nodes[1, own]),
+            )
             for name in np.unique(names)
         }
 
@@ -63,15 +71,21 @@ class Overflow:
         return self._backlog + (float(clocks[ahead - 1]) if ahead else 0)
 
 
-def _on_nodes(model: QueueModel, tables: Tables, ranks: NDArray[Any], work: _Floats) -> _Floats:
-    """When each group's partition has worked off the groups ahead, and when that group too."""
-    entries: Any = Entry(*tables.entries[ranks].T)
+def _on_nodes(model: QueueModel, tables: Tables, work: _Floats) -> _Floats:
+    """When each place's partition has worked off the places ahead, and when that one too.
+
+    A group with several partitions spreads its work over them, by the CPUs that it may use there.
+    """
+    entries: Any = Entry(*tables.entries[: len(model.places)].T)
+    layouts = [place.resolved.demand.layout for place in model.places]
     totals = {
         layout: _total(fit.parts if (fit := model.table.fit(layout)) else [])
-        for layout in {model.places[rank].resolved.demand.layout for rank in ranks}
+        for layout in set(layouts)
     }
-    needs = np.array([totals[model.places[rank].resolved.demand.layout] for rank in ranks])
-    masks, clocks = tables.masks > 0, np.zeros((2, len(ranks)))
+    needs = np.array([totals[layout] for layout in layouts])
+    masks, clocks = tables.masks > 0, np.zeros((2, len(layouts)))
+    cpus = (masks @ tables.nodes[:, 2 + CPU]).clip(1)[entries.mask]
+    work = work[entries.job] * cpus / np.bincount(entries.job, cpus)[entries.job]
     for partition in np.unique(entries.partition):
         capacity = tables.nodes[masks[partition], 2:].sum(axis=0).clip(1) * _UTILISATION
         overlap = (masks & masks[partition]).sum(axis=1) / masks.sum(axis=1).clip(1)
@@ -86,7 +100,7 @@ def _total(parts: Sequence[Part]) -> list[int]:
 
 
 def _on_counters(tables: Tables, ranks: NDArray[Any], work: _Floats) -> _Floats:
-    """The same for the limits that it is under."""
+    """The same for each group, and the limits that it is under in its first place."""
     entries: Any = Entry(*tables.entries[ranks].T)
     counts = entries.end_charge - entries.first_charge
     owner = np.repeat(np.arange(len(ranks)), counts)

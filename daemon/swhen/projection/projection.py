@@ -42,6 +42,8 @@ class Prospect(NamedTuple):
     """What bears on its start and is left out."""
     is_overdue: bool = False
     """Whether Slurm has long left it waiting although the model would start it at once."""
+    is_rough: bool = False
+    """Whether it starts after the roll-outs stop."""
 
 
 class Projection:
@@ -188,4 +190,6 @@ class Projection:
         overtaking = self._overtaking.share(partition, place.order, wait)
         follows_running = waited_for and max(on.job for on in waited_for) < len(self.model.holdings)
         arrivals = 0 if follows_running else self._overtaking.arrivals(partition, wait)
-        return Prospect(job, place, waited_for, starts, floor, overtaking, arrivals, unmodelled)
+        prospect = Prospect(job, place, waited_for, starts, floor, overtaking, arrivals, unmodelled)
+        horizon = self.futures.timelines[0].horizon
+        return prospect._replace(is_rough=bool(max(floor, horizon) < starts[0] < np.inf))
