@@ -193,8 +193,13 @@ class Soak:
         )
 
     def _sacct(self, fields: str) -> str:
+        """By id as well as by time, which finds no job that accounting has as never eligible."""
         since = f"--starttime=now-{time.time() - self._began + 60:.0f}"
-        return self._run("sacct", "-aXDPn", since, f"--format={fields}").stdout
+        answers = (
+            self._run("sacct", "-aXDPn", which, f"--format={fields}").stdout
+            for which in (since, f"--jobs={','.join(self._listed)}")
+        )
+        return "\n".join(dict.fromkeys(line for each in answers for line in each.splitlines()))
 
     def _judge_outcomes(self) -> Verdict:
         def states() -> Counter[str]:
