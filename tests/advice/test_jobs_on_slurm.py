@@ -246,15 +246,18 @@ def test_advice_leaves_out_a_partition_that_slurm_would_refuse(slurm):
 
 def test_accuracy_sets_our_start_times_beside_slurm_s(slurm):
     def accuracy():
-        return json.loads(slurm.swhen("accuracy", "--json", user=ADA).stdout)
+        """A few of these spend a user's whole rate limit, so it is none of the other tests'."""
+        return json.loads(slurm.swhen("accuracy", "--json", user="nobody").stdout)
 
     before = accuracy()["compared_jobs"]
     ahead, job_id = fill(slurm), slurm.submit("-t10", user=ADA)
     eventually(lambda: slurm.field(job_id, "%S") != "N/A")
     slurm.wait_for_polls()
     slurm.run("scancel", ahead)
-    eventually(lambda: accuracy()["compared_jobs"] > before)
-    assert accuracy()["slurm"]["mean_error"] > 0
+    slurm.wait_for(job_id, "RUNNING")
+    slurm.wait_for_polls()
+    after = eventually(lambda: (now := accuracy())["compared_jobs"] > before and now)
+    assert after["slurm"]["mean_error"] > 0
     assert "Slurm's first estimate" in slurm.swhen("accuracy", user=BOB).stdout
 
 
