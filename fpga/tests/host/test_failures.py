@@ -73,7 +73,7 @@ def test_a_card_that_fails_in_mid_run_costs_no_job(fault, caplog, word, failure,
 
 @pytest.mark.parametrize(
     ("word", "failure"),
-    [("shuffle", "the card's answer to dispatch was wrong: Placement("), ("stale", "swhen_infer")],
+    [("shuffle", "the card's answer to dispatch was wrong: Assignment("), ("stale", "swhen_infer")],
 )
 def test_a_wrong_answer_is_never_used(fault, word, failure):
     with failover_for(open_cards) as failover:
