@@ -122,8 +122,8 @@ def test_a_pending_job_is_read_as_it_was_submitted(slurm, source):
     site, jobs = source.ask("site"), {job.job_id: job for job in source.ask("jobs")}
     read = {text: outcomes(jobs[n].submission, site) for n, text in submitted.items()}
     asked = {text: outcomes(parse_submission(text.split(), {}), site) for text in OPTIONS}
-    # From 25.11 a partition's DefMemPerGPU hides whether a job's memory is for a CPU or a node.
-    hidden = [OPTIONS[-1]] if slurm.version >= (25, 11) else []
+    # From 24.11 a partition's DefMemPerGPU hides whether a job's memory is for a CPU or a node.
+    hidden = [OPTIONS[-1]] if slurm.version >= (24, 11) else []
     assert [text for text in OPTIONS if read[text] != asked[text]] == hidden
 
 

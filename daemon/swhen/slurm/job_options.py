@@ -134,7 +134,7 @@ def _memory(fields: Mapping[str, str], asked: Submission) -> dict[str, Any]:
         tres = parse_tres(fields["ReqTRES"])
         per_cpu = parse_megabytes(tres["mem"]) // parse_count(tres["cpu"])
     elif either and either == _per_gpu(fields, "MemPerTres"):
-        # From 25.11 that is shown here too, so only the total tells whether the job has its own.
+        # A partition's default is shown here too, so only the total tells if the job has its own.
         tres = parse_tres(fields["ReqTRES"])
         total, nodes = parse_megabytes(tres["mem"]), parse_count(tres["node"])
         per_node = 0 if total == either * count_gpus_asked(asked, nodes) else total // nodes
