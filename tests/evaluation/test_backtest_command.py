@@ -57,7 +57,15 @@ def test_the_scorecard_scores_the_predictions_that_it_writes(log, tmp_path):
     assert overall["p90_coverage"]["boosted"] == np.mean(waits <= table["wait_p90"])
     assert errors["trees"] == pytest.approx(np.abs(table["run_time"] - run_times).mean(), abs=0.1)
     assert errors["trees"] < min(errors["last_two"], errors["limit"])
-    assert f"<td>boosted</td><td>{brier:.4f}</td>" in (tmp_path / "out.html").read_text()
+    page = (tmp_path / "out.html").read_text()
+    assert f"<td>boosted</td><td>{brier:.4f}</td>" in page
+    assert "</h1>\n<p>There is little to forecast in this log" in page
+
+
+def test_last_takes_the_jobs_of_the_last_days(log, tmp_path):
+    swhen("backtest", log, "--model", "bayes", "--last", 1.5, "--predictions", tmp_path / "out.csv")
+    expected = [job.job_id for job in JOBS if job.submit >= JOBS[-1].submit - 1.5 * 86400]
+    assert columns(tmp_path / "out.csv")["job_id"].tolist() == expected
 
 
 def test_with_bayes_the_run_time_is_the_last_two_rule(log, tmp_path):
@@ -96,6 +104,7 @@ def until_closed(terminal):
         (["--from-job", JOBS[9].job_id], "too little history: a backtest needs 50 jobs that"),
         (["--report", "missing/out.html"], "cannot write missing/out.html: there is no folder"),
         (["--predictions", "a", "--report", "a"], "cannot write a: it is also the other output"),
+        (["--last", 5, "--from-job", 7], "give --last or --from-job, not both"),
         (["--retrain-days", "nan"], "it must be a number of days, not nan"),
     ],
 )

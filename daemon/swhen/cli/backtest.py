@@ -2,6 +2,7 @@
 
 import json
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -32,6 +33,13 @@ def _days_to_seconds(ctx: click.Context, param: click.Parameter, days: float | N
     help="The first job to predict.  [default: the middle one]",
 )
 @click.option(
+    "--last",
+    type=click.FloatRange(min=0.01, max=100_000),
+    metavar="DAYS",
+    callback=_days_to_seconds,
+    help="Predict only the jobs of the log's last so many days, which is quicker.",
+)
+@click.option(
     "--retrain-days",
     "retrain_every",
     type=click.FloatRange(min=0.01, max=10_000),
@@ -48,6 +56,7 @@ def command(
     log: Path,
     model: str,
     from_job: int | None,
+    last: int | None,
     retrain_every: int | None,
     shuffled: bool,
     predictions: Path | None,
@@ -58,12 +67,14 @@ def command(
     """Replay a log, predict each job from what was known before it, and score the result.
 
     \b
-      swhen backtest jobs.txt --report scorecard.html
+      swhen backtest jobs.txt --last 60 --report scorecard.html
 
     Waits are scored beside the bayes model and the base rate, and run times beside users' limits
     and the last-two rule.
     """
     check_outputs(log, predictions, report)
+    if last is not None and from_job is not None:
+        raise click.UsageError("give --last or --from-job, not both")
 
     from swhen.evaluation import terminal
     from swhen.evaluation.backtest.results import BacktestResults
@@ -77,6 +88,8 @@ def command(
         jobs, site = read_log(log, hints)
         read(1)
         first = _position(log, jobs, from_job, default=0 if shuffled else len(jobs) // 2)
+        if last is not None:
+            first = bisect_left(jobs, jobs[-1].submit - last, key=lambda job: job.submit)
         predicted = Backtest(jobs, site, first, MODELS[model], shuffled, retrain_every).run(stage)
     if predictions:
         with predictions.open("w", newline="") as file:

@@ -11,6 +11,7 @@ from rich.console import Console
 from swhen.evaluation.backtest.runner import Stage
 from swhen.evaluation.backtest.scorecard import Scorecard
 from swhen.evaluation.backtest.tables import Table, detail_tables, headline, summary_tables
+from swhen.evaluation.backtest.verdict import verdict
 
 
 @contextmanager
@@ -31,7 +32,8 @@ def progress_bars() -> Iterator[Stage]:
 
 
 def show(card: Scorecard) -> None:
-    show_tables([headline(card), *card.notes], [*summary_tables(card), *detail_tables(card)])
+    sentences = verdict(card), headline(card), *card.notes
+    show_tables(sentences, [*summary_tables(card), *detail_tables(card)])
 
 
 def show_tables(sentences: Iterable[str], tables: Iterable[Table]) -> None:

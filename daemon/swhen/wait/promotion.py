@@ -1,5 +1,6 @@
 """Whether a newly fitted model takes over. Training and backtests both ask here."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -25,15 +26,28 @@ class Promotion(NamedTuple):
 
 
 def retrain(kind: type[WaitModel], old: WaitModel | None, samples: Samples) -> Promotion:
-    """The model to serve from `samples.now` on.
+    return promote(candidate(kind, samples), old, samples)
+
+
+def candidate(kind: type[WaitModel], samples: Samples) -> WaitModel:
+    """The slow part of a training. It needs no earlier model, so a backtest fits many at once."""
+    return BoostedModel.core_of(samples) if kind is BoostedModel else kind.fit(samples)
+
+
+def promote(new: WaitModel, old: WaitModel | None, samples: Samples) -> Promotion:
+    """The model to serve from `samples.now` on, given a candidate.
 
     Boosted models are judged on the held-out jobs, without the trees that were grown on those.
     The bayes model learns from every job, which leaves none to judge it by: it is just replaced.
     """
-    if not isinstance(old, BoostedModel) or old.known_until > samples.now:
-        return Promotion(kind.fit(samples), "")
+    if not (
+        isinstance(new, BoostedModel)
+        and isinstance(old, BoostedModel)
+        and old.known_until <= samples.now
+    ):
+        return Promotion(recalibrated(new, samples), "")
     old = old.recalibrated(samples)
-    new = BoostedModel.fit(samples, old.scaling.tempered())
+    new = replace(new, scaling=old.scaling.tempered()).recalibrated(samples)
     if new.core_until - old.core_until >= MAX_AGE:
         return Promotion(new, "it replaces the old one, which was stale")
 

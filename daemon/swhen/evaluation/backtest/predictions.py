@@ -12,7 +12,7 @@ from swhen.jobs.job import Job
 from swhen.wait.samples import Floats
 
 BEYOND_THE_CURVE = 2 * HORIZONS[-1]
-"""Stands for the 90% bound of a curve that never gets so high."""
+"""Stands for the wait at odds that a curve never reaches."""
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,14 @@ class Predictions:
         run_times = next(iter(self.run_times.values()))
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["job_id", *(f"p_{h}" for h in HORIZONS), "wait_p90", "run_time"])
-        rows = zip(self.jobs, curves, bounds_of(curves).round(3), run_times.round(1), strict=True)
+        rows = zip(
+            self.jobs, curves, waits_at(0.9, curves).round(3), run_times.round(1), strict=True
+        )
         for job, odds, bound, run_time in rows:
             writer.writerow([job.job_id, *odds.tolist(), bound, run_time])
 
 
-def bounds_of(curves: Floats) -> Floats:
-    """The wait at which each curve reaches 90%."""
-    bounds = (WaitCurve(tuple(odds.tolist())).wait_at(0.9) for odds in curves)
-    return np.array([bound or BEYOND_THE_CURVE for bound in bounds], float)
+def waits_at(certainty: float, curves: Floats) -> Floats:
+    """The wait at which each curve reaches these odds."""
+    waits = (WaitCurve(tuple(odds)).wait_at(certainty) for odds in curves.tolist())
+    return np.array([wait or BEYOND_THE_CURVE for wait in waits], float)

@@ -5,6 +5,7 @@ from swhen.evaluation.backtest import charts
 from swhen.evaluation.backtest.results import BacktestResults
 from swhen.evaluation.backtest.scorecard import Scorecard
 from swhen.evaluation.backtest.tables import detail_tables, headline, summary_tables
+from swhen.evaluation.backtest.verdict import verdict
 
 
 def render(card: Scorecard, results: BacktestResults) -> str:
@@ -13,7 +14,8 @@ def render(card: Scorecard, results: BacktestResults) -> str:
         *_charts(results),
         *map(page.table, detail_tables(card)),
     ]
-    return page.render(f"swhen backtest of {card.model}", [headline(card), *card.notes], sections)
+    sentences = verdict(card), headline(card), *card.notes
+    return page.render(f"swhen backtest of {card.model}", sentences, sections)
 
 
 def _charts(results: BacktestResults) -> list[str]:

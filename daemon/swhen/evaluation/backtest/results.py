@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from swhen.evaluation.backtest.predictions import Predictions, bounds_of
+from swhen.evaluation.backtest.predictions import Predictions, waits_at
 from swhen.jobs.curve import HORIZONS
 from swhen.jobs.job import State
 from swhen.wait.samples import Floats, Mask
@@ -24,6 +24,7 @@ class BacktestResults:
     timed_out: Mask
     suggested_limit: Floats
     curves: dict[str, Floats]
+    likely_waits: dict[str, Floats]
     bounds: dict[str, Floats]
     run_times: dict[str, Floats]
 
@@ -39,7 +40,8 @@ class BacktestResults:
             timed_out=np.array([job.state is State.TIMEOUT for job in jobs], bool),
             suggested_limit=predictions.suggested_limits,
             curves=predictions.curves,
-            bounds={name: bounds_of(curves) for name, curves in predictions.curves.items()},
+            likely_waits={name: waits_at(0.5, each) for name, each in predictions.curves.items()},
+            bounds={name: waits_at(0.9, each) for name, each in predictions.curves.items()},
             run_times=predictions.run_times,
         )
         return everyone[~np.isnan(everyone.wait)]

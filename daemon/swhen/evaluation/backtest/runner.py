@@ -5,12 +5,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from joblib import Parallel, delayed  # type: ignore[import-untyped]
 
-from swhen.evaluation.backtest import wait_backtest
 from swhen.evaluation.backtest.base_rate import predict_base_rate
 from swhen.evaluation.backtest.predictions import Predictions
 from swhen.evaluation.backtest.run_time_backtest import predict_run_times
-from swhen.evaluation.backtest.wait_backtest import Progress, default_retrain_period
+from swhen.evaluation.backtest.wait_backtest import (
+    Progress,
+    default_retrain_period,
+    predict_forward,
+    predict_shuffled,
+)
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.job import Job
 from swhen.jobs.site import Site
@@ -28,6 +33,10 @@ _RIVAL_BUDGET = 1_200_000
 """Jobs times fits, for the bayes model when it is only there for comparison."""
 
 
+def _unshown(done: int) -> None:
+    pass
+
+
 @dataclass(frozen=True)
 class Backtest:
     """Predicts each of `jobs[first:]` with the model under test and with its baselines."""
@@ -40,24 +49,34 @@ class Backtest:
     retrain_every: int | None = None
     """None leaves each model its own schedule."""
 
-    def run(self, stage: Stage = lambda name, jobs: lambda done: None) -> Predictions:
+    def run(self, stage: Stage = lambda name, jobs: _unshown) -> Predictions:
+        """The model under test runs here, and meanwhile its rival and the run times elsewhere."""
         self._require_history()
-        jobs = self.jobs[self.first :]
-        periods = {self.kind: self.retrain_every or default_retrain_period(self.kind)}
-        periods.setdefault(BayesModel, self._rival_period())
-        curves = {kind.name: self._curves(kind, every, stage) for kind, every in periods.items()}
-        curves["base_rate"] = predict_base_rate(self.jobs, self.first)
-        schedule = {} if self.shuffled else {kind.name: every for kind, every in periods.items()}
-
+        jobs, name = self.jobs[self.first :], self.kind.name
+        period = self.retrain_every or default_retrain_period(self.kind)
+        schedule = {} if self.shuffled else {name: period}
+        progress = stage(f"waits, {name}", len(self.jobs if self.shuffled else jobs))
         last_two = np.array(predict_each(self.jobs)[self.first :], float)
         limits = np.array([job.request.time_limit for job in jobs], float)
-        run_times = {"last_two": last_two, "limit": limits}
-        suggested = np.full(len(jobs), np.nan)
-        if self.kind.name != BayesModel.name:
-            every = schedule["the run-time trees"] = self.retrain_every or RETRAIN_PERIOD
-            progress = stage("run times", len(jobs))
-            medians, suggested = predict_run_times(self.jobs, self.first, every, progress)
+        run_times, suggested = {"last_two": last_two, "limit": limits}, np.full(len(jobs), np.nan)
+        if self.kind is BayesModel:
+            curves = {name: self._curves(self.kind, period, progress)}
+        else:
+            rival_period, every = self._rival_period(), self.retrain_every or RETRAIN_PERIOD
+            schedule |= {} if self.shuffled else {BayesModel.name: rival_period}
+            schedule["the run-time trees"] = every
+            others_done = stage("run times, and bayes", 1)
+            others = Parallel(n_jobs=2, return_as="generator")(
+                [
+                    delayed(self._curves)(BayesModel, rival_period, _unshown),
+                    delayed(predict_run_times)(self.jobs, self.first, every, _unshown),
+                ]
+            )
+            curves = {name: self._curves(self.kind, period, progress)}
+            curves[BayesModel.name], (medians, suggested) = others
+            others_done(1)
             run_times = {"trees": np.where(np.isnan(medians), last_two, medians)} | run_times
+        curves["base_rate"] = predict_base_rate(self.jobs, self.first)
         return Predictions(jobs, curves, run_times, suggested, self.shuffled, self._notes(schedule))
 
     def _require_history(self) -> None:
@@ -70,17 +89,10 @@ class Backtest:
                 f"not {started}"
             )
 
-    def _curves(self, kind: type[WaitModel], every: int, stage: Stage) -> Floats:
-        name = f"waits, {kind.name}"
+    def _curves(self, kind: type[WaitModel], every: int, progress: Progress) -> Floats:
         if self.shuffled:
-            progress = stage(name, len(self.jobs))
-            return wait_backtest.predict_shuffled(kind, self.jobs, self.site, progress)[
-                self.first :
-            ]
-        progress = stage(name, len(self.jobs) - self.first)
-        return wait_backtest.predict_forward(
-            kind, self.jobs, self.site, self.first, every, progress
-        )
+            return predict_shuffled(kind, self.jobs, self.site, progress)[self.first :]
+        return predict_forward(kind, self.jobs, self.site, self.first, every, progress)
 
     def _rival_period(self) -> int:
         fits = max(1, _RIVAL_BUDGET // len(self.jobs))

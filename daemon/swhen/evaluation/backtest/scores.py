@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swhen.evaluation.backtest.results import BacktestResults
+from swhen.jobs.units import MINUTE
 from swhen.wait.samples import Floats, Mask
 
 _BINS = 10
@@ -30,6 +31,22 @@ class OddsScores:
         )
         calibration_error = float(sum(gaps) / odds.size) if odds.size else None
         return cls(mean(errors**2), mean((odds > 0.5) != in_time), calibration_error)
+
+
+@dataclass(frozen=True)
+class StartScores:
+    """How far the likely start was from the true one."""
+
+    mean_error: float | None
+    median_error: float | None
+    within_factor_of_two: float | None
+    """The share of waits so near, where one under a minute counts as a minute."""
+
+    @classmethod
+    def of(cls, likely: Floats, wait: Floats) -> Self:
+        errors, ratios = np.abs(likely - wait), likely.clip(MINUTE) / wait.clip(MINUTE)
+        median = float(np.median(errors)) if errors.size else None
+        return cls(mean(errors), median, mean(np.abs(np.log2(ratios)) <= 1))
 
 
 @dataclass(frozen=True)
@@ -62,15 +79,23 @@ class Scores:
     p90_coverage: dict[str, float | None]
     run_time_mae: dict[str, float | None]
     suggested_limit: LimitScores
+    start: dict[str, StartScores]
+    waited: int
+    """The jobs that waited a minute or more."""
+    start_if_waited: dict[str, StartScores]
 
     @classmethod
     def of(cls, jobs: BacktestResults) -> Self:
+        waited, likely = jobs.wait >= MINUTE, jobs.likely_waits.items()
         return cls(
             len(jobs),
             {name: OddsScores.of(odds, jobs.in_time) for name, odds in jobs.curves.items()},
             {name: mean(jobs.wait <= bounds) for name, bounds in jobs.bounds.items()},
             {name: mean(np.abs(said - jobs.run_time)) for name, said in jobs.run_times.items()},
             LimitScores.of(jobs),
+            {name: StartScores.of(said, jobs.wait) for name, said in likely},
+            int(waited.sum()),
+            {name: StartScores.of(said[waited], jobs.wait[waited]) for name, said in likely},
         )
 
 

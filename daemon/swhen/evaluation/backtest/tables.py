@@ -42,13 +42,38 @@ def headline(card: Scorecard) -> str:
 
 def summary_tables(card: Scorecard) -> list[Table]:
     has_suggestions = card.overall.suggested_limit.outrun is not None
-    return [_waits(card), _run_times(card), *([_limits(card)] if has_suggestions else [])]
+    return [
+        _starts(card),
+        _waits(card),
+        _run_times(card),
+        *([_limits(card)] if has_suggestions else []),
+    ]
 
 
 def detail_tables(card: Scorecard) -> list[Table]:
     if len(card.partitions) < 2:
         return [_by_horizon(card)]
     return [_by_horizon(card), _waits_by_partition(card), _run_times_by_partition(card)]
+
+
+def _starts(card: Scorecard) -> Table:
+    overall = card.overall
+    rows = [
+        [
+            label(name),
+            *(_minutes(scores.mean_error), _minutes(scores.median_error)),
+            _share(scores.within_factor_of_two),
+            _share(overall.start_if_waited[name].within_factor_of_two),
+        ]
+        for name, scores in overall.start.items()
+    ]
+    return Table(
+        "Likely starts",
+        "Errors in minutes; then the waits that were right to within a factor of two, of all jobs"
+        f" and of the {overall.waited:,} that waited a minute or more.",
+        ["Forecaster", "Mean error", "Median error", "Right, of all", "Of those that waited"],
+        rows,
+    )
 
 
 def _waits(card: Scorecard) -> Table:
@@ -64,7 +89,9 @@ def _waits(card: Scorecard) -> Table:
     ]
     return Table(
         "Waits",
-        "Over all 15 horizons. Lower is better, but the last column should be near 90%.",
+        "The odds of a start within each of 15 times, from a minute to 11 days. The Brier score is"
+        " their mean squared error: 0 is perfect, and 0.25 is saying 50% each time. Lower is"
+        " better, but the last column should be near 90%.",
         ["Forecaster", "Brier score", "Errors", "Calibration error", "Within 90% bound"],
         rows,
     )
@@ -151,6 +178,10 @@ def _score(value: float | None) -> str:
 
 def _share(value: float | None) -> str:
     return "-" if value is None else f"{value:.1%}"
+
+
+def _minutes(seconds: float | None) -> str:
+    return "-" if seconds is None else f"{seconds / MINUTE:,.0f}"
 
 
 def _time(seconds: float | None) -> str:

@@ -1,8 +1,9 @@
 """What a wait model would have said about each job of a log."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
+from joblib import Parallel, cpu_count, delayed  # type: ignore[import-untyped]
 
 from swhen.jobs.curve import HORIZONS
 from swhen.jobs.job import Job
@@ -10,13 +11,15 @@ from swhen.jobs.site import Site
 from swhen.jobs.units import DAY
 from swhen.wait.dataset import collect
 from swhen.wait.model import WaitModel
-from swhen.wait.promotion import recalibrated, retrain
+from swhen.wait.promotion import candidate, promote, recalibrated
 from swhen.wait.samples import Floats, Indexes, Samples
 from swhen.wait.training import end_of
 
 FOLDS = 10
 RECALIBRATION_PERIOD = DAY
 """The daemon's training, daily by default, recalibrates even when it keeps the old model."""
+_MOST_THREADS = 16
+"""Each takes a few hundred megabytes."""
 
 Progress = Callable[[int], object]
 """Is told of each batch of jobs that has been predicted, by its size."""
@@ -52,9 +55,13 @@ def models_in_turn(
     elapsed = samples.seen[asked] - began
     trained = elapsed - elapsed % retrain_every
     updated = elapsed - (elapsed - trained) % RECALIBRATION_PERIOD
-    model = None
-    for training in np.unique(trained):
-        model = retrain(kind, model, samples.as_of(began + training)).model
+    model, trainings = None, np.unique(trained)
+    candidates = _on_all_cores(
+        delayed(lambda time: candidate(kind, samples.as_of(time)))(began + training)
+        for training in trainings
+    )
+    for training, new in zip(trainings, candidates, strict=True):
+        model = promote(new, model, samples.as_of(began + training)).model
         for update in np.unique(updated[trained == training]):
             if update > training:
                 model = recalibrated(model, samples.as_of(began + update))
@@ -71,9 +78,19 @@ def predict_shuffled(
     samples = collect(kind, jobs, site, keep_from=0)
     fold = (np.random.default_rng(0).permutation(len(jobs)) % FOLDS)[samples.job]
     curves = np.empty((len(jobs), len(HORIZONS)))
-    for number in range(FOLDS):
-        model = kind.fit(samples.select(fold != number).as_of(end_of(jobs)))
+    models = _on_all_cores(
+        delayed(lambda rows: kind.fit(samples.select(rows).as_of(end_of(jobs))))(fold != number)
+        for number in range(FOLDS)
+    )
+    for number, model in enumerate(models):
         held_out = samples.select((fold == number) & (samples.waited == 0))
         curves[held_out.job] = model.predict(held_out.features)
         progress(len(held_out))
     return curves
+
+
+def _on_all_cores(fits: Iterable[object]) -> Iterator[WaitModel]:
+    """In order. Each fit has one thread, so no model depends on how many cores there are."""
+    threads = Parallel(min(cpu_count(), _MOST_THREADS), "threading", return_as="generator")
+    models: Iterator[WaitModel] = threads(fits)
+    return models

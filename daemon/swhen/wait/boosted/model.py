@@ -49,12 +49,17 @@ class BoostedModel:
     @classmethod
     def fit(cls, samples: Samples, scaling: Scaling = _NEUTRAL) -> Self:
         """`scaling` is where calibration starts from: an earlier model's is a good guess."""
+        return replace(cls.core_of(samples), scaling=scaling).recalibrated(samples)
+
+    @classmethod
+    def core_of(cls, samples: Samples) -> Self:
+        """Before any calibration."""
         from swhen.wait.boosted.trees import grow_core
 
         require_history(samples)
         until = _start_of_held_out(samples)
         core = grow_core(samples.features, trials_of(samples.as_of(until), _CORE_TRIALS))
-        return cls((_Trees(core),), scaling, until, until).recalibrated(samples)
+        return cls((_Trees(core),), _NEUTRAL, until, until)
 
     def recalibrated(self, samples: Samples) -> Self:
         """The same core, brought up to date. The scaling goes first, so that it learns only from
