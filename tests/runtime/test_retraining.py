@@ -130,7 +130,7 @@ def test_the_last_two_rule_takes_over_only_where_it_has_been_better(later):
 def test_the_margin_grows_until_the_bound_holds(later):
     model, longer = first_model(), scaled(later, 2)
     widened = replace(model, margin=choose_margin(model, longer))
-    assert np.mean(longer.run_time > upper_bounds(model, longer)) > 0.5
+    assert np.mean(longer.run_time > upper_bounds(model, longer)) > 10 * RISK
     assert RISK / 2 < np.mean(longer.run_time > upper_bounds(widened, longer)) <= RISK
 
 

@@ -1,9 +1,13 @@
 """From the trees' sums to times, for many jobs at once. The predictor does the same for one."""
 
+from typing import TypeVar
+
 import numpy as np
 
 from swhen.forest import FixedForest
 from swhen.jobs.units import MINUTE
+from swhen.runtime.features import NAMES
+from swhen.runtime.log_scale import STEPS_PER_DOUBLING
 from swhen.runtime.model import RunTimeModel, UserLimit, with_partition
 from swhen.runtime.samples import Floats, RunTimeSamples
 
@@ -11,6 +15,17 @@ HEADROOM = 1.1
 """An upper bound is at least this multiple of the median, unless the limit is lower."""
 WORTH_SUGGESTING = 0.9
 """A bound above this share of the limit saves too little for its risk, and becomes the limit."""
+ENOUGH_RUNS = 5
+"""With fewer runs of the same request, nothing shows that a shorter limit is safe."""
+RUNS_AT, LONGEST_AT = NAMES.index("same_request.runs"), NAMES.index("same_request.longest")
+_ABOVE_THE_LONGEST = 1.2
+_Seconds = TypeVar("_Seconds", float, Floats)
+
+
+def least_bound(longest: _Seconds, reference: _Seconds) -> _Seconds:
+    """From the feature that tells the longest of those runs."""
+    least: _Seconds = _ABOVE_THE_LONGEST * reference * 2.0 ** (longest / STEPS_PER_DOUBLING)
+    return least
 
 
 def sums(forest: FixedForest, partitions: tuple[str, ...], samples: RunTimeSamples) -> Floats:
@@ -41,8 +56,10 @@ def upper_bounds(model: RunTimeModel, samples: RunTimeSamples) -> Floats:
     """In whole minutes, as Slurm takes limits, and never above the job's own limit."""
     doublings = sums(model.bound_forest, model.partitions, samples) + model.margin
     seconds = np.maximum(2**doublings * samples.reference, HEADROOM * medians(model, samples))
-    bounds = np.ceil(seconds / MINUTE) * MINUTE
-    return np.where(bounds > WORTH_SUGGESTING * samples.limit, samples.limit, bounds)
+    least = least_bound(samples.features[:, LONGEST_AT].astype(float), samples.reference)
+    bounds = np.ceil(np.maximum(seconds, least) / MINUTE) * MINUTE
+    is_unsafe = (samples.features[:, RUNS_AT] < ENOUGH_RUNS) & (samples.limit < np.inf)
+    return np.where(is_unsafe | (bounds > WORTH_SUGGESTING * samples.limit), samples.limit, bounds)
 
 
 def mean_error(predicted: Floats, samples: RunTimeSamples) -> float:
