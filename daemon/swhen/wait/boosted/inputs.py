@@ -29,25 +29,25 @@ EXTRACTORS: tuple[type[FeatureExtractor], ...] = (
 FEATURES = tuple(name for extractor in EXTRACTORS for name in extractor.names)
 
 _PLAIN = tuple(name for name in FEATURES if name not in ("site", "when_submitted"))
-_TIMES_FROM_NOW = (
+TIMES_FROM_NOW = (
     *("limits_fit", "limits_fit_fresh", "limits_fit_queue", "limits_drain"),
     *("guesses_fit", "guesses_fit_fresh", "guesses_fit_queue", "guesses_drain"),
     *("own_turn", "clash_ends_in"),
 )
-_WHOLE_WAITS = (
+WHOLE_WAITS = (
     *("size_few_waits", "shape_few_waits", "user_few_waits", "twin_few_waits", "twin_last_wait"),
     *("smaller_oldest_age", "smaller_median_age", "user_oldest_age", "twin_oldest_age"),
 )
 INPUTS = (
     *_PLAIN,
-    *(f"{name}/horizon" for name in (*_TIMES_FROM_NOW, *_WHOLE_WAITS)),
+    *(f"{name}/horizon" for name in (*TIMES_FROM_NOW, *WHOLE_WAITS)),
     *("lacks_processors", "hour_at_horizon", "horizon"),
 )
 
-_SOURCES = *_PLAIN, *_TIMES_FROM_NOW, *_WHOLE_WAITS, "cpus_left", "hour_of_day", "gpus_left"
+_SOURCES = *_PLAIN, *TIMES_FROM_NOW, *WHOLE_WAITS, "cpus_left", "hour_of_day", "gpus_left"
 """For each input, the feature that it is made from in place."""
 _SOURCES_AT = np.array([FEATURES.index(name) for name in _SOURCES])
-_TIMES = slice(len(_PLAIN), len(_PLAIN) + len(_TIMES_FROM_NOW))
+_TIMES = slice(len(_PLAIN), len(_PLAIN) + len(TIMES_FROM_NOW))
 _WAITS = slice(_TIMES.stop, -3)
 _WAITED_AT = INPUTS.index("waited")
 _HORIZONS = np.array(HORIZONS, np.float32)

@@ -11,6 +11,7 @@ from swhen.jobs.curve import HORIZONS
 from swhen.jobs.units import DAY
 from swhen.wait.boosted.hazards import curves_of, trials_of
 from swhen.wait.boosted.inputs import EXTRACTORS, INPUTS, inputs_of
+from swhen.wait.boosted.prior import Prior, installed_prior
 from swhen.wait.boosted.scaling import Scaling
 from swhen.wait.model import require_history
 from swhen.wait.samples import Floats, Indexes, Samples
@@ -19,6 +20,8 @@ from swhen.wait.serialization import pack, unpack
 _HELD_OUT_TIME = 2 * DAY
 _HELD_OUT_SHARE = 0.2
 _CORE_TRIALS, _RECENT_TRIALS, _SCALING_TRIALS = 220_000, 10_000, 30_000
+_FIRST_PRIOR_SHARE, _DAYS_WITH_PRIOR = 0.9, 45
+"""The jobs of one day mostly share their fate, so the prior fades with days, not with jobs."""
 _BATCH = 16_384
 _NEUTRAL = Scaling()
 
@@ -45,6 +48,10 @@ class BoostedModel:
     """The core knows nothing from this time on."""
     known_until: float
     """Nor does the rest from this time on."""
+    prior: Prior | None = field(default=None, repr=False)
+    """It is stored with the model, so that an upgrade cannot change what was calibrated."""
+    prior_share: float = 0
+    """Of the core's log odds."""
 
     @classmethod
     def fit(cls, samples: Samples, scaling: Scaling = _NEUTRAL) -> Self:
@@ -59,7 +66,7 @@ class BoostedModel:
         require_history(samples)
         until = _start_of_held_out(samples)
         core = grow_core(samples.features, trials_of(samples.as_of(until), _CORE_TRIALS))
-        return cls((_Trees(core),), _NEUTRAL, until, until)
+        return cls((_Trees(core),), _NEUTRAL, until, until)._with_prior(samples)
 
     def recalibrated(self, samples: Samples) -> Self:
         """The same core, brought up to date. The scaling goes first, so that it learns only from
@@ -89,24 +96,50 @@ class BoostedModel:
             "trees": [np.frombuffer(each.json, np.uint8) for each in self.trees],
             "scaling": [np.array(part) for part in self.scaling],
             "times": [np.array([self.core_until, self.known_until])],
+            "prior": [np.frombuffer(self.prior.data, np.uint8)] if self.prior else [],
+            "prior_share": [np.array(self.prior_share)] if self.prior else [],
         }
         return pack(INPUTS, parts)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        parts = unpack(data, INPUTS, ["trees", "scaling", "times"])
+        parts = unpack(data, INPUTS, ["trees", "scaling", "times", "prior", "prior_share"])
         (slope, offsets), (times,) = parts["scaling"], parts["times"]
         trees = tuple(_Trees(each.tobytes()) for each in parts["trees"])
-        return cls(trees, Scaling(float(slope), tuple(offsets.tolist())), *times.tolist())
+        model = cls(trees, Scaling(float(slope), tuple(offsets.tolist())), *times.tolist())
+        for prior, share in zip(parts["prior"], parts["prior_share"], strict=True):
+            model = replace(model, prior=Prior(prior.tobytes()), prior_share=float(share))
+        return model
+
+    def _with_prior(self, samples: Samples) -> Self:
+        """Unless it does clearly better alone on the held-out jobs: twice as well after one day,
+        since an early lead is mostly luck, and by a tenth after ten."""
+        days, held_out = _days_of(samples), samples.select(samples.seen >= self.core_until)
+        if days >= _DAYS_WITH_PRIOR or not held_out.outcomes(HORIZONS[0])[0].any():
+            return self
+        share = _FIRST_PRIOR_SHARE * (1 - days / _DAYS_WITH_PRIOR)
+        mixed = replace(self, prior=installed_prior(), prior_share=share)
+        alone, helped = (held_out.brier_score(m.predict(held_out.features)) for m in (self, mixed))
+        return self if alone * (days + 1) < helped * days else mixed
 
     def _margins(self, features: Floats, rows: Indexes, intervals: Indexes) -> Floats:
         margins = np.zeros(len(rows))
         for first in range(0, len(rows), _BATCH):
             part = slice(first, first + _BATCH)
             inputs = inputs_of(features, rows[part], intervals[part])
-            for each in self.trees:
+            margins[part] = self.trees[0].forest.predict(inputs)
+            if self.prior:
+                of_prior = self.prior.margins(features, rows[part], intervals[part])
+                margins[part] += self.prior_share * (of_prior - margins[part])
+            for each in self.trees[1:]:
                 margins[part] += each.forest.predict(inputs)
         return margins
+
+
+def _days_of(samples: Samples) -> float:
+    """Judged by the last four fifths of the jobs: the first may be from long before the rest."""
+    first, last = np.quantile(samples.seen, [0.2, 1])
+    return float(last - first) / 0.8 / DAY
 
 
 def _start_of_held_out(samples: Samples) -> float:

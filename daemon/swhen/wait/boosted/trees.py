@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from swhen.wait.boosted.hazards import Trials
 from swhen.wait.boosted.inputs import INPUTS, inputs_of
-from swhen.wait.samples import Floats
+from swhen.wait.samples import Floats, Mask
 
 _BINS = 32
 _COMMON = {"objective": "binary:logistic", "base_score": 0.5, "max_bin": _BINS, "nthread": 1}
@@ -30,6 +30,9 @@ _DETAIL = {
     "colsample_bynode": 0.25,
     "subsample": 0.6,
 }
+
+_PRIOR_TREES = 200
+_PRIOR = _DETAIL | {"subsample": 0.5, "reg_lambda": 500, "min_child_weight": 60, "max_bin": 64}
 
 _RECENT_TREES = 10
 _RECENT = {
@@ -57,6 +60,11 @@ def grow_core(features: Floats, trials: Trials) -> bytes:
     parameters = _COMMON | _DETAIL | {"reg_lambda": restraint, "min_child_weight": restraint / 8}
     booster = xgboost.train(parameters, matrix, _DETAIL_TREES, xgb_model=booster)
     return bytes(booster.save_raw("json"))
+
+
+def grow_prior(inputs: NDArray[np.float32], started: Mask, weight: Floats) -> bytes:
+    matrix = xgboost.QuantileDMatrix(inputs, started, weight=weight, max_bin=64, nthread=1)
+    return bytes(xgboost.train(_COMMON | _PRIOR, matrix, _PRIOR_TREES).save_raw("json"))
 
 
 def grow_recent(features: Floats, trials: Trials, core_margins: Floats) -> bytes:
