@@ -92,11 +92,13 @@ def test_a_model_can_be_swapped_in_without_warming_again(predictor):
 
 
 def test_a_limit_is_shortened_only_after_five_runs_and_never_below_the_longest():
-    def bound_after(*runs):
+    def bound_after(*runs, name="solve"):
         began, asked = NOW - 10**5, SOLVE._replace(user="new")
         jobs = [job(n, began, began, began + run, **asked._asdict()) for n, run in enumerate(runs)]
-        return fed(RunTimePredictor(first_model()), jobs).predict(asked, NOW).upper_bound
+        return fed(RunTimePredictor(first_model()), jobs).predict(asked._replace(name=name), NOW)[1]
 
     assert bound_after(*[100] * 4) == LIMIT
     assert bound_after(*[100] * 5) < 1000
     assert 1.2 * 3000 <= bound_after(3000, *[100] * 14) < LIMIT
+    assert 3600 <= bound_after(*[3000] * 15, name="solve2") <= LIMIT / 4
+    assert bound_after(*[10_000] * 15) < bound_after(*[10_000] * 15, name="solve2") == LIMIT

@@ -1,8 +1,9 @@
 """From the trees' sums to times, for many jobs at once. The predictor does the same for one."""
 
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from swhen.forest import FixedForest
 from swhen.jobs.units import MINUTE
@@ -15,17 +16,13 @@ HEADROOM = 1.1
 """An upper bound is at least this multiple of the median, unless the limit is lower."""
 WORTH_SUGGESTING = 0.9
 """A bound above this share of the limit saves too little for its risk, and becomes the limit."""
-ENOUGH_RUNS = 5
-"""With fewer runs of the same request, nothing shows that a shorter limit is safe."""
-RUNS_AT, LONGEST_AT = NAMES.index("same_request.runs"), NAMES.index("same_request.longest")
-_ABOVE_THE_LONGEST = 1.2
-_Seconds = TypeVar("_Seconds", float, Floats)
-
-
-def least_bound(longest: _Seconds, reference: _Seconds) -> _Seconds:
-    """From the feature that tells the longest of those runs."""
-    least: _Seconds = _ABOVE_THE_LONGEST * reference * 2.0 ** (longest / STEPS_PER_DOUBLING)
-    return least
+_WORTH_IF_ONLY_ALIKE = 0.25
+"""The same where only the program has run before, and not the very request."""
+_ENOUGH_RUNS, _ABOVE_THE_LONGEST = 5, 1.2
+_RUNS_AT, _LONGEST_AT = (
+    np.array([NAMES.index(f"{group}.{name}") for group in ("same_request", "same_program")])
+    for name in ("runs", "longest")
+)
 
 
 def sums(forest: FixedForest, partitions: tuple[str, ...], samples: RunTimeSamples) -> Floats:
@@ -56,10 +53,21 @@ def upper_bounds(model: RunTimeModel, samples: RunTimeSamples) -> Floats:
     """In whole minutes, as Slurm takes limits, and never above the job's own limit."""
     doublings = sums(model.bound_forest, model.partitions, samples) + model.margin
     seconds = np.maximum(2**doublings * samples.reference, HEADROOM * medians(model, samples))
-    least = least_bound(samples.features[:, LONGEST_AT].astype(float), samples.reference)
-    bounds = np.ceil(np.maximum(seconds, least) / MINUTE) * MINUTE
-    is_unsafe = (samples.features[:, RUNS_AT] < ENOUGH_RUNS) & (samples.limit < np.inf)
-    return np.where(is_unsafe | (bounds > WORTH_SUGGESTING * samples.limit), samples.limit, bounds)
+    return safe_limits(seconds, samples.features, samples.reference, samples.limit)
+
+
+def safe_limits(
+    seconds: Floats | float, features: NDArray[Any], reference: Floats | int, limit: Floats | float
+) -> Floats:
+    """A limit is shortened only where enough like runs have all been shorter. For one row of
+    features or many; a limit is infinite for none."""
+    is_repeated, is_alike = features.T[_RUNS_AT] >= _ENOUGH_RUNS
+    longest = reference * 2 ** (
+        np.where(is_repeated, *features.T[_LONGEST_AT]) / STEPS_PER_DOUBLING
+    )
+    bounds = np.ceil(np.maximum(seconds, _ABOVE_THE_LONGEST * longest) / MINUTE) * MINUTE
+    worth = np.where(is_repeated, WORTH_SUGGESTING, _WORTH_IF_ONLY_ALIKE * is_alike)
+    return np.where(bounds / limit > worth, limit, bounds)
 
 
 def mean_error(predicted: Floats, samples: RunTimeSamples) -> float:

@@ -9,14 +9,7 @@ from swhen.jobs.events import Event
 from swhen.jobs.forecast import RunTime
 from swhen.jobs.job import Request
 from swhen.jobs.units import MINUTE
-from swhen.runtime.estimates import (
-    ENOUGH_RUNS,
-    HEADROOM,
-    LONGEST_AT,
-    RUNS_AT,
-    WORTH_SUGGESTING,
-    least_bound,
-)
+from swhen.runtime.estimates import HEADROOM, safe_limits
 from swhen.runtime.features import FeatureRow, read
 from swhen.runtime.model import RunTimeModel
 from swhen.runtime.user_history import UserHistory
@@ -54,12 +47,10 @@ class RunTimePredictor:
         else:
             median = round(model.forest.predict(row).item() / FixedForest.ONE * inputs.reference)
         median = _within(median, limit)
-        if limit and inputs.features[RUNS_AT] < ENOUGH_RUNS:
-            return RunTime(median, limit)
-        least = least_bound(inputs.features[LONGEST_AT], inputs.reference)
         doublings = model.bound_forest.predict(row).item() / FixedForest.ONE + model.margin
-        bound = _whole_minutes(max(2**doublings * inputs.reference, HEADROOM * median, least))
-        return RunTime(median, limit if limit and bound > WORTH_SUGGESTING * limit else bound)
+        seconds = max(2**doublings * inputs.reference, HEADROOM * median)
+        bound = safe_limits(seconds, row[0], inputs.reference, limit or math.inf)
+        return RunTime(median, int(bound))
 
 
 def _by_rule(inputs: FeatureRow, limit: int | None) -> RunTime | None:
