@@ -62,9 +62,10 @@ def test_the_scorecard_scores_the_predictions_that_it_writes(log, tmp_path):
     assert "</h1>\n<p>There is little to forecast in this log" in page
 
 
-def test_last_takes_the_jobs_of_the_last_days(log, tmp_path):
-    swhen("backtest", log, "--model", "bayes", "--last", 1.5, "--predictions", tmp_path / "out.csv")
-    expected = [job.job_id for job in JOBS if job.submit >= JOBS[-1].submit - 1.5 * 86400]
+@pytest.mark.parametrize("days", [1.5, 60])
+def test_last_takes_the_last_days_of_the_later_half(log, tmp_path, days):
+    swhen("backtest", log, "--model=bayes", "--last", days, "--predictions", tmp_path / "out.csv")
+    expected = [job.job_id for job in JOBS[FIRST:] if job.submit >= JOBS[-1].submit - days * 86400]
     assert columns(tmp_path / "out.csv")["job_id"].tolist() == expected
 
 

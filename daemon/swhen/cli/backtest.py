@@ -37,7 +37,7 @@ def _days_to_seconds(ctx: click.Context, param: click.Parameter, days: float | N
     type=click.FloatRange(min=0.01, max=100_000),
     metavar="DAYS",
     callback=_days_to_seconds,
-    help="Predict only the jobs of the log's last so many days, which is quicker.",
+    help="Of the log's later half, predict only the last so many days, which is quicker.",
 )
 @click.option(
     "--retrain-days",
@@ -89,7 +89,7 @@ def command(
         read(1)
         first = _position(log, jobs, from_job, default=0 if shuffled else len(jobs) // 2)
         if last is not None:
-            first = bisect_left(jobs, jobs[-1].submit - last, key=lambda job: job.submit)
+            first = bisect_left(jobs, jobs[-1].submit - last, first, key=lambda job: job.submit)
         predicted = Backtest(jobs, site, first, MODELS[model], shuffled, retrain_every).run(stage)
     if predictions:
         with predictions.open("w", newline="") as file:
