@@ -128,7 +128,8 @@ def test_a_real_cluster_must_be_named_and_confirmed_and_is_left_clean(replay, sl
     options = {"env": slurm.env, "cwd": tmp_path, "text": True, "stderr": subprocess.PIPE}
 
     def jobs(states):
-        return slurm.run("squeue", "-h", "-t", states, "-n", "swhen-replay").stdout
+        listed = slurm.run("squeue", "-h", "-t", states, "-n", "swhen-replay", "-o%i").stdout
+        return set(listed.split())
 
     before = jobs("all")
     wrong = subprocess.run([*command, "big", "--yes"], **options)
@@ -136,7 +137,7 @@ def test_a_real_cluster_must_be_named_and_confirmed_and_is_left_clean(replay, sl
     declined = subprocess.run([*command, "sandbox"], input="\n", **options)
     assert declined.returncode == 1
     assert declined.stderr.startswith("Submit 4 jobs to sandbox, to load 4 nodes for about 20 s?")
-    assert jobs("all") == before
+    assert jobs("all") <= before  # Slurm forgets those that are over.
 
     with subprocess.Popen([*command, "sandbox", "--yes"], **options) as replaying:
         eventually(lambda: jobs("pending,running"))

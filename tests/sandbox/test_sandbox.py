@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from real_slurm import Slurm
+from real_slurm import LONG_DEADLINE_MS, Slurm
 from support import BIN, SAMPLES, eventually, refusal, running
 from swhen.sandbox.cluster import Cluster
 from swhen.sandbox.sandbox import open_sandbox
@@ -77,7 +77,8 @@ def test_nothing_is_left_after_ctrl_c(temporary):
 
 
 def test_with_too_short_a_history_it_gives_odds_from_the_queue_alone(temporary):
-    sandbox = start(temporary, "sbatch --test-only --wrap true 2>&1", "--history", TOO_SHORT)
+    options = "--history", TOO_SHORT, "--plugin", f"DeadlineMs={LONG_DEADLINE_MS}"
+    sandbox = start(temporary, "sbatch --test-only --wrap true 2>&1", *options)
     said = sandbox.communicate()[0]
     assert "swhen: likely to start within a minute" in said
     assert "these odds rest on the queue alone" in said

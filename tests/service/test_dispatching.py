@@ -148,7 +148,7 @@ def test_it_will_not_start_beside_a_site_factor_plugin(monkeypatch):
 def test_changes_keep_to_their_budget_and_to_half_of_slurm_s(rate_limit, pause, monkeypatch):
     updater, pauses = JobUpdater(Config()), []
     updater.close()
-    monkeypatch.setattr(control, "run", lambda command, timeout: "")
+    monkeypatch.setattr(control, "run", lambda command, timeout, proof: "")
     monkeypatch.setattr(updater._control, "rate_limit", lambda: rate_limit)
     monkeypatch.setattr(updater._stopping, "wait", pauses.append)
     updater._check_slurm()

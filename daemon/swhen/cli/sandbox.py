@@ -41,7 +41,7 @@ def _parse_settings(
 @click.option("--nodes", type=click.IntRange(1, 512), default=8, show_default=True)
 @click.option("--site", type=FILE, metavar="FILE.toml", help="The cluster, in place of --nodes.")
 @click.option("--history", type=FILE, metavar="LOG", help="Train on this, not on invented jobs.")
-@click.option("--untrained", is_flag=True, help="Invent no jobs: a quicker start, and no odds.")
+@click.option("--untrained", is_flag=True, help="Invent no jobs: a quicker start, and no model.")
 @click.option(
     "--set",
     "settings",
