@@ -91,7 +91,7 @@ def take_in(sandbox: Sandbox, tasks: int) -> str:
 
 
 def listing_seconds(sandbox: Sandbox) -> float:
-    """`swhen` for the array's owner, but asked by root, whose allowance is whole."""
+    """`swhen` for the array's owner, but asked by root, who asks too seldom to be refused."""
     command = [Path(sys.executable).with_name("swhen"), "jobs", "--user", OWNER]
     began = time.perf_counter()
     said = subprocess.check_output(command, env=sandbox.environment, text=True)
@@ -103,7 +103,7 @@ def measure(sandbox: Sandbox, what: str, seconds: float) -> None:
     seeded, until, before = random.Random(1), time.time() + seconds, cpu_seconds(sandbox)
     notes, listings = [], []
     while time.time() < until:
-        for _ in range(50):
+        for _ in range(150):
             notes.append(
                 "swhen: likely" in sbatch(sandbox, "--test-only", *some_request(seeded))[1]
             )

@@ -147,7 +147,8 @@ def main() -> None:
             fill_store(db)
         config = Config(
             db=db,
-            api={"socket": Path(folder, "api")},
+            # One caller asks for every user's listing.
+            api={"socket": Path(folder, "api"), "forecasts_a_second": 1e6},
             plugin={"socket": Path(folder, "plugin"), "user": users.user_name(os.geteuid())},
             accounting={"enabled": False},
         )

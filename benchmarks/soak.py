@@ -51,6 +51,8 @@ class Soak:
         self._run = self._faults.run
         self._listed: dict[str, list[str]] = {}
         """Of each ordinary job, by its id."""
+        self._taken: list[str] = []
+        """The ids of all jobs, hostile ones too."""
         self._hostile_left: list[str] = []
         self._submissions: Counter[str] = Counter()
         self._answers: Counter[str] = Counter()
@@ -124,7 +126,8 @@ class Soak:
             twin = self._run(*sbatch, "--array=0", user=user) if result.returncode else None
         if twin is None:
             self._submissions["taken"] += 1
-            return result.stdout.strip()
+            self._taken.append(result.stdout.strip())
+            return self._taken[-1]
         if twin.returncode == 0:
             self._run("scancel", twin.stdout.strip())
         was_down = self._faults.controller_down.since(began)
@@ -197,7 +200,7 @@ class Soak:
         since = f"--starttime=now-{time.time() - self._began + 60:.0f}"
         answers = (
             self._run("sacct", "-aXDPn", which, f"--format={fields}").stdout
-            for which in (since, f"--jobs={','.join(self._listed)}")
+            for which in (since, f"--jobs={','.join(self._taken)}")
         )
         return "\n".join(dict.fromkeys(line for each in answers for line in each.splitlines()))
 
