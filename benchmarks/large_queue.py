@@ -115,7 +115,8 @@ def measure(config: Config, process: psutil.Process, seconds: float) -> None:
         while time.monotonic() < until:
             for _ in range(100):
                 delay, note = call_plugin(config, "test", rng)
-                assert b"likely to start" in note or b"unlikely" in note, note
+                is_late = delay * 1000 >= DEADLINE_MS  # The daemon may then send an empty one.
+                assert is_late or b"likely to start" in note or b"unlikely" in note, note
                 delays.append(delay * 1000)
                 time.sleep(rng.uniform(0, 0.1))
             call_plugin(config, "submit", rng)

@@ -1,10 +1,14 @@
 """Slurm's rules on invented queues in which every job runs to its limit."""
 
+import gc
+import weakref
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
 
 from projection.queues import NOW, capped, minutes_until, new, pending, project, running, site_of
+from swhen.jobs.forecast import NoStartError
 from swhen.jobs.job import PendingInfo
 from swhen.jobs.site import Reservation
 from swhen.jobs.slurm_conf import SlurmConf
@@ -192,3 +196,22 @@ def test_slurms_estimate_is_only_for_an_arrays_next_task(outlook):
     tasks = [pending(2, 9, SITE, **WIDE)._replace(array_id=2, array_task=n) for n in range(3)]
     projection = project(SITE, [running(1, 10, SITE, "n1", 4), *tasks], estimates={2: NOW + 600})
     assert [outlook(task, projection).slurm_start for task in tasks] == [NOW + 600, None, None]
+
+
+def test_a_poll_is_freed_without_the_cycle_collector():
+    """The daemon seldom runs that, and the model of a large queue takes tens of megabytes."""
+    held = pending(3, 5, SITE, waiting=PendingInfo("JobHeldUser"))
+    queue = [running(1, 60, SITE, "n1", 4), pending(2, 60, SITE, **WIDE), held]
+    queue += [pending(4, 5, SITE, nodes=3), pending(5, 5, SITE, user="bo", tasks=7)]
+    gc.disable()
+    try:
+        projection = project(SITE, queue, limits=capped("MaxTRESPerJob", "cpu", 6))
+        for job in *queue[1:], new(5, SITE), new(5, SITE, nodes=3):
+            with suppress(NoStartError):
+                minutes_until(projection, job)
+        assert len(projection.model.left_out) >= 2
+        model = weakref.ref(projection.model)
+        del projection
+        assert model() is None
+    finally:
+        gc.enable()

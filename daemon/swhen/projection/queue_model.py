@@ -1,7 +1,7 @@
 """One poll of the cluster as a problem for the scheduler model."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import lru_cache
 from itertools import compress
 from typing import NamedTuple, TypeVar
@@ -186,7 +186,8 @@ class QueueModel:
                 for resolved in self._resolve(job, submission):
                     places += self.place(job, submission, resolved, number)
             except NoStartError as error:
-                self.left_out[number] = error.with_traceback(None)
+                error.__traceback__ = error.__context__ = None  # Their frames hold this model.
+                self.left_out[number] = error
             except Exception as error:
                 omissions.add("job", job.key.base_id, "modelled", error)
                 self.left_out[number], places = NoStartError(Status.BLOCKED, NOT_MODELLED), []
@@ -228,9 +229,9 @@ class QueueModel:
         self._masks: dict[bytes, int] = {}
         self._shapes = dict[Shape, int]()
         self._charges: list[Charge] = []
-        self._closed_by = lru_cache(None)(self._find_closed_by)
+        closed_by = lru_cache(None)(self._closed_by)
         jobs, dependencies = self._jobs()
-        entries = [self._entry(place) for place in self.places]
+        entries = [self._entry(place, closed_by) for place in self.places]
         runs, parts = [], list[Part]()
         for number, holding in enumerate(self.holdings):
             start = min(-1, (holding.job.start or 0) - self.moment)
@@ -277,13 +278,13 @@ class QueueModel:
             task += len(group)
         return jobs, dependencies
 
-    def _entry(self, place: Place) -> Entry:
+    def _entry(self, place: Place, closed_by: Callable[[str, str], int]) -> Entry:
         resolved, layout = place.resolved, place.resolved.demand.layout
         first = len(self._charges)
         end = self._charge(self.claims_of(place, self.groups[place.group][0]))
         return Entry(
             place.group,
-            self._closed_by(layout.partition, layout.reservation),
+            closed_by(layout.partition, layout.reservation),
             _number(self._shapes, resolved.shape),
             _number(self._masks, place.mask),
             *(resolved.limit, resolved.least_limit, place.not_before, place.not_after),
@@ -340,7 +341,7 @@ class QueueModel:
         )
         return tuple(claim(Cap(key, "tests", most, "", ""), 1) for key, most in caps if most)
 
-    def _find_closed_by(self, partition: str, reservation: str) -> int:
+    def _closed_by(self, partition: str, reservation: str) -> int:
         """A job that lacks nodes stops the main scheduler in its reservation, or its partition."""
         if found := self.site.reservation(reservation):
             return _number(self._masks, self.table.mask_of(expand_hosts(found.node_list)))

@@ -137,13 +137,13 @@ class Resolver:
             try:
                 found.append(self._in_partition(submission, name, is_queued, competes))
             except CannotRunError as error:
-                errors.append(NoStartError(Status.CANNOT_RUN, str(error)))
+                errors.append((Status.CANNOT_RUN, str(error)))
             except NoStartError as error:
-                errors.append(error)
+                errors.append((error.status, str(error)))
         if found:
             return (*found, *self._in_magnetic_reservations(submission, found))
-        errors = [each for each in errors if each.status is Status.BLOCKED] or errors
-        return NoStartError(errors[0].status, "; ".join(dict.fromkeys(map(str, errors))))
+        errors = [each for each in errors if each[0] is Status.BLOCKED] or errors
+        return NoStartError(errors[0][0], "; ".join(dict.fromkeys(why for _, why in errors)))
 
     def _in_magnetic_reservations(
         self, submission: Submission, found: list[Resolved]

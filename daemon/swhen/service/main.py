@@ -10,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 from swhen.history.store import open_store
+from swhen.jobs.units import MINUTE
 from swhen.service.config import Config
 from swhen.service.daemon import Daemon
 from swhen.service.lockfile import lock_store
@@ -21,6 +22,9 @@ _SWITCH_INTERVAL = 0.0005
 
 OBJECTS_BETWEEN_COLLECTIONS = 100_000
 """Each poll makes many small tuples and few cycles, so Python's default of 700 only wastes time."""
+
+_FULL_COLLECTION_PERIOD = 5 * MINUTE
+"""Python's own would then come days apart, while each change to the site leaves caches behind."""
 
 _log = logging.getLogger(__name__)
 
@@ -41,12 +45,16 @@ def serve(config: Config, path: Path | None) -> None:
     ):
         _log.info("answering on %s", config.api.socket)
         systemd.tell(READY=1)
+        collected = time.monotonic()
         while not (stops := signals - {signal.SIGHUP}):
             if signal.SIGHUP in signals:
                 signals.remove(signal.SIGHUP)
                 systemd.tell(RELOADING=1, MONOTONIC_USEC=time.monotonic_ns() // 1000)
                 daemon.reload(path)
                 systemd.tell(READY=1)
+            if time.monotonic() - collected > _FULL_COLLECTION_PERIOD:
+                gc.collect()
+                collected = time.monotonic()
             status = daemon.tick()
             systemd.tell(**{"WATCHDOG": 1} if daemon.is_answering else {}, STATUS=status)
         _log.info("stopping on %s", signal.Signals(stops.pop()).name)
