@@ -24,9 +24,8 @@ def odds_within_ten_minutes(note):
 def run_for_long(slurm, hours, *options):
     """Each use needs hours of its own: a job like one that a test has cancelled is expected to be
     as brief."""
-    with slurm.client() as client:
-        eventually(lambda: client.status().running_jobs == client.status().pending_jobs == 0)
     slurm.wait_for(slurm.submit(*options, f"-t{hours}:00:00", f"-Jlong{hours}"), "RUNNING")
+    slurm.wait_for_polls()  # Until then, odds may rest on the jobs that the last test cancelled.
 
 
 def test_the_odds_fall_as_the_cluster_fills(slurm):
