@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 import psutil
 
 from service.test_dispatch_on_slurm import block_both, decided, dispatching, report
-from support import eventually
+from support import eventually, running
 from swhen.client import NoDaemonError
 
 from .simulated import ONE_CARD, PATIENCE, PYTHON
@@ -36,7 +36,7 @@ def listed(slurm):
 
 def drivers(slurm):
     children = psutil.Process(slurm.sandbox.cluster.pids["swhend"]).children()
-    return [each for each in children if "driver.py" in "".join(each.cmdline())]
+    return running("driver.py", children)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from support import running
 from swhen.dispatch.calls import Cancel, Dispatch, ask
 from swhen.dispatch.cpu import CpuEngine
 from swhen.dispatch.test_vectors import generate_calls
@@ -22,7 +23,7 @@ GIVEN_UP = "dispatching on the CPU instead of the FPGA: "
 
 
 def drivers():
-    return [each for each in psutil.Process().children() if "driver.py" in "".join(each.cmdline())]
+    return running("driver.py", psutil.Process().children())
 
 
 @contextmanager
