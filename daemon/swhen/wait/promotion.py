@@ -47,12 +47,11 @@ def promote(new: WaitModel, old: WaitModel | None, samples: Samples) -> Promotio
     ):
         return Promotion(recalibrated(new, samples), "")
     old = old.recalibrated(samples)
-    new = replace(new, scaling=old.scaling.tempered()).recalibrated(samples)
+    new = replace(new, scaling=old.scaling.tempered(), spread=old.spread).recalibrated(samples)
     if new.core_until - old.core_until >= MAX_AGE:
         return Promotion(new, "it replaces the old one, which was stale")
 
-    first = int(samples.seen.searchsorted(max(new.core_until, old.core_until)))
-    judges = samples.select(slice(first, None, 1 + (len(samples) - first) // _MAX_JUDGES))
+    judges = samples.latest(max(new.core_until, old.core_until), _MAX_JUDGES)
     if np.count_nonzero(judges.outcomes(HORIZONS[0])[0]) < MIN_JUDGES:
         return Promotion(new, "it replaces the old one, with too few recent jobs to compare them")
     ours, theirs = (brier_score(each.without_recent_trees(), judges) for each in (new, old))

@@ -44,6 +44,11 @@ class Samples:
         }
         return replace(self, **columns)
 
+    def latest(self, since: float, at_most: int) -> Self:
+        """The looks taken from `since` on, thinned evenly if they are too many."""
+        first = int(self.seen.searchsorted(since))
+        return self.select(slice(first, None, 1 + (len(self) - first) // at_most))
+
     def as_of(self, now: float) -> Self:
         """The looks taken before `now`, with later outcomes hidden."""
         known = self.select(slice(self.seen.searchsorted(now)))

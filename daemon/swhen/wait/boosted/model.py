@@ -13,6 +13,7 @@ from swhen.wait.boosted.hazards import curves_of, trials_of
 from swhen.wait.boosted.inputs import EXTRACTORS, INPUTS, inputs_of
 from swhen.wait.boosted.prior import Prior, installed_prior
 from swhen.wait.boosted.scaling import Scaling
+from swhen.wait.boosted.tails import FIRST_SPREAD, lengthened, next_spread
 from swhen.wait.model import require_history
 from swhen.wait.samples import Floats, Indexes, Samples
 from swhen.wait.serialization import pack, unpack
@@ -20,6 +21,7 @@ from swhen.wait.serialization import pack, unpack
 _HELD_OUT_TIME = 2 * DAY
 _HELD_OUT_SHARE = 0.2
 _CORE_TRIALS, _RECENT_TRIALS, _SCALING_TRIALS = 220_000, 10_000, 30_000
+_SPREAD_JOBS = 4_000
 _FIRST_PRIOR_SHARE, _DAYS_WITH_PRIOR = 0.9, 45
 """The jobs of one day mostly share their fate, so the prior fades with days, not with jobs."""
 _BATCH = 16_384
@@ -52,6 +54,8 @@ class BoostedModel:
     """It is stored with the model, so that an upgrade cannot change what was calibrated."""
     prior_share: float = 0
     """Of the core's log odds."""
+    spread: float = 0
+    """How much the tails of slow jobs are lengthened."""
 
     @classmethod
     def fit(cls, samples: Samples, scaling: Scaling = _NEUTRAL) -> Self:
@@ -66,7 +70,8 @@ class BoostedModel:
         require_history(samples)
         until = _start_of_held_out(samples)
         core = grow_core(samples.features, trials_of(samples.as_of(until), _CORE_TRIALS))
-        return cls((_Trees(core),), _NEUTRAL, until, until)._with_prior(samples)
+        model = cls((_Trees(core),), _NEUTRAL, until, until, spread=FIRST_SPREAD)
+        return model._with_prior(samples)
 
     def recalibrated(self, samples: Samples) -> Self:
         """The same core, brought up to date. The scaling goes first, so that it learns only from
@@ -81,7 +86,9 @@ class BoostedModel:
         lately = trials_of(samples, _RECENT_TRIALS, since=self.core_until)
         recent = grow_recent(features, lately, core._margins(features, lately.row, lately.interval))
         trees = *core.trees, _Trees(recent)
-        return replace(self, trees=trees, scaling=scaling, known_until=samples.now)
+        later = samples.latest(self.core_until, _SPREAD_JOBS)
+        spread = next_spread(self.spread, core.predict(later.features), later, self.known_until)
+        return replace(self, trees=trees, scaling=scaling, spread=spread, known_until=samples.now)
 
     def without_recent_trees(self) -> Self:
         return replace(self, trees=self.trees[:1])
@@ -89,7 +96,7 @@ class BoostedModel:
     def predict(self, features: Floats) -> Floats:
         rows, intervals = np.divmod(np.arange(len(features) * len(HORIZONS)), len(HORIZONS))
         margins = self._margins(features, rows, intervals).reshape(-1, len(HORIZONS))
-        return curves_of(self.scaling.apply(margins))
+        return lengthened(curves_of(self.scaling.apply(margins)), self.spread)
 
     def to_bytes(self) -> bytes:
         parts = {
@@ -98,17 +105,21 @@ class BoostedModel:
             "times": [np.array([self.core_until, self.known_until])],
             "prior": [np.frombuffer(self.prior.data, np.uint8)] if self.prior else [],
             "prior_share": [np.array(self.prior_share)] if self.prior else [],
+            "spread": [np.array(self.spread)],
         }
         return pack(INPUTS, parts)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        parts = unpack(data, INPUTS, ["trees", "scaling", "times", "prior", "prior_share"])
+        names = ["trees", "scaling", "times", "prior", "prior_share", "spread"]
+        parts = unpack(data, INPUTS, names)
         (slope, offsets), (times,) = parts["scaling"], parts["times"]
         trees = tuple(_Trees(each.tobytes()) for each in parts["trees"])
         model = cls(trees, Scaling(float(slope), tuple(offsets.tolist())), *times.tolist())
         for prior, share in zip(parts["prior"], parts["prior_share"], strict=True):
             model = replace(model, prior=Prior(prior.tobytes()), prior_share=float(share))
+        for spread in parts["spread"]:  # A model that was stored without one keeps its odds.
+            model = replace(model, spread=float(spread))
         return model
 
     def _with_prior(self, samples: Samples) -> Self:
