@@ -24,7 +24,7 @@ from pathlib import Path
 import psutil
 import soak_checks as checks
 from live_queue import system_users
-from soak_faults import HOSTILE, NODES, Faults, settings
+from soak_faults import HOSTILE, NODES, UNSTORABLE, Faults, settings
 
 from swhen.client import Client, Submission
 from swhen.history.store import open_store
@@ -52,7 +52,7 @@ class Soak:
         self._listed: dict[str, list[str]] = {}
         """Of each ordinary job, by its id."""
         self._taken: list[str] = []
-        """The ids of all jobs, hostile ones too."""
+        """The ids of all jobs that can be stored, hostile ones too."""
         self._hostile_left: list[str] = []
         self._submissions: Counter[str] = Counter()
         self._answers: Counter[str] = Counter()
@@ -106,6 +106,8 @@ class Soak:
             ]
             user, oddity = rng.choice(self._users), next(hostile) if rng.random() < 0.08 else []
             job_id = self._submit(user, [*options, *oddity])
+            if job_id and oddity not in UNSTORABLE:
+                self._taken.append(job_id)
             if job_id and oddity:
                 self._faults.counts["hostile job"] += 1
                 alive[job_id] = time.monotonic()
@@ -126,8 +128,7 @@ class Soak:
             twin = self._run(*sbatch, "--array=0", user=user) if result.returncode else None
         if twin is None:
             self._submissions["taken"] += 1
-            self._taken.append(result.stdout.strip())
-            return self._taken[-1]
+            return result.stdout.strip()
         if twin.returncode == 0:
             self._run("scancel", twin.stdout.strip())
         was_down = self._faults.controller_down.since(began)

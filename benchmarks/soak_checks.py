@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from swhen.jobs.job import Job
 
-SACCT_FIELDS = "JobIDRaw,Submit,User,State,End,Start,Partition,NCPUS,NodeList"
+SACCT_FIELDS = "JobIDRaw,JobID,Submit,User,State,End,Start,Partition,NCPUS,NodeList"
 _NO_CONTACT = re.compile(
     "Unable to contact slurm controller|Connection re(fused|set)|Socket timed out|Zero Bytes"
     "|Unexpected missing socket|Communication connection failure"
@@ -56,18 +56,22 @@ def blame(error: str, controller_was_down: bool, error_of_twin: str | None) -> s
 
 
 def differences(sacct: str, stored: Iterable[Job]) -> list[str]:
-    """Each job of sacct's must be stored once, and no other, but those that never were eligible."""
+    """Each job of sacct's must be stored once, and no other, but those that never were eligible.
+
+    sacct has one record for all the tasks of an array that never started; the store has each.
+    """
 
     def row(job: Job) -> tuple[str, ...]:
-        head = job.job_id, job.submit, job.request.user, job.state, job.end
+        head = job.job_id, job.array_task, job.submit, job.request.user, job.state, job.end
         ran = job.start, job.request.partition, job.allocation.cpus, job.allocation.node_list
         return tuple(map(str, head + ran * bool(job.start)))
 
     theirs = set()
     for line in sacct.splitlines():
-        job_id, submit, user, state, end, *ran = line.split("|")
+        job_id, name, submit, user, state, end, *ran = line.split("|")
         has_run = ran[-1] != "None assigned"
-        theirs.add((job_id, submit, user, state.split()[0], end, *ran * has_run))
+        for task in _tasks_in(name):
+            theirs.add((job_id, str(task), submit, user, state.split()[0], end, *ran * has_run))
     ids = {each[0] for each in theirs}
     rows = [row(job) for job in stored if job.queued_at or str(job.job_id) in ids]
     ours = set(rows)
@@ -76,6 +80,12 @@ def differences(sacct: str, stored: Iterable[Job]) -> list[str]:
         *(f"only in the store: {' '.join(each)}" for each in sorted(ours - theirs)),
         *["the store has a job twice"] * (len(rows) - len(ours)),
     ]
+
+
+def _tasks_in(name: str) -> Sequence[int | None]:
+    """Of a JobID such as 7, 7_2 or 7_[1,3-6%2]."""
+    ranges = re.findall(r"[_\[,](\d+)(?:-(\d+))?", name)
+    return [n for low, high in ranges for n in range(int(low), int(high or low) + 1)] or [None]
 
 
 @dataclass

@@ -20,9 +20,10 @@ T = TypeVar("T")
 
 NODES = {"main": "n1", "left": "n2", "right": "n3", "spare": "n4"}
 """Each partition has one."""
+UNSTORABLE = [["--hold", "--gpus=9300000000000000000"], ["--hold", "--mem=9000000000000G"]]
+"""Their sizes do not fit in 63 bits, so swhen leaves them out, and says so."""
 HOSTILE = [
-    ["--hold", "--gpus=9300000000000000000"],
-    ["--hold", "--mem=9000000000000G"],
+    *UNSTORABLE,
     ["--hold", "--array=0-999"],
     ["--array=1-6%2"],
     ["--begin=now+9999999days"],

@@ -40,7 +40,8 @@ def test_a_failed_submission_is_swhen_s_unless_slurm_is_shown_to_be_the_cause():
 
 
 def test_a_job_that_is_missing_wrong_extra_or_stored_twice_is_a_difference():
-    sacct = "1|10|ada|COMPLETED|30|20|main|1|n1\n2|10|ada|CANCELLED by 0|40|40|a,b|1|None assigned"
+    sacct = "1|1|10|ada|COMPLETED|30|20|main|1|n1\n"
+    sacct += "2|2|10|ada|CANCELLED by 0|40|40|a,b|1|None assigned"
     ran = job(1, 10, 20, 30)._replace(allocation=Allocation(1, 1, node_list="n1"))
     cancelled, held = job(2, 10, None, 40), job(3, 10, None, 40)._replace(eligible=None)
     assert checks.differences(sacct, [ran, cancelled, held]) == []
@@ -48,6 +49,13 @@ def test_a_job_that_is_missing_wrong_extra_or_stored_twice_is_a_difference():
     assert len(checks.differences(sacct, [ran._replace(end=31), cancelled])) == 2
     assert len(checks.differences(sacct, [ran, cancelled, job(3, 10)])) == 1
     assert len(checks.differences(sacct, [ran, cancelled, ran])) == 1
+
+
+def test_one_record_of_sacct_stands_for_each_task_that_never_started():
+    sacct = "7|7_[0,3-4%2]|10|ada|CANCELLED by 0|40|40|main|1|None assigned"
+    tasks = [job(7, 10, None, 40)._replace(array_id=7, array_task=n) for n in (0, 3, 4)]
+    assert checks.differences(sacct, tasks) == []
+    assert checks.differences(sacct, tasks[:2]) == ["only in sacct: 7 4 10 ada CANCELLED 40"]
 
 
 def test_memory_may_fill_at_first_but_not_go_on_growing():
