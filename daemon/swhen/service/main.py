@@ -1,5 +1,6 @@
 """swhend from start to stop. A signal only sets a flag; the loop acts on it and tells systemd."""
 
+import ctypes
 import gc
 import logging
 import signal
@@ -26,6 +27,9 @@ OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _FULL_COLLECTION_PERIOD = 5 * MINUTE
 """Python's own would then come days apart, while each change to the site leaves caches behind."""
 
+_M_ARENA_MAX = -8
+"""For mallopt. glibc would give each thread a heap of its own, which stays at its largest size."""
+
 _log = logging.getLogger(__name__)
 
 
@@ -35,6 +39,8 @@ def serve(config: Config, path: Path | None) -> None:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda received, _: signals.add(received))
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    libc = ctypes.CDLL("libc.so.6")
+    libc.mallopt(_M_ARENA_MAX, 1)
     sys.setswitchinterval(_SWITCH_INTERVAL)
     threading.excepthook = record_death
     systemd = Notifier()
@@ -54,6 +60,7 @@ def serve(config: Config, path: Path | None) -> None:
                 systemd.tell(READY=1)
             if time.monotonic() - collected > _FULL_COLLECTION_PERIOD:
                 gc.collect()
+                libc.malloc_trim(ctypes.c_size_t(0))
                 collected = time.monotonic()
             status = daemon.tick()
             systemd.tell(**{"WATCHDOG": 1} if daemon.is_answering else {}, STATUS=status)
