@@ -164,7 +164,10 @@ class Soak:
             last = now
             with suppress(psutil.NoSuchProcess):
                 daemon = faults.process("swhend")
-                sample = daemon.memory_info().rss / 2**20, daemon.num_fds(), daemon.num_threads()
+                # The kernel takes back the pages of files at will, which would hide a leak.
+                memory = daemon.memory_info()
+                megabytes = (memory.rss - memory.shared) / 2**20
+                sample = megabytes, daemon.num_fds(), daemon.num_threads()
                 usage = self._usage.setdefault(daemon.pid, checks.Usage())
                 for series, value in zip(vars(usage).values(), sample, strict=True):
                     series.append(value)

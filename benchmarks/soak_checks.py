@@ -28,7 +28,8 @@ def partitions_in(scontrol: str, drained_nodes: Iterable[str]) -> dict[str, Part
         given = dict(word.partition("=")[::2] for word in line.split())
         is_sound = (
             given["MaxTime"] == "UNLIMITED"
-            and given["AllowGroups"] == given.get("AllowQos") == given.get("AllowAccounts") == "ALL"
+            and given["AllowGroups"] == given.get("AllowAccounts") == "ALL"
+            and (given.get("AllowQos") == "ALL" or given.get("DenyQos") == "")
             and given["Nodes"] not in ("(null)", *drained_nodes)
         )
         state = given["State"]

@@ -31,6 +31,12 @@ def test_a_job_is_stranded_only_beside_a_partition_that_would_do(own, other, is_
     assert checks.is_stranded(["a", "b", "gone"], ["a"], partitions) is is_stranded
 
 
+@pytest.mark.parametrize(("denied", "runs_jobs"), [("normal", False), ("", True)])
+def test_a_partition_that_no_longer_denies_a_qos_runs_jobs(denied, runs_jobs):
+    shown = "PartitionName=a Nodes=n1 " + SOUND.replace("AllowQos=ALL", f"DenyQos={denied}")
+    assert checks.partitions_in(shown, [])["a"].runs_jobs is runs_jobs
+
+
 def test_a_failed_submission_is_swhen_s_unless_slurm_is_shown_to_be_the_cause():
     silence, refusal = "Unable to contact slurm controller", "Required partition not available"
     assert checks.blame(silence, True, silence) == "controller down"
