@@ -60,7 +60,7 @@ class Daemon:
         self._writer = StoreWriter(config.db, self._tracker)
         self._has_asked_accounting = self._has_filled = False
         self._components.start()
-        self._probe, self._socket_failure = SocketProbe(), ""
+        self._probe = SocketProbe()
         self._started, self._reopened, self._poll_failure = time.monotonic(), -math.inf, ""
         self._rolled = 0, self._started
         """The last poll to be rolled forward, and when the roll-outs were last seen to keep up."""
@@ -69,7 +69,7 @@ class Daemon:
     @property
     def is_answering(self) -> bool:
         """As of the last tick, so that it agrees with what that tick said."""
-        return not self._socket_failure
+        return not self._tracker.problem("sockets")
 
     def tick(self) -> str:
         """One round. Returns a sentence on how things stand. A step that fails costs no other."""
@@ -235,8 +235,7 @@ class Daemon:
             self._tracker.note(part, reason)
         if isinstance(self._queue, PolledQueue):
             self._note_the_queue(self._queue)
-        self._socket_failure = self._probe.failure
-        self._tracker.note("sockets", self._socket_failure)
+        self._tracker.note("sockets", self._probe.failure)
         self._tracker.note("threads", threads.recent_failures())
         self._tracker.note_odds(why_no_odds := self._why_no_odds())
         self._components.server.report_health(not why_no_odds)

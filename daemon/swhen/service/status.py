@@ -28,9 +28,13 @@ class StatusTracker:
         """Of `DaemonStatus`. For the main thread alone."""
         self._status = self._status._replace(**fields)
 
+    def problem(self, part: str) -> str:
+        """As it was last noted; empty if there is none."""
+        return self._problems.get(part, "")
+
     def note(self, part: str, reason: str) -> None:
         """A problem is logged when it comes, and when an empty reason ends it, not between."""
-        if reason == self._problems.get(part, ""):
+        if reason == self.problem(part):
             return
         self._problems[part] = reason
         if reason:
