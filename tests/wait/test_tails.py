@@ -4,7 +4,7 @@ import pytest
 from swhen.jobs.curve import HORIZONS, WaitCurve
 from swhen.jobs.units import DAY, HOUR
 from swhen.wait.boosted.tails import lengthened, next_spread
-from swhen.wait.samples import Samples
+from wait.synthetic_samples import samples_of
 
 
 def curve_of(mean_wait):
@@ -15,18 +15,8 @@ SLOW, QUICK = curve_of(10 * HOUR), curve_of(60)
 BOUND = WaitCurve(tuple(SLOW[0])).wait_at(0.9)
 
 
-def jobs_waiting(waits, seen=0.0, abandoned=np.inf):
-    ones = np.ones(len(waits))
-    return Samples(
-        features=ones[:, None],
-        job=np.arange(len(waits)),
-        waited=0 * ones,
-        seen=seen * ones,
-        start=seen + np.array(waits) * ones,
-        abandoned=abandoned * ones,
-        weight=ones,
-        lot=ones,
-    )
+def jobs_waiting(waits, abandoned=np.inf):
+    return samples_of([0] * len(waits), waits, [abandoned] * len(waits))
 
 
 def spread_after(samples, now, since=0):

@@ -5,14 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TextIO
 
-import numpy as np
-
-from swhen.jobs.curve import HORIZONS, WaitCurve
+from swhen.jobs.curve import HORIZONS
 from swhen.jobs.job import Job
+from swhen.wait.bounds import waits_at
 from swhen.wait.samples import Floats
-
-BEYOND_THE_CURVE = 2 * HORIZONS[-1]
-"""Stands for the wait at odds that a curve never reaches."""
 
 
 @dataclass(frozen=True)
@@ -43,9 +39,3 @@ class Predictions:
         )
         for job, odds, bound, run_time in rows:
             writer.writerow([job.job_id, *odds.tolist(), bound, run_time])
-
-
-def waits_at(certainty: float, curves: Floats) -> Floats:
-    """The wait at which each curve reaches these odds."""
-    waits = (WaitCurve(tuple(odds)).wait_at(certainty) for odds in curves.tolist())
-    return np.array([wait or BEYOND_THE_CURVE for wait in waits], float)

@@ -6,9 +6,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from swhen.evaluation.backtest.predictions import Predictions, waits_at
+from swhen.evaluation.backtest.predictions import Predictions
 from swhen.jobs.curve import HORIZONS
 from swhen.jobs.job import State
+from swhen.wait.bounds import waits_at
 from swhen.wait.samples import Floats, Mask
 
 

@@ -7,8 +7,9 @@ gamma distribution. The variance is `spread` times the job's odds of being slow.
 
 import numpy as np
 
-from swhen.jobs.curve import HORIZONS, WaitCurve
+from swhen.jobs.curve import HORIZONS
 from swhen.jobs.units import MINUTE
+from swhen.wait.bounds import waits_at
 from swhen.wait.samples import Floats, Samples
 
 FIRST_SPREAD = 0.2
@@ -34,8 +35,7 @@ def next_spread(spread: float, curves: Floats, samples: Samples, since: float) -
 
     A bound counts only once it is due, even if its job has started: a miss is never known sooner.
     """
-    bounds = [WaitCurve(tuple(curve)).wait_at(_CERTAINTY) or np.inf for curve in curves.tolist()]
-    due = samples.seen + bounds
+    due = samples.seen + waits_at(_CERTAINTY, curves, beyond=np.inf)
     counts = (since < due) & (due <= np.minimum(samples.abandoned, samples.now)) & (due < np.inf)
     weight = samples.weight * _odds_of_slow(curves) * counts
     excess = (samples.start >= due) - (1 - _CERTAINTY)
