@@ -27,6 +27,9 @@ OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _FULL_COLLECTION_PERIOD = 5 * MINUTE
 """Python's own would then come days apart, while each change to the site leaves caches behind."""
 
+_TRIM_PERIOD = 10
+"""glibc keeps what a burst, such as a new array, has freed in the middle of its heap."""
+
 _M_ARENA_MAX = -8
 """For mallopt. glibc would give each thread a heap of its own, which stays at its largest size."""
 
@@ -51,7 +54,7 @@ def serve(config: Config, path: Path | None) -> None:
     ):
         _log.info("answering on %s", config.api.socket)
         systemd.tell(READY=1)
-        collected = time.monotonic()
+        collected = trimmed = time.monotonic()
         while not (stops := signals - {signal.SIGHUP}):
             if signal.SIGHUP in signals:
                 signals.remove(signal.SIGHUP)
@@ -60,8 +63,10 @@ def serve(config: Config, path: Path | None) -> None:
                 systemd.tell(READY=1)
             if time.monotonic() - collected > _FULL_COLLECTION_PERIOD:
                 gc.collect()
-                libc.malloc_trim(ctypes.c_size_t(0))
                 collected = time.monotonic()
+            if time.monotonic() - trimmed > _TRIM_PERIOD:
+                libc.malloc_trim(ctypes.c_size_t(0))
+                trimmed = time.monotonic()
             status = daemon.tick()
             systemd.tell(**{"WATCHDOG": 1} if daemon.is_answering else {}, STATUS=status)
         _log.info("stopping on %s", signal.Signals(stops.pop()).name)
