@@ -1,7 +1,7 @@
 /*
  * job_submit/swhen: puts swhend's forecast on `sbatch --test-only`, and tells swhend of real
  * submissions. While dispatch is active, it lets swhend choose among a job's partitions. It
- * registers malleable jobs, reports resizes, and can guard expansion.
+ * registers malleable jobs, marks their companions, reports resizes, and can guard expansion.
  *
  * This runs inside slurmctld, under its locks. So it waits only until a deadline, believes nothing
  * that it reads, and rejects nothing but an expansion that it has been set to guard against.
@@ -19,9 +19,10 @@
  * several partitions and swhend listens on the socket's path plus ".place", which it does only
  * while dispatch is active. The reply is then "swhen: PARTITION", or has no lines.
  *
- * The call "expand" (an expander is submitted) waits too, and under the guard so does "merge" (it
- * hands its nodes over). The reply is "swhen: granted", or else the reason why not. The call
- * "resize" says that a job's size may be about to change, and has no reply.
+ * The calls "companion" and "expand" (a companion or an expander is submitted) wait too, and under
+ * the guard so does "merge" (an expander hands its nodes over). The reply is "swhen: granted", or
+ * else the reason why not. A companion that is not granted is then submitted as any other job. The
+ * call "resize" says that a job's size may be about to change, and has no reply.
  *
  * Settings are read from job_submit_swhen.conf beside slurm.conf, if it exists:
  *
@@ -64,6 +65,7 @@ const uint32_t plugin_version = SLURM_VERSION_NUMBER;
 #define PLACE_SUFFIX ".place"
 #define GRANTED LINE_PREFIX "granted"
 #define OPT_IN "swhen:malleable"
+#define COMPANION "swhen:companion="
 #define EXPAND "expand:"
 #define MILLISECOND INT64_C(1000000)
 
@@ -77,7 +79,7 @@ enum {
 	MAX_DEADLINE_MS = 1000,
 	MAX_MISSES = 3,
 	MAX_NODES = 1000000,
-	EXPANDER_SITE_FACTOR = 500000000,
+	GRANTED_SITE_FACTOR = 500000000,
 	REST_MS = 1000,
 };
 
@@ -140,6 +142,18 @@ static struct range malleable_range(const job_desc_msg_t *job)
 static const char *expansion_in(const job_desc_msg_t *job)
 {
 	return job->dependency ? strcasestr(job->dependency, EXPAND) : NULL;
+}
+
+/* The job that it says it is a companion of, in a comment of nothing else. Zero if it does not. */
+static uint32_t main_job_of(const job_desc_msg_t *job)
+{
+	if (!job->comment || strncmp(job->comment, COMPANION, strlen(COMPANION)) != 0)
+		return 0;
+
+	const char *digits = job->comment + strlen(COMPANION);
+	size_t length = strspn(digits, "0123456789");
+
+	return length <= 9 && !digits[length] ? (uint32_t)strtoul(digits, NULL, 10) : 0;
 }
 
 /* Writing a call */
@@ -417,7 +431,8 @@ static bool is_listed(const char *name, const char *list)
 /* The job's own list goes into its AdminComment, from where it can be restored without swhend. */
 static void narrow(job_desc_msg_t *job, const char *choice)
 {
-	if (!is_listed(choice, job->partition))
+	/* Slurm has not checked the list yet, and a word of the owner's must not pass for a mark. */
+	if (!is_listed(choice, job->partition) || strpbrk(job->partition, " :"))
 		return;
 	append(&job->admin_comment, " ", "swhen:chose=");
 	slurm_xstrcat(&job->admin_comment, choice);
@@ -557,9 +572,25 @@ static int screen_expander(job_desc_msg_t *job, bool is_test, uint32_t uid, char
 
 	if (objection)
 		return guards_expansion ? refuse(objection, uid, err_msg) : SLURM_SUCCESS;
-	job->site_factor = NICE_OFFSET + EXPANDER_SITE_FACTOR;
+	job->site_factor = NICE_OFFSET + GRANTED_SITE_FACTOR;
 	append(&job->admin_comment, " ", "swhen:granted");
 	return SLURM_SUCCESS;
+}
+
+/* A granted companion goes first too. Returns whether it is granted. */
+static bool screen_companion(job_desc_msg_t *job, uint32_t uid)
+{
+	struct call call;
+	char reply[MAX_REPLY], text[64];
+
+	describe(&call, "companion", job, uid);
+	put_number(&call, "job", main_job_of(job), 0);
+	if (objection_to(&call, reply))
+		return false;
+	job->site_factor = NICE_OFFSET + GRANTED_SITE_FACTOR;
+	snprintf(text, sizeof(text), COMPANION "%" PRIu32, main_job_of(job));
+	append(&job->admin_comment, " ", text);
+	return true;
 }
 
 static int screen_edit(const job_desc_msg_t *edit, uint32_t uid, char **err_msg)
@@ -668,6 +699,8 @@ int job_submit(job_desc_msg_t *job, uint32_t submit_uid, char **err_msg)
 	if (expansion_in(job))
 		return screen_expander(job, is_test, submit_uid, err_msg);
 	if (job->bitflags & CRON_JOB)
+		return SLURM_SUCCESS;
+	if (!is_test && main_job_of(job) && screen_companion(job, submit_uid))
 		return SLURM_SUCCESS;
 	describe(&call, is_test ? "test" : "submit", job, submit_uid);
 	if (is_test) {

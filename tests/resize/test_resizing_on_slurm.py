@@ -19,7 +19,7 @@ from swhen.jobs.resizing import EXPANDER_NAME, Action, ResizeOutcome, Size, Sync
 from swhen.service.resizing.priority_boost import RAISED
 from swhen.slurm.accounting import read_window
 
-ACTIVE = {"mode": "active", "policy": "par-efficiency"}
+ACTIVE = {"mode": "active", "policy": "par-efficiency", "grow_by": "merge"}
 GOOD, POOR = 0.95, 0.4
 WHOLE = ["--mincpus=4", "--mem=0"]
 AS_SECONDS = ["env", "SLURM_TIME_FORMAT=%s", "squeue", "-h", "-o", "%V %S", "-j"]

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16swhen/api/resize.proto\x12\x08swhen.v1\"\xf0\x01\n\tSyncPoint\x12\x0e\n\x06job_id\x18\x01 \x01(\x04\x12\r\n\x05nodes\x18\x02 \x01(\r\x12\x12\n\nefficiency\x18\x03 \x01(\x01\x12\x12\n\niterations\x18\x04 \x01(\x04\x12\x0f\n\x07seconds\x18\x05 \x01(\x01\x12\x1c\n\x0fiterations_left\x18\x06 \x01(\x04H\x00\x88\x01\x01\x12\x16\n\tmin_nodes\x18\x07 \x01(\rH\x01\x88\x01\x01\x12\x16\n\tmax_nodes\x18\x08 \x01(\rH\x02\x88\x01\x01\x12\r\n\x05sizes\x18\t \x03(\rB\x12\n\x10_iterations_leftB\x0c\n\n_min_nodesB\x0c\n\n_max_nodes\"\xd2\x01\n\x07Verdict\x12(\n\x06\x61\x63tion\x18\x01 \x01(\x0e\x32\x18.swhen.v1.Verdict.Action\x12\r\n\x05nodes\x18\x02 \x01(\r\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x15\n\rquiet_seconds\x18\x04 \x01(\x01\x12\x15\n\rvalid_seconds\x18\x05 \x01(\x01\x12\x13\n\x0b\x63\x61nnot_grow\x18\x06 \x01(\t\";\n\x06\x41\x63tion\x12\x0f\n\x0bUNSPECIFIED\x10\x00\x12\x08\n\x04STAY\x10\x01\x12\n\n\x06\x45XPAND\x10\x02\x12\n\n\x06SHRINK\x10\x03\"3\n\x0c\x43laimRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\x04\x12\x13\n\x0b\x65xpander_id\x18\x02 \x01(\x04\"\x0f\n\rClaimResponse\"J\n\x07Outcome\x12\x0e\n\x06job_id\x18\x01 \x01(\x04\x12\r\n\x05nodes\x18\x02 \x01(\r\x12\x0f\n\x07seconds\x18\x03 \x01(\x01\x12\x0f\n\x07\x66\x61ilure\x18\x04 \x01(\t\"\x10\n\x0eSettleResponse\"\x1e\n\x0cSizesRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\x04\"~\n\x04Size\x12\r\n\x05since\x18\x01 \x01(\x03\x12\r\n\x05nodes\x18\x02 \x01(\r\x12\x17\n\nefficiency\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x14\n\x07seconds\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x0e\n\x06reason\x18\x05 \x01(\tB\r\n\x0b_efficiencyB\n\n\x08_seconds\"&\n\x05Sizes\x12\x1d\n\x05sizes\x18\x01 \x03(\x0b\x32\x0e.swhen.v1.Size2\xe0\x01\n\x07Resizes\x12/\n\x05\x43heck\x12\x13.swhen.v1.SyncPoint\x1a\x11.swhen.v1.Verdict\x12\x38\n\x05\x43laim\x12\x16.swhen.v1.ClaimRequest\x1a\x17.swhen.v1.ClaimResponse\x12\x35\n\x06Settle\x12\x11.swhen.v1.Outcome\x1a\x18.swhen.v1.SettleResponse\x12\x33\n\x08GetSizes\x12\x16.swhen.v1.SizesRequest\x1a\x0f.swhen.v1.Sizesb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16swhen/api/resize.proto\x12\x08swhen.v1\"\x9e\x02\n\tSyncPoint\x12\x0e\n\x06job_id\x18\x01 \x01(\x04\x12\r\n\x05nodes\x18\x02 \x01(\r\x12\x12\n\nefficiency\x18\x03 \x01(\x01\x12\x12\n\niterations\x18\x04 \x01(\x04\x12\x0f\n\x07seconds\x18\x05 \x01(\x01\x12\x1c\n\x0fiterations_left\x18\x06 \x01(\x04H\x00\x88\x01\x01\x12\x16\n\tmin_nodes\x18\x07 \x01(\rH\x01\x88\x01\x01\x12\x16\n\tmax_nodes\x18\x08 \x01(\rH\x02\x88\x01\x01\x12\r\n\x05sizes\x18\t \x03(\r\x12\x18\n\x10takes_companions\x18\n \x01(\x08\x12\x12\n\ncompanions\x18\x0b \x03(\x04\x42\x12\n\x10_iterations_leftB\x0c\n\n_min_nodesB\x0c\n\n_max_nodes\"\xf7\x01\n\x07Verdict\x12(\n\x06\x61\x63tion\x18\x01 \x01(\x0e\x32\x18.swhen.v1.Verdict.Action\x12\r\n\x05nodes\x18\x02 \x01(\r\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x15\n\rquiet_seconds\x18\x04 \x01(\x01\x12\x15\n\rvalid_seconds\x18\x05 \x01(\x01\x12\x13\n\x0b\x63\x61nnot_grow\x18\x06 \x01(\t\x12\x14\n\x0c\x62y_companion\x18\x07 \x01(\x08\x12\r\n\x05hosts\x18\x08 \x03(\t\";\n\x06\x41\x63tion\x12\x0f\n\x0bUNSPECIFIED\x10\x00\x12\x08\n\x04STAY\x10\x01\x12\n\n\x06\x45XPAND\x10\x02\x12\n\n\x06SHRINK\x10\x03\"3\n\x0c\x43laimRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\x04\x12\x13\n\x0b\x65xpander_id\x18\x02 \x01(\x04\"\x0f\n\rClaimResponse\"J\n\x07Outcome\x12\x0e\n\x06job_id\x18\x01 \x01(\x04\x12\r\n\x05nodes\x18\x02 \x01(\r\x12\x0f\n\x07seconds\x18\x03 \x01(\x01\x12\x0f\n\x07\x66\x61ilure\x18\x04 \x01(\t\"\x10\n\x0eSettleResponse\"\x1e\n\x0cSizesRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\x04\"~\n\x04Size\x12\r\n\x05since\x18\x01 \x01(\x03\x12\r\n\x05nodes\x18\x02 \x01(\r\x12\x17\n\nefficiency\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x14\n\x07seconds\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x0e\n\x06reason\x18\x05 \x01(\tB\r\n\x0b_efficiencyB\n\n\x08_seconds\"&\n\x05Sizes\x12\x1d\n\x05sizes\x18\x01 \x03(\x0b\x32\x0e.swhen.v1.Size2\xe0\x01\n\x07Resizes\x12/\n\x05\x43heck\x12\x13.swhen.v1.SyncPoint\x1a\x11.swhen.v1.Verdict\x12\x38\n\x05\x43laim\x12\x16.swhen.v1.ClaimRequest\x1a\x17.swhen.v1.ClaimResponse\x12\x35\n\x06Settle\x12\x11.swhen.v1.Outcome\x1a\x18.swhen.v1.SettleResponse\x12\x33\n\x08GetSizes\x12\x16.swhen.v1.SizesRequest\x1a\x0f.swhen.v1.Sizesb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,25 +32,25 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'swhen.api.resize_pb2', _glo
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_SYNCPOINT']._serialized_start=37
-  _globals['_SYNCPOINT']._serialized_end=277
-  _globals['_VERDICT']._serialized_start=280
-  _globals['_VERDICT']._serialized_end=490
-  _globals['_VERDICT_ACTION']._serialized_start=431
-  _globals['_VERDICT_ACTION']._serialized_end=490
-  _globals['_CLAIMREQUEST']._serialized_start=492
-  _globals['_CLAIMREQUEST']._serialized_end=543
-  _globals['_CLAIMRESPONSE']._serialized_start=545
-  _globals['_CLAIMRESPONSE']._serialized_end=560
-  _globals['_OUTCOME']._serialized_start=562
-  _globals['_OUTCOME']._serialized_end=636
-  _globals['_SETTLERESPONSE']._serialized_start=638
-  _globals['_SETTLERESPONSE']._serialized_end=654
-  _globals['_SIZESREQUEST']._serialized_start=656
-  _globals['_SIZESREQUEST']._serialized_end=686
-  _globals['_SIZE']._serialized_start=688
-  _globals['_SIZE']._serialized_end=814
-  _globals['_SIZES']._serialized_start=816
-  _globals['_SIZES']._serialized_end=854
-  _globals['_RESIZES']._serialized_start=857
-  _globals['_RESIZES']._serialized_end=1081
+  _globals['_SYNCPOINT']._serialized_end=323
+  _globals['_VERDICT']._serialized_start=326
+  _globals['_VERDICT']._serialized_end=573
+  _globals['_VERDICT_ACTION']._serialized_start=514
+  _globals['_VERDICT_ACTION']._serialized_end=573
+  _globals['_CLAIMREQUEST']._serialized_start=575
+  _globals['_CLAIMREQUEST']._serialized_end=626
+  _globals['_CLAIMRESPONSE']._serialized_start=628
+  _globals['_CLAIMRESPONSE']._serialized_end=643
+  _globals['_OUTCOME']._serialized_start=645
+  _globals['_OUTCOME']._serialized_end=719
+  _globals['_SETTLERESPONSE']._serialized_start=721
+  _globals['_SETTLERESPONSE']._serialized_end=737
+  _globals['_SIZESREQUEST']._serialized_start=739
+  _globals['_SIZESREQUEST']._serialized_end=769
+  _globals['_SIZE']._serialized_start=771
+  _globals['_SIZE']._serialized_end=897
+  _globals['_SIZES']._serialized_start=899
+  _globals['_SIZES']._serialized_end=937
+  _globals['_RESIZES']._serialized_start=940
+  _globals['_RESIZES']._serialized_end=1164
 # @@protoc_insertion_point(module_scope)

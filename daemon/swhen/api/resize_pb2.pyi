@@ -34,10 +34,12 @@ class SyncPoint(_message.Message):
     MIN_NODES_FIELD_NUMBER: _builtins.int
     MAX_NODES_FIELD_NUMBER: _builtins.int
     SIZES_FIELD_NUMBER: _builtins.int
+    TAKES_COMPANIONS_FIELD_NUMBER: _builtins.int
+    COMPANIONS_FIELD_NUMBER: _builtins.int
     job_id: _builtins.int
     """Slurm's raw id, as in SLURM_JOB_ID."""
     nodes: _builtins.int
-    """How many nodes it computes on."""
+    """How many nodes it computes on, with those of its companions."""
     efficiency: _builtins.float
     """Load balance times communication efficiency, from 0 to 1."""
     iterations: _builtins.int
@@ -48,9 +50,15 @@ class SyncPoint(_message.Message):
     min_nodes: _builtins.int
     """These narrow the range that the job was submitted with. They never widen it."""
     max_nodes: _builtins.int
+    takes_companions: _builtins.bool
+    """Whether it can grow by a companion. Otherwise it can grow only by a merge."""
     @_builtins.property
     def sizes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The only node counts that it can run on; empty if any will do. At most 1,000."""
+
+    @_builtins.property
+    def companions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The companions that it holds now. The daemon believes only what Slurm shows of them."""
 
     def __init__(
         self,
@@ -64,10 +72,12 @@ class SyncPoint(_message.Message):
         min_nodes: _builtins.int | None = ...,
         max_nodes: _builtins.int | None = ...,
         sizes: _abc.Iterable[_builtins.int] | None = ...,
+        takes_companions: _builtins.bool = ...,
+        companions: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_iterations_left", b"_iterations_left", "_max_nodes", b"_max_nodes", "_min_nodes", b"_min_nodes", "iterations_left", b"iterations_left", "max_nodes", b"max_nodes", "min_nodes", b"min_nodes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_iterations_left", b"_iterations_left", "_max_nodes", b"_max_nodes", "_min_nodes", b"_min_nodes", "efficiency", b"efficiency", "iterations", b"iterations", "iterations_left", b"iterations_left", "job_id", b"job_id", "max_nodes", b"max_nodes", "min_nodes", b"min_nodes", "nodes", b"nodes", "seconds", b"seconds", "sizes", b"sizes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_iterations_left", b"_iterations_left", "_max_nodes", b"_max_nodes", "_min_nodes", b"_min_nodes", "companions", b"companions", "efficiency", b"efficiency", "iterations", b"iterations", "iterations_left", b"iterations_left", "job_id", b"job_id", "max_nodes", b"max_nodes", "min_nodes", b"min_nodes", "nodes", b"nodes", "seconds", b"seconds", "sizes", b"sizes", "takes_companions", b"takes_companions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__iterations_left: _TypeAlias = _typing.Literal["iterations_left"]  # noqa: Y015
     _WhichOneofArgType__iterations_left: _TypeAlias = _typing.Literal["_iterations_left", b"_iterations_left"]  # noqa: Y015
@@ -111,6 +121,8 @@ class Verdict(_message.Message):
     QUIET_SECONDS_FIELD_NUMBER: _builtins.int
     VALID_SECONDS_FIELD_NUMBER: _builtins.int
     CANNOT_GROW_FIELD_NUMBER: _builtins.int
+    BY_COMPANION_FIELD_NUMBER: _builtins.int
+    HOSTS_FIELD_NUMBER: _builtins.int
     action: Global___Verdict.Action.ValueType
     nodes: _builtins.int
     """The size to have afterwards."""
@@ -122,6 +134,12 @@ class Verdict(_message.Message):
     """For EXPAND and SHRINK: how long the job has to carry it out."""
     cannot_grow: _builtins.str
     """A sentence if this job can never grow here. It may still be told to shrink."""
+    by_companion: _builtins.bool
+    """For EXPAND: take a companion, and not an expander."""
+    @_builtins.property
+    def hosts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For EXPAND: the nodes to ask for with --nodelist. If there are none, any will do."""
+
     def __init__(
         self,
         *,
@@ -131,10 +149,12 @@ class Verdict(_message.Message):
         quiet_seconds: _builtins.float = ...,
         valid_seconds: _builtins.float = ...,
         cannot_grow: _builtins.str = ...,
+        by_companion: _builtins.bool = ...,
+        hosts: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "cannot_grow", b"cannot_grow", "nodes", b"nodes", "quiet_seconds", b"quiet_seconds", "reason", b"reason", "valid_seconds", b"valid_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "by_companion", b"by_companion", "cannot_grow", b"cannot_grow", "hosts", b"hosts", "nodes", b"nodes", "quiet_seconds", b"quiet_seconds", "reason", b"reason", "valid_seconds", b"valid_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -148,6 +168,7 @@ class ClaimRequest(_message.Message):
     EXPANDER_ID_FIELD_NUMBER: _builtins.int
     job_id: _builtins.int
     expander_id: _builtins.int
+    """Or the companion's."""
     def __init__(
         self,
         *,

@@ -29,16 +29,21 @@ class ResizesStub:
     """What a malleable job asks of the daemon. The job resizes itself, as its owner:
 
     stay     Check
-    shrink   Check, scontrol update jobid=JOB nodelist=KEPT, Settle
-    expand   Check, salloc --no-shell -J swhen-expander -d expand:JOB -N MORE, Claim,
+    shrink   Check, scancel COMPANION or scontrol update jobid=PART nodelist=KEPT, Settle
+    expand   Check, sbatch -J swhen-companion --comment=swhen:companion=JOB -N MORE -w HOSTS,
+    Claim once it runs, Settle
+    or, unless the verdict is by_companion,
+    Check, salloc --no-shell -J swhen-expander -d expand:JOB -N MORE, Claim,
     scontrol update jobid=EXPANDER numnodes=0, Settle
 
-    A grant allows one expander, and ends with the job's next Check if not before.
+    A companion has the job's partition, account and QOS, and a time limit at most 3 minutes over
+    what the job has left. A grant allows one companion or expander, and ends with the job's next
+    Check if not before. A companion that has not been claimed by then is cancelled.
 
     Only the job's owner may call Check, Claim and Settle. Calls fail with:
     INVALID_ARGUMENT    a value out of range
     UNAUTHENTICATED     no valid credential of MUNGE or auth/slurm
-    PERMISSION_DENIED   the job is another's, or the expander is not the one that was granted
+    PERMISSION_DENIED   the job is another's, or what is claimed is not what was granted
     NOT_FOUND           a job that is not running, or that the caller may not see
     RESOURCE_EXHAUSTED  too many calls
     FAILED_PRECONDITION Slurm cannot be asked; Check answers STAY instead
@@ -76,16 +81,21 @@ class ResizesServicer:
     """What a malleable job asks of the daemon. The job resizes itself, as its owner:
 
     stay     Check
-    shrink   Check, scontrol update jobid=JOB nodelist=KEPT, Settle
-    expand   Check, salloc --no-shell -J swhen-expander -d expand:JOB -N MORE, Claim,
+    shrink   Check, scancel COMPANION or scontrol update jobid=PART nodelist=KEPT, Settle
+    expand   Check, sbatch -J swhen-companion --comment=swhen:companion=JOB -N MORE -w HOSTS,
+    Claim once it runs, Settle
+    or, unless the verdict is by_companion,
+    Check, salloc --no-shell -J swhen-expander -d expand:JOB -N MORE, Claim,
     scontrol update jobid=EXPANDER numnodes=0, Settle
 
-    A grant allows one expander, and ends with the job's next Check if not before.
+    A companion has the job's partition, account and QOS, and a time limit at most 3 minutes over
+    what the job has left. A grant allows one companion or expander, and ends with the job's next
+    Check if not before. A companion that has not been claimed by then is cancelled.
 
     Only the job's owner may call Check, Claim and Settle. Calls fail with:
     INVALID_ARGUMENT    a value out of range
     UNAUTHENTICATED     no valid credential of MUNGE or auth/slurm
-    PERMISSION_DENIED   the job is another's, or the expander is not the one that was granted
+    PERMISSION_DENIED   the job is another's, or what is claimed is not what was granted
     NOT_FOUND           a job that is not running, or that the caller may not see
     RESOURCE_EXHAUSTED  too many calls
     FAILED_PRECONDITION Slurm cannot be asked; Check answers STAY instead
@@ -99,7 +109,8 @@ class ResizesServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Claim(self, request, context):
-        """The expander has its nodes. Where expansion is guarded, it can be merged only after this.
+        """The companion or expander has its nodes. The job may compute on a companion only after this.
+        Where expansion is guarded, an expander can be merged only after this.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -154,16 +165,21 @@ class Resizes:
     """What a malleable job asks of the daemon. The job resizes itself, as its owner:
 
     stay     Check
-    shrink   Check, scontrol update jobid=JOB nodelist=KEPT, Settle
-    expand   Check, salloc --no-shell -J swhen-expander -d expand:JOB -N MORE, Claim,
+    shrink   Check, scancel COMPANION or scontrol update jobid=PART nodelist=KEPT, Settle
+    expand   Check, sbatch -J swhen-companion --comment=swhen:companion=JOB -N MORE -w HOSTS,
+    Claim once it runs, Settle
+    or, unless the verdict is by_companion,
+    Check, salloc --no-shell -J swhen-expander -d expand:JOB -N MORE, Claim,
     scontrol update jobid=EXPANDER numnodes=0, Settle
 
-    A grant allows one expander, and ends with the job's next Check if not before.
+    A companion has the job's partition, account and QOS, and a time limit at most 3 minutes over
+    what the job has left. A grant allows one companion or expander, and ends with the job's next
+    Check if not before. A companion that has not been claimed by then is cancelled.
 
     Only the job's owner may call Check, Claim and Settle. Calls fail with:
     INVALID_ARGUMENT    a value out of range
     UNAUTHENTICATED     no valid credential of MUNGE or auth/slurm
-    PERMISSION_DENIED   the job is another's, or the expander is not the one that was granted
+    PERMISSION_DENIED   the job is another's, or what is claimed is not what was granted
     NOT_FOUND           a job that is not running, or that the caller may not see
     RESOURCE_EXHAUSTED  too many calls
     FAILED_PRECONDITION Slurm cannot be asked; Check answers STAY instead

@@ -30,16 +30,21 @@ class ResizesStub:
     """What a malleable job asks of the daemon. The job resizes itself, as its owner:
 
       stay     Check
-      shrink   Check, scontrol update jobid=JOB nodelist=KEPT, Settle
-      expand   Check, salloc --no-shell -J swhen-expander -d expand:JOB -N MORE, Claim,
+      shrink   Check, scancel COMPANION or scontrol update jobid=PART nodelist=KEPT, Settle
+      expand   Check, sbatch -J swhen-companion --comment=swhen:companion=JOB -N MORE -w HOSTS,
+               Claim once it runs, Settle
+      or, unless the verdict is by_companion,
+               Check, salloc --no-shell -J swhen-expander -d expand:JOB -N MORE, Claim,
                scontrol update jobid=EXPANDER numnodes=0, Settle
 
-    A grant allows one expander, and ends with the job's next Check if not before.
+    A companion has the job's partition, account and QOS, and a time limit at most 3 minutes over
+    what the job has left. A grant allows one companion or expander, and ends with the job's next
+    Check if not before. A companion that has not been claimed by then is cancelled.
 
     Only the job's owner may call Check, Claim and Settle. Calls fail with:
       INVALID_ARGUMENT    a value out of range
       UNAUTHENTICATED     no valid credential of MUNGE or auth/slurm
-      PERMISSION_DENIED   the job is another's, or the expander is not the one that was granted
+      PERMISSION_DENIED   the job is another's, or what is claimed is not what was granted
       NOT_FOUND           a job that is not running, or that the caller may not see
       RESOURCE_EXHAUSTED  too many calls
       FAILED_PRECONDITION Slurm cannot be asked; Check answers STAY instead
@@ -52,7 +57,9 @@ class ResizesStub:
     Check: _grpc.UnaryUnaryMultiCallable[_resize_pb2.SyncPoint, _resize_pb2.Verdict]
     """The job is at a synchronisation point: should it change its size?"""
     Claim: _grpc.UnaryUnaryMultiCallable[_resize_pb2.ClaimRequest, _resize_pb2.ClaimResponse]
-    """The expander has its nodes. Where expansion is guarded, it can be merged only after this."""
+    """The companion or expander has its nodes. The job may compute on a companion only after this.
+    Where expansion is guarded, an expander can be merged only after this.
+    """
     Settle: _grpc.UnaryUnaryMultiCallable[_resize_pb2.Outcome, _resize_pb2.SettleResponse]
     """How a verdict other than STAY turned out. Ends the grant, whether it was used or not."""
     GetSizes: _grpc.UnaryUnaryMultiCallable[_resize_pb2.SizesRequest, _resize_pb2.Sizes]
@@ -63,16 +70,21 @@ class ResizesAsyncStub(ResizesStub):
     """What a malleable job asks of the daemon. The job resizes itself, as its owner:
 
       stay     Check
-      shrink   Check, scontrol update jobid=JOB nodelist=KEPT, Settle
-      expand   Check, salloc --no-shell -J swhen-expander -d expand:JOB -N MORE, Claim,
+      shrink   Check, scancel COMPANION or scontrol update jobid=PART nodelist=KEPT, Settle
+      expand   Check, sbatch -J swhen-companion --comment=swhen:companion=JOB -N MORE -w HOSTS,
+               Claim once it runs, Settle
+      or, unless the verdict is by_companion,
+               Check, salloc --no-shell -J swhen-expander -d expand:JOB -N MORE, Claim,
                scontrol update jobid=EXPANDER numnodes=0, Settle
 
-    A grant allows one expander, and ends with the job's next Check if not before.
+    A companion has the job's partition, account and QOS, and a time limit at most 3 minutes over
+    what the job has left. A grant allows one companion or expander, and ends with the job's next
+    Check if not before. A companion that has not been claimed by then is cancelled.
 
     Only the job's owner may call Check, Claim and Settle. Calls fail with:
       INVALID_ARGUMENT    a value out of range
       UNAUTHENTICATED     no valid credential of MUNGE or auth/slurm
-      PERMISSION_DENIED   the job is another's, or the expander is not the one that was granted
+      PERMISSION_DENIED   the job is another's, or what is claimed is not what was granted
       NOT_FOUND           a job that is not running, or that the caller may not see
       RESOURCE_EXHAUSTED  too many calls
       FAILED_PRECONDITION Slurm cannot be asked; Check answers STAY instead
@@ -82,7 +94,9 @@ class ResizesAsyncStub(ResizesStub):
     Check: _aio.UnaryUnaryMultiCallable[_resize_pb2.SyncPoint, _resize_pb2.Verdict]  # type: ignore[assignment]
     """The job is at a synchronisation point: should it change its size?"""
     Claim: _aio.UnaryUnaryMultiCallable[_resize_pb2.ClaimRequest, _resize_pb2.ClaimResponse]  # type: ignore[assignment]
-    """The expander has its nodes. Where expansion is guarded, it can be merged only after this."""
+    """The companion or expander has its nodes. The job may compute on a companion only after this.
+    Where expansion is guarded, an expander can be merged only after this.
+    """
     Settle: _aio.UnaryUnaryMultiCallable[_resize_pb2.Outcome, _resize_pb2.SettleResponse]  # type: ignore[assignment]
     """How a verdict other than STAY turned out. Ends the grant, whether it was used or not."""
     GetSizes: _aio.UnaryUnaryMultiCallable[_resize_pb2.SizesRequest, _resize_pb2.Sizes]  # type: ignore[assignment]
@@ -92,16 +106,21 @@ class ResizesServicer(metaclass=_abc_1.ABCMeta):
     """What a malleable job asks of the daemon. The job resizes itself, as its owner:
 
       stay     Check
-      shrink   Check, scontrol update jobid=JOB nodelist=KEPT, Settle
-      expand   Check, salloc --no-shell -J swhen-expander -d expand:JOB -N MORE, Claim,
+      shrink   Check, scancel COMPANION or scontrol update jobid=PART nodelist=KEPT, Settle
+      expand   Check, sbatch -J swhen-companion --comment=swhen:companion=JOB -N MORE -w HOSTS,
+               Claim once it runs, Settle
+      or, unless the verdict is by_companion,
+               Check, salloc --no-shell -J swhen-expander -d expand:JOB -N MORE, Claim,
                scontrol update jobid=EXPANDER numnodes=0, Settle
 
-    A grant allows one expander, and ends with the job's next Check if not before.
+    A companion has the job's partition, account and QOS, and a time limit at most 3 minutes over
+    what the job has left. A grant allows one companion or expander, and ends with the job's next
+    Check if not before. A companion that has not been claimed by then is cancelled.
 
     Only the job's owner may call Check, Claim and Settle. Calls fail with:
       INVALID_ARGUMENT    a value out of range
       UNAUTHENTICATED     no valid credential of MUNGE or auth/slurm
-      PERMISSION_DENIED   the job is another's, or the expander is not the one that was granted
+      PERMISSION_DENIED   the job is another's, or what is claimed is not what was granted
       NOT_FOUND           a job that is not running, or that the caller may not see
       RESOURCE_EXHAUSTED  too many calls
       FAILED_PRECONDITION Slurm cannot be asked; Check answers STAY instead
@@ -121,7 +140,9 @@ class ResizesServicer(metaclass=_abc_1.ABCMeta):
         request: _resize_pb2.ClaimRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_resize_pb2.ClaimResponse, _abc.Awaitable[_resize_pb2.ClaimResponse]]:
-        """The expander has its nodes. Where expansion is guarded, it can be merged only after this."""
+        """The companion or expander has its nodes. The job may compute on a companion only after this.
+        Where expansion is guarded, an expander can be merged only after this.
+        """
 
     @_abc_1.abstractmethod
     def Settle(

@@ -8,9 +8,16 @@ OPT_IN = "swhen:malleable"
 """In a job's `--comment`, alone or as `swhen:malleable=2-64`."""
 EXPANDER_NAME = "swhen-expander"
 """The daemon cancels an expander of this name that outlives its grant."""
+COMPANION_NAME = "swhen-companion"
+"""Of a job that holds further nodes for a malleable one."""
+COMPANION_MARK = "swhen:companion"
+"""As `swhen:companion=JOB`: in a companion's `--comment`, and once granted in its AdminComment."""
+COMPANION_SPARE_SECONDS = 180
+"""By how much a companion's time limit may exceed what its main job has left."""
 
 _RANGE_MARK = re.compile(r"swhen:malleable=(\d+)-(\d+)")
 _EXPANDER_MARK = re.compile(r"swhen:expands=(\d+)")
+_COMPANION_MARK = re.compile(rf"(?:^| ){COMPANION_MARK}=([0-9]{{1,10}})(?![^ ])")
 GRANTED_MARK = "swhen:granted"
 """The plugin adds these to a job's AdminComment, which its owner cannot edit."""
 
@@ -24,6 +31,16 @@ def registered_range(admin_comment: str) -> tuple[int, int] | None:
 def expanded_job(admin_comment: str) -> int | None:
     """The job that an expander was submitted for; None if it is no expander."""
     marks = _EXPANDER_MARK.findall(admin_comment)
+    return int(marks[-1]) if marks else None
+
+
+def companion_comment(job_id: int) -> str:
+    return f"{COMPANION_MARK}={job_id}"
+
+
+def main_job(admin_comment: str) -> int | None:
+    """The job that a companion was granted to; None if it is no companion."""
+    marks = _COMPANION_MARK.findall(admin_comment)
     return int(marks[-1]) if marks else None
 
 
@@ -46,6 +63,8 @@ class SyncPoint(NamedTuple):
     min_nodes: int | None = None
     max_nodes: int | None = None
     sizes: tuple[int, ...] = ()
+    takes_companions: bool = False
+    companions: tuple[int, ...] = ()
 
 
 class Verdict(NamedTuple):
@@ -58,6 +77,8 @@ class Verdict(NamedTuple):
     quiet_seconds: float = 0.0
     valid_seconds: float = 0.0
     cannot_grow: str = ""
+    by_companion: bool = False
+    hosts: tuple[str, ...] = ()
 
 
 class ResizeOutcome(NamedTuple):

@@ -183,6 +183,7 @@ class ResizeConfig(_Section):
     grow_above: float = Field(default=ResizeSettings.grow_above, ge=0, le=1)
     max_cost_seconds: float = Field(default=ResizeSettings.max_cost, ge=0)
     grant_seconds: float = Field(default=ResizeSettings.grant_seconds, gt=0, le=3600)
+    grow_by: Literal["companion", "merge"] = "companion"
     slurm_merges_cores: bool = False
 
     @model_validator(mode="after")

@@ -16,7 +16,7 @@ _MAGIC = b"swhen1\0"
 _UNPRINTABLE = re.compile("[^ -~]")
 
 
-Kind = Literal["test", "submit", "expand", "merge", "resize"]
+Kind = Literal["test", "submit", "companion", "expand", "merge", "resize"]
 
 
 class PluginRequest(NamedTuple):
@@ -37,7 +37,8 @@ class PluginRequest(NamedTuple):
     """Whether the job asks to be malleable. It is so only if it has a `node_range`."""
     node_range: tuple[int, int] | None = None
     job_id: int | None = None
-    """Of the job that is edited, unless that is named as part of an array or the like."""
+    """Of a companion's main job. Or of the job that is edited, unless that is named as part of an
+    array or the like."""
     partitions_changed: int = 0
     """When slurmctld last changed any partition; zero if the plugin does not say."""
 

@@ -1,4 +1,4 @@
-"""The open grants, with whose they are and which expander may use each.
+"""The open grants, with whose they are and which companion or expander may use each.
 
 The plugin waits for this lock, so nothing here calls Slurm or touches the disk.
 """
@@ -7,11 +7,12 @@ import threading
 import time
 from dataclasses import dataclass
 
-from swhen.jobs.resizing import Action, ResizeOutcome, SyncPoint, expanded_job
+from swhen.jobs.resizing import Action, ResizeOutcome, SyncPoint, expanded_job, main_job
 from swhen.resize.candidate import count_nodes
 from swhen.resize.grant_table import Grant, GrantTable
 from swhen.resize.settings import ResizeSettings
 from swhen.resize.types import PartitionLoad, ResizeDecision, SizeLimits
+from swhen.service.resizing.jobs import MalleableJob
 from swhen.slurm.resizing import JobAllocation
 
 
@@ -23,8 +24,9 @@ class OwnedGrant:
     """The nodes that Slurm had given the job, which may be more than it computes on."""
     efficiency: float
     issued: float
+    by_companion: bool = False
     is_spent: bool = False
-    """Whether its one expander has been submitted."""
+    """Whether its one companion or expander has been submitted."""
     expander_id: int | None = None
     """The one that has been claimed."""
 
@@ -40,15 +42,21 @@ class ExpansionAuthorizer:
         self._lock = threading.Lock()
 
     def decide(
-        self, point: SyncPoint, job: JobAllocation, limits: SizeLimits, partition: PartitionLoad
+        self,
+        point: SyncPoint,
+        job: MalleableJob,
+        limits: SizeLimits,
+        partition: PartitionLoad,
+        by_companion: bool,
     ) -> tuple[ResizeDecision, OwnedGrant | None]:
         with self._lock:
             now = time.time()
             self._owned.pop(point.job_id, None)
             decision = self._grant_table.check(point, limits, partition, now)
             if grant := self._grant_table.grant(point.job_id, now):
-                owner = job.request.user
-                self._owned[job.job_id] = OwnedGrant(grant, owner, job.nodes, point.efficiency, now)
+                self._owned[point.job_id] = OwnedGrant(
+                    grant, job.job.request.user, job.nodes, point.efficiency, now, by_companion
+                )
             return decision, self._owned.get(point.job_id)
 
     def settle(self, outcome: ResizeOutcome) -> OwnedGrant | None:
@@ -82,7 +90,10 @@ class ExpansionAuthorizer:
 
     def claim(self, job_id: int, expander: JobAllocation) -> str:
         """Let this expander, and no other, be merged. Returns the objection, if there is one."""
-        if expanded_job(expander.admin_comment) != job_id or expander.is_array:
+        if (
+            job_id not in (expanded_job(expander.admin_comment), main_job(expander.admin_comment))
+            or expander.is_array
+        ):
             return f"job {expander.job_id} was not submitted as an expander of job {job_id}"
         with self._lock:
             user = expander.request.user

@@ -6,7 +6,15 @@ import threading
 import time
 
 from swhen.jobs.errors import SwhenError
-from swhen.jobs.resizing import Action, ResizeOutcome, Size, SyncPoint, Verdict, registered_range
+from swhen.jobs.resizing import (
+    Action,
+    ResizeOutcome,
+    Size,
+    SyncPoint,
+    Verdict,
+    main_job,
+    registered_range,
+)
 from swhen.jobs.units import HOUR, MINUTE
 from swhen.jobs.wording import printable
 from swhen.resize.candidate import count_nodes
@@ -22,7 +30,7 @@ from swhen.service.resizing.partition_state import PartitionStateCache
 from swhen.service.resizing.priority_boost import PriorityBoost
 from swhen.service.resizing.size_history import SizeRecorder
 from swhen.slurm.command import SlurmError
-from swhen.slurm.resizing import JobAllocation, SlurmResizeConfig, TaskLayout, find_allocation
+from swhen.slurm.resizing import SlurmResizeConfig, TaskLayout, find_allocation
 
 OFF = "resizing is turned off at this site"
 HOW_TO_OPT_IN = (
@@ -65,7 +73,9 @@ class ResizeHandlers:
         expander = find_allocation(expander_id, self._timeout)
         if expander is None or not expander.is_running or expander.request.user != caller.name:
             objection = f"job {expander_id} is not a running job of {caller.name}"
-        elif harm := self.why_it_cannot_grow(expander.shape, self.partition_state.rules()):
+        elif harm := self.why_it_cannot_grow(
+            expander.shape, self.partition_state.rules(), bool(main_job(expander.admin_comment))
+        ):
             objection = f"job {expander_id} cannot be merged: {harm}"
         else:
             objection = self.grants.claim(job_id, expander)
@@ -90,7 +100,11 @@ class ResizeHandlers:
         is_shown = history and len(history.sizes) > 1 and self._may_see(caller, history.user)
         return history.sizes if history and is_shown else ()
 
-    def why_it_cannot_grow(self, job: TaskLayout, rules: SlurmResizeConfig) -> str:
+    def why_it_cannot_grow(
+        self, job: TaskLayout, rules: SlurmResizeConfig, by_companion: bool
+    ) -> str:
+        if by_companion:
+            return "a job in a reservation is not grown" if job.has_reservation else ""
         return why_it_cannot_grow(job, rules, self._config.resize.slurm_merges_cores)
 
     def abandon(self, owned: OwnedGrant, why: str) -> None:
@@ -102,13 +116,14 @@ class ResizeHandlers:
     def _check(self, caller: Caller, point: SyncPoint) -> Verdict:
         malleable = self._owned(caller, point.job_id, at_least=point.nodes)
         job = malleable.job
-        if point.nodes > job.nodes:
-            raise SwhenError(f"job {job.job_id} has {count_nodes(job.nodes)}, not {point.nodes}")
+        if point.nodes > (held := malleable.nodes):
+            raise SwhenError(f"job {job.job_id} has {count_nodes(held)}, not {point.nodes}")
         if not (bounds := registered_range(job.admin_comment)):
             reason = f"it was not submitted as malleable: {HOW_TO_OPT_IN}"
             return Verdict(Action.STAY, point.nodes, reason, HOUR)
         rules = self.partition_state.rules()
-        cannot_grow = self.why_it_cannot_grow(job.shape, rules)
+        by_companion = point.takes_companions and self._config.resize.grow_by == "companion"
+        cannot_grow = self.why_it_cannot_grow(job.shape, rules, by_companion)
 
         def stay(reason: str, quiet_seconds: float = 0) -> Verdict:
             quiet_seconds = quiet_seconds or self._until_next_poll()
@@ -117,11 +132,11 @@ class ResizeHandlers:
         is_active = self._config.resize.mode == "active"
         if is_active and rules.missing_right:
             return stay(rules.missing_right)
-        if (unsettled := self.grants.withdraw(job.job_id)) and unsettled.held == job.nodes:
+        if (unsettled := self.grants.withdraw(job.job_id)) and unsettled.held == held:
             self.abandon(unsettled, "it asked again instead")
         if (rest := malleable.rests_until - time.time()) > 0:
             return stay("its last resize failed, so the next must wait", rest)
-        decision, owned = self._decide(point, job, bounds, rules)
+        decision, owned = self._decide(point, malleable, bounds, rules, by_companion)
         if owned is None:
             return stay(decision.reason, decision.quiet_seconds)
         order = f"{decision.action.name.lower()} from {point.nodes} to {decision.nodes} nodes"
@@ -133,32 +148,39 @@ class ResizeHandlers:
             self.grants.withdraw(job.job_id)
             return stay(obstacle)
         valid_seconds = owned.grant.expires - time.time()
-        return Verdict(*decision[:3], valid_seconds=valid_seconds, cannot_grow=cannot_grow)
+        by_companion &= decision.action is Action.EXPAND
+        return Verdict(*decision[:3], 0, valid_seconds, cannot_grow, by_companion)
 
     def _decide(
         self,
         point: SyncPoint,
-        job: JobAllocation,
+        malleable: MalleableJob,
         bounds: tuple[int, int],
         rules: SlurmResizeConfig,
+        by_companion: bool,
     ) -> tuple[ResizeDecision, OwnedGrant | None]:
         """A stay may rest on the last poll. A resize is decided again, on a new count of nodes."""
-        snapshot = self._queue.snapshot()
+        job, snapshot = malleable.job, self._queue.snapshot()
         limits = limits_of(
-            job, bounds, point.nodes, snapshot.site, snapshot.limits, snapshot.now
-        )._replace(can_grow=not self.why_it_cannot_grow(job.shape, rules))
+            job, bounds, min(job.nodes, point.nodes), snapshot.site, snapshot.limits, snapshot.now
+        )
+        limits = limits._replace(
+            can_grow=not self.why_it_cannot_grow(job.shape, rules, by_companion),
+        )
         if not rules.permits_shrinking:
             limits = limits._replace(min_nodes=max(limits.min_nodes, point.nodes))
         name = job.request.partition
         with self._deciding:
             decision, owned = self.grants.decide(
-                point, job, limits, self.partition_state.partition(name)
+                point, malleable, limits, self.partition_state.partition(name), by_companion
             )
             if owned is None:
                 return decision, None
             self.grants.withdraw(job.job_id)
             self.partition_state.outdate()
-            return self.grants.decide(point, job, limits, self.partition_state.partition(name))
+            return self.grants.decide(
+                point, malleable, limits, self.partition_state.partition(name), by_companion
+            )
 
     def _prepare(self, owned: OwnedGrant) -> str:
         """Raise the job that a shrink is for. Returns why the shrink is off after all, if it is."""
@@ -177,18 +199,18 @@ class ResizeHandlers:
 
     def _conclude(self, owned: OwnedGrant, outcome: ResizeOutcome, malleable: MalleableJob) -> None:
         grant, failure = owned.grant, printable(outcome.failure[:_MAX_FAILURE])
-        if outcome.nodes == grant.before or malleable.job.nodes == owned.held:
+        if outcome.nodes == grant.before or malleable.nodes == owned.held:
             self.abandon(owned, failure or "it gave no reason")
             reason = f"the resize was undone: {failure}" if failure else "the resize was undone"
         else:
-            _log.info("job %d now has %s", grant.job_id, count_nodes(malleable.job.nodes))
+            _log.info("job %d now has %s", grant.job_id, count_nodes(malleable.nodes))
             self.malleables.note_outcome(grant.job_id, False, 0)
             reason = grant.decision.reason
         self.sizes.annotate(grant.job_id, owned.issued, owned.efficiency, outcome.seconds, reason)
 
     def _owned(self, caller: Caller, job_id: int, at_least: int = 0) -> MalleableJob:
         malleable = self.malleables.recent(job_id)
-        if malleable is None or malleable.job.nodes < at_least:
+        if malleable is None or malleable.nodes < at_least:
             self._rate_limiter.charge(caller, _LOOK_COST)
             malleable = self.malleables.refresh(job_id) if 0 < job_id < 2**32 else None
         if malleable and malleable.job.request.user == caller.name:

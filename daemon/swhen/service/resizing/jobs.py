@@ -5,18 +5,29 @@ import time
 from collections.abc import Container
 from dataclasses import dataclass
 
+from swhen.jobs.resizing import main_job, registered_range
 from swhen.service.config import SlurmConfig
 from swhen.service.resizing.size_history import SizeRecorder
-from swhen.slurm.resizing import JobAllocation, find_allocation
+from swhen.slurm.resizing import JobAllocation, find_allocation, read_allocations
 
 
 @dataclass
 class MalleableJob:
     job: JobAllocation
     seen: float
+    companions: tuple[JobAllocation, ...] = ()
+    """Those that run."""
     failures: int = 0
     """How many resizes in a row it has not carried out."""
     rests_until: float = 0
+
+    @property
+    def nodes(self) -> int:
+        return self.job.nodes + sum(companion.nodes for companion in self.companions)
+
+    @property
+    def companion_ids(self) -> set[int]:
+        return {companion.job_id for companion in self.companions}
 
 
 class MalleableJobs:
@@ -44,9 +55,10 @@ class MalleableJobs:
             job = find_allocation(job_id, self._config.timeout_seconds)
             if job is None or not job.is_running:
                 return None
-            self._sizes.observe(job)
+            companions = self._companions_of(job)
             malleable = self._malleables.setdefault(job_id, MalleableJob(job, 0))
-            malleable.job, malleable.seen = job, time.time()
+            malleable.job, malleable.companions, malleable.seen = job, companions, time.time()
+            self._sizes.observe(job, malleable.nodes)
             return malleable
 
     def drop_all_but(self, running: Container[int], polled: int) -> list[int]:
@@ -67,3 +79,11 @@ class MalleableJobs:
             malleable.failures = malleable.failures + 1 if has_failed else 0
             rest = self._config.poll_seconds * 2 ** min(malleable.failures, 16) if has_failed else 0
             malleable.rests_until = time.time() + min(rest, longest_rest)
+
+    def _companions_of(self, job: JobAllocation) -> tuple[JobAllocation, ...]:
+        """By their mark, since the owner can change their names."""
+        if not registered_range(job.admin_comment):
+            return ()
+        filters = f"--user={job.request.user}", "--states=RUNNING,CONFIGURING,SUSPENDED"
+        running = read_allocations(self._config.timeout_seconds, *filters)
+        return tuple(each for each in running if main_job(each.admin_comment) == job.job_id)

@@ -5,7 +5,7 @@ import re
 import grpc
 
 from swhen.api.resize_pb2_grpc import add_ResizesServicer_to_server
-from swhen.jobs.resizing import EXPANDER_NAME
+from swhen.jobs.resizing import COMPANION_NAME, EXPANDER_NAME
 from swhen.service.api.grpc_forecasts import Identify
 from swhen.service.api.grpc_resizes import ResizesService
 from swhen.service.config import Config
@@ -22,6 +22,7 @@ class ResizeService:
     def __init__(self, config: Config, queue: PolledQueue) -> None:
         """Even when it is off, it keeps the sizes of jobs that are resized by hand."""
         self._is_active = config.resize.mode == "active"
+        self._by_companion = config.resize.grow_by == "companion"
         self._handlers = ResizeHandlers(config, queue)
         self._reconciler = ResizeReconciler(config, queue, self._handlers)
 
@@ -60,7 +61,9 @@ class ResizeService:
         if call.node_range is None:
             return f"the job would not be malleable: {HOW_TO_OPT_IN}"
         rules, shape = self._handlers.partition_state.last_rules, shape_of(call.submission)
-        obstacle = self._handlers.why_it_cannot_grow(shape, rules) if rules else ""
+        obstacle = (
+            self._handlers.why_it_cannot_grow(shape, rules, self._by_companion) if rules else ""
+        )
         said = "malleable between {} and {} nodes".format(*call.node_range)
         return f"{said}, but it can only shrink: {obstacle}" if obstacle else said
 
@@ -72,6 +75,11 @@ class ResizeService:
         if call.kind == "merge":
             is_claimed = grants.job_claiming(call.job_id)
             return "" if is_claimed else "the expander has not been claimed, or its grant is over"
+        if call.kind == "companion":
+            nodes = asked.max_nodes or asked.nodes or 0
+            if not (asked.name == COMPANION_NAME and nodes > 0 and call.is_one_job):
+                return f"a companion must be one job, with -J {COMPANION_NAME} and -N NODES"
+            return grants.admit(call.job_id or 0, asked.user, nodes, True)
         if not (match := _ONE_EXPANSION.fullmatch(call.dependency)):
             return "an expander's dependency must be expand:JOB and nothing else"
         nodes = asked.max_nodes or asked.nodes or 0

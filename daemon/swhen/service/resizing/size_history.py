@@ -47,8 +47,8 @@ class SizeRecorder:
                 and sizes[job_id].allocation.nodes != history.sizes[-1].nodes
             ]
 
-    def observe(self, job: JobAllocation) -> None:
-        """Call it in the order in which Slurm was asked."""
+    def observe(self, job: JobAllocation, nodes: int) -> None:
+        """With its companions it has `nodes`. Call it in the order in which Slurm was asked."""
         now = int(time.time())
         first = SizeHistory(
             job.job_id, job.submit, job.request.user, (Size(job.start or now, job.nodes),)
@@ -59,8 +59,8 @@ class SizeRecorder:
             return  # A store that cannot be read must not stop a resize. A later poll catches up.
         with self._lock:
             history = self._running.get(job.job_id, first)
-            if history.sizes[-1].nodes != job.nodes:
-                self._keep(history._replace(sizes=(*history.sizes, Size(now, job.nodes))))
+            if history.sizes[-1].nodes != nodes:
+                self._keep(history._replace(sizes=(*history.sizes, Size(now, nodes))))
             elif len(history.sizes) == 1 and registered_range(job.admin_comment):
                 self._keep(history)
 
