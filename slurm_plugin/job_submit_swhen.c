@@ -21,8 +21,9 @@
  *
  * The calls "companion" and "expand" (a companion or an expander is submitted) wait too, and under
  * the guard so does "merge" (an expander hands its nodes over). The reply is "swhen: granted", or
- * else the reason why not. A companion that is not granted is then submitted as any other job. The
- * call "resize" says that a job's size may be about to change, and has no reply.
+ * else the reason why not. A companion that is not granted is then submitted as any other job, and
+ * one that is "granted in turn" is marked but not sped up. The call "resize" says that a job's size
+ * may be about to change, and has no reply.
  *
  * Settings are read from job_submit_swhen.conf beside slurm.conf, if it exists:
  *
@@ -64,6 +65,7 @@ const uint32_t plugin_version = SLURM_VERSION_NUMBER;
 #define DEFAULT_SOCKET "/run/swhen/plugin.sock"
 #define PLACE_SUFFIX ".place"
 #define GRANTED LINE_PREFIX "granted"
+#define GRANTED_IN_TURN GRANTED " in turn"
 #define OPT_IN "swhen:malleable"
 #define COMPANION "swhen:companion="
 #define EXPAND "expand:"
@@ -577,7 +579,7 @@ static int screen_expander(job_desc_msg_t *job, bool is_test, uint32_t uid, char
 	return SLURM_SUCCESS;
 }
 
-/* A granted companion goes first too. Returns whether it is granted. */
+/* A granted companion goes first too, unless it is to wait its turn. Returns whether it is one. */
 static bool screen_companion(job_desc_msg_t *job, uint32_t uid)
 {
 	struct call call;
@@ -585,9 +587,13 @@ static bool screen_companion(job_desc_msg_t *job, uint32_t uid)
 
 	describe(&call, "companion", job, uid);
 	put_number(&call, "job", main_job_of(job), 0);
-	if (objection_to(&call, reply))
+
+	const char *objection = objection_to(&call, reply);
+
+	if (!objection)
+		job->site_factor = NICE_OFFSET + GRANTED_SITE_FACTOR;
+	else if (strcmp(objection, GRANTED_IN_TURN) != 0)
 		return false;
-	job->site_factor = NICE_OFFSET + GRANTED_SITE_FACTOR;
 	snprintf(text, sizeof(text), COMPANION "%" PRIu32, main_job_of(job));
 	append(&job->admin_comment, " ", text);
 	return true;

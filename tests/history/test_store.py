@@ -36,7 +36,7 @@ def pragma(db, statement):
 
 
 def test_a_new_store_is_versioned_in_wal_mode_and_not_public(store, db):
-    assert (pragma(db, "journal_mode"), pragma(db, "user_version")) == (("wal",), (2,))
+    assert (pragma(db, "journal_mode"), pragma(db, "user_version")) == (("wal",), (3,))
     assert db.stat().st_mode & 0o007 == 0
 
 

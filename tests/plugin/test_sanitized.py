@@ -243,6 +243,23 @@ def test_the_guard_lets_an_expander_through_only_on_the_daemon_s_word(harness):
         assert plugin.screen(expander, encode_reply(["no grant"])).message == "swhen: no grant"
 
 
+@pytest.mark.parametrize("settings", ["", GUARDED])
+def test_a_companion_is_marked_and_sped_up_only_on_the_daemon_s_word(harness, settings):
+    companion, mark = "job nodes=2|comment=swhen:companion=7", "swhen:companion=7"
+    with running(harness, settings) as plugin:
+        assert plugin.screen(companion) == UNTOUCHED
+        plugin.listen()
+        assert plugin.screen(companion, GRANT) == (True, 500_000_000, mark, "")
+        call = plugin.heard()
+        assert (call.kind, call.job_id) == ("companion", 7)
+        assert plugin.screen(companion, encode_reply(["granted in turn"])) == (True, 0, mark, "")
+        assert plugin.screen(companion, encode_reply(["no grant"])) == UNTOUCHED
+        assert [plugin.heard().kind for _ in range(3)] == ["companion", "companion", "submit"]
+        for comment in ("", "0", "7x", "-7", "7 8", "4294967303"):
+            assert plugin.screen(f"job comment=swhen:companion={comment}") == UNTOUCHED
+            assert plugin.heard().kind == "submit", comment
+
+
 def test_the_guard_asks_before_a_merge_and_refuses_a_later_dependency_outright(harness):
     with running(harness, GUARDED) as plugin:
         assert not plugin.screen("edit id=8|nodes=0").passes

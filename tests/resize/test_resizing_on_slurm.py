@@ -1,27 +1,34 @@
-"""The daemon and the guard on a real Slurm of four nodes. The tests play the job's part."""
+"""The daemon and the guard on a real Slurm of four nodes. The tests play the part of a job that
+grows by a merge, as one does that takes no companions."""
 
 import json
 import math
-import re
 import signal
 import time
-from contextlib import contextmanager
 
 import pytest
 
 from real_slurm import needs_merging, real_slurm
+from resize.by_hand import (
+    ACTIVE,
+    GOOD,
+    POOR,
+    WHOLE,
+    Malleable,
+    daemon_with,
+    nice_of,
+    refusal_of,
+    refused,
+    reload,
+)
 from support import ADA, BOB, eventually, needs_root
-from swhen.client import RefusedError
 from swhen.history.size_table import SizeHistory
 from swhen.history.store import open_store
 from swhen.jobs.job import State
-from swhen.jobs.resizing import EXPANDER_NAME, Action, ResizeOutcome, Size, SyncPoint
+from swhen.jobs.resizing import EXPANDER_NAME, Action, Size
 from swhen.service.resizing.priority_boost import RAISED
 from swhen.slurm.accounting import read_window
 
-ACTIVE = {"mode": "active", "policy": "par-efficiency", "grow_by": "merge"}
-GOOD, POOR = 0.95, 0.4
-WHOLE = ["--mincpus=4", "--mem=0"]
 AS_SECONDS = ["env", "SLURM_TIME_FORMAT=%s", "squeue", "-h", "-o", "%V %S", "-j"]
 
 
@@ -36,111 +43,6 @@ def guarded(needs_real_slurm):
 def slurm(guarded):
     yield guarded
     guarded.empty()
-
-
-def reload(slurm, **settings):
-    path, seen = slurm.folder / "swhen.toml", len(slurm.log("swhend"))
-    lines = (f"{name} = {json.dumps(value)}\n" for name, value in (ACTIVE | settings).items())
-    path.write_text(path.read_text().partition("[resize]")[0] + "[resize]\n" + "".join(lines))
-    slurm.kill("swhend", signal.SIGHUP)
-    eventually(lambda: "reloaded" in slurm.log("swhend")[seen:])
-
-
-@contextmanager
-def daemon_with(slurm, **settings):
-    try:
-        reload(slurm, **settings)
-        yield
-    finally:
-        reload(slurm)
-
-
-class Malleable:
-    """A running job, and the steps that its library would take."""
-
-    def __init__(self, slurm, nodes, *options, sizes="1-4", user=None):
-        self.slurm = slurm
-        comment = [f"--comment=swhen:malleable={sizes}"] if sizes else []
-        self.id = slurm.submit(f"-N{nodes}", *WHOLE, *comment, *options, user=user)
-        slurm.wait_for(self.id, "RUNNING")
-
-    @property
-    def nodes(self):
-        return int(self.slurm.field(self.id, "%D"))
-
-    def call(self, method, *arguments):
-        with self.slurm.client() as client:
-            return getattr(client, method)(*arguments)
-
-    def check(self, efficiency=GOOD, **more):
-        point = SyncPoint(self.id, self.nodes, efficiency, 100, 10.0)
-        return self.call("check", point._replace(**more))
-
-    def wait_for_verdict(self, action, efficiency=GOOD, **more):
-        """The daemon's copy of the queue lags by up to a poll."""
-        if action is Action.EXPAND:
-            needs_merging()
-        return eventually(lambda: (v := self.check(efficiency, **more)).action is action and v)
-
-    def salloc(self, nodes, *options, user=None):
-        return self.slurm.run(
-            *("salloc", "--no-shell", "-I20", *WHOLE, f"-N{nodes}", "-J", EXPANDER_NAME),
-            *("-d", f"expand:{self.id}", *options),
-            check=False,
-            user=user,
-        )
-
-    def expander(self, nodes, *options):
-        result = self.salloc(nodes, *options)
-        assert result.returncode == 0, result.stderr
-        return int(re.search(r"Granted job allocation (\d+)", result.stderr)[1])
-
-    def update(self, job_id, setting):
-        """scontrol leaves scripts in the folder that it runs in."""
-        command = ["env", "-C", self.slurm.folder, "scontrol", "update", f"jobid={job_id}", setting]
-
-        def final_result():
-            result = self.slurm.run(*command, check=False)
-            return "temporarily" not in result.stderr and result
-
-        result = eventually(final_result)
-        self.complaint = result.stderr
-        return result.returncode == 0
-
-    def expand(self, to):
-        verdict = self.wait_for_verdict(Action.EXPAND, sizes=(to,))
-        expander = self.expander(to - self.nodes)
-        self.call("claim", self.id, expander)
-        assert self.update(expander, "numnodes=0")
-        self.settle()
-        return verdict
-
-    def release(self, to):
-        listed = self.slurm.run("scontrol", "show", "hostnames", self.slurm.field(self.id, "%N"))
-        host = self.slurm.field(self.id, "%B")
-        kept = sorted(listed.stdout.split(), key=lambda name: name != host)[:to]
-        assert self.update(self.id, f"nodelist={','.join(kept)}")
-
-    def settle(self, failure=""):
-        self.call("settle", ResizeOutcome(self.id, self.nodes, 1.5, failure))
-
-    def sizes(self):
-        return [size.nodes for size in self.call("sizes", self.id)]
-
-
-def refused(result):
-    assert result.returncode != 0
-    return re.search("swhen: (.*)", result.stderr)[1]
-
-
-def refusal_of(call, *arguments, **more):
-    with pytest.raises(RefusedError) as error:
-        call(*arguments, **more)
-    return f"{error.value.code}: {error.value}"
-
-
-def nice_of(slurm, job_id):
-    return int(slurm.field(job_id, "%y"))
 
 
 def test_a_job_grows_then_shrinks_for_a_raised_job_and_is_one_submission(slurm, monkeypatch):
@@ -165,7 +67,7 @@ def test_a_job_grows_then_shrinks_for_a_raised_job_and_is_one_submission(slurm, 
 
     reload(slurm)
     assert nice_of(slurm, helped) == 0
-    rows = [line.split() for line in slurm.swhen("job", job.id).stdout.splitlines()[-3:]]
+    rows = [line.split() for line in slurm.swhen("job", job.id).stdout.splitlines()[-4:-1]]
     assert [row[-1] for row in rows] == ["started", "idle", "start"]
     sizes = json.loads(slurm.swhen("job", job.id, "--json").stdout)["sizes"]
     shown = [(size["nodes"], size["efficiency"], size["seconds"]) for size in sizes]
@@ -326,9 +228,12 @@ def test_jobs_are_told_what_they_cannot_do(slurm):
     assert rigid.check().reason.startswith("it was not submitted as malleable: it needs --comment")
 
     opt_in = "--comment=swhen:malleable"
-    assert slurm.note("-N1-2", opt_in, *WHOLE)[-1] == "malleable between 1 and 2 nodes"
-    assert slurm.note("-N1-2", opt_in)[-1].endswith("unless it asks for --mem=0")
-    assert "can only shrink" in slurm.note("-N1-2", opt_in, "--gres=gpu:1")[-1]
+    assert slurm.note("-N1-2", opt_in, "--gres=gpu:1")[-1] == "malleable between 1 and 2 nodes"
+    with daemon_with(slurm, grow_by="merge"):
+        assert with_gpu.check(takes_companions=True).cannot_grow == verdict.cannot_grow
+        assert slurm.note("-N1-2", opt_in, *WHOLE)[-1] == "malleable between 1 and 2 nodes"
+        assert slurm.note("-N1-2", opt_in)[-1].endswith("unless it asks for --mem=0")
+        assert "can only shrink" in slurm.note("-N1-2", opt_in, "--gres=gpu:1")[-1]
     assert slurm.note(f"{opt_in}=4-2")[-1].startswith("the job would not be malleable")
 
 
@@ -371,7 +276,8 @@ def test_sizes_are_shown_when_slurm_has_forgotten_the_job(slurm):
         store.sizes.put(SizeHistory(88888, 1_700_000_000, "root", sizes))
     lines = [" ".join(line.split()) for line in slurm.swhen("job", 88888).stdout.splitlines()]
     assert lines[0] == "job 88888: it is over"
-    assert lines[-1].endswith("10 min 8 90% 2.0 s 6 nodes stood idle")
+    assert lines[-2].endswith("10 min 8 90% 2.0 s 6 nodes stood idle")
+    assert lines[-1] == "0.33 node-hours before its last size"
 
 
 def test_an_answer_that_the_plugin_gave_up_on_is_counted(slurm):

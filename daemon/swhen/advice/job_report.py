@@ -75,6 +75,7 @@ class JobExplainer:
         said = f"the job is over ({job.state})" if job.state.is_over else "the job has started"
         is_suspended = job.state is State.SUSPENDED
         said += ", but is suspended" * is_suspended
+        said += f"; it is a companion of job {job.companion_of}" if job.companion_of else ""
         forecast = Forecast(Status.NOT_WAITING, self.now, said, job.request)
         finish, bound = (None, None) if is_suspended else self._last_finish([job])
         outlook = Outlook(job.key.base_id, job.state.value, forecast, waited=job.wait)

@@ -272,13 +272,17 @@ class Size(_message.Message):
     EFFICIENCY_FIELD_NUMBER: _builtins.int
     SECONDS_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
     since: _builtins.int
     nodes: _builtins.int
+    """With those of its companions."""
     efficiency: _builtins.float
     """What the job had reported when it was told to take this size."""
     seconds: _builtins.float
     """What the resize cost it."""
     reason: _builtins.str
+    until: _builtins.int
+    """When it took the next size or ended, or now. Not set if it ended while no daemon ran."""
     def __init__(
         self,
         *,
@@ -287,19 +291,24 @@ class Size(_message.Message):
         efficiency: _builtins.float | None = ...,
         seconds: _builtins.float | None = ...,
         reason: _builtins.str = ...,
+        until: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_efficiency", b"_efficiency", "_seconds", b"_seconds", "efficiency", b"efficiency", "seconds", b"seconds"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_efficiency", b"_efficiency", "_seconds", b"_seconds", "_until", b"_until", "efficiency", b"efficiency", "seconds", b"seconds", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_efficiency", b"_efficiency", "_seconds", b"_seconds", "efficiency", b"efficiency", "nodes", b"nodes", "reason", b"reason", "seconds", b"seconds", "since", b"since"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_efficiency", b"_efficiency", "_seconds", b"_seconds", "_until", b"_until", "efficiency", b"efficiency", "nodes", b"nodes", "reason", b"reason", "seconds", b"seconds", "since", b"since", "until", b"until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__efficiency: _TypeAlias = _typing.Literal["efficiency"]  # noqa: Y015
     _WhichOneofArgType__efficiency: _TypeAlias = _typing.Literal["_efficiency", b"_efficiency"]  # noqa: Y015
     _WhichOneofReturnType__seconds: _TypeAlias = _typing.Literal["seconds"]  # noqa: Y015
     _WhichOneofArgType__seconds: _TypeAlias = _typing.Literal["_seconds", b"_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__until: _TypeAlias = _typing.Literal["until"]  # noqa: Y015
+    _WhichOneofArgType__until: _TypeAlias = _typing.Literal["_until", b"_until"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__efficiency) -> _WhichOneofReturnType__efficiency | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__seconds) -> _WhichOneofReturnType__seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__until) -> _WhichOneofReturnType__until | None: ...
 
 Global___Size: _TypeAlias = Size  # noqa: Y015
 

@@ -16,7 +16,7 @@ _COLUMNS = (
     *("job_id", "user", "partition", "submit", "eligible", "start", "end", "time_limit"),
     *("cpus", "nodes", "gpus", "state", "gpu_type", "memory_mb", "account", "qos", "priority"),
     *("allocated_cpus", "allocated_nodes", "array_id", "array_task", "name", "work_dir"),
-    "allocated_node_list",
+    *("allocated_node_list", "companion_of"),
 )
 
 
@@ -30,7 +30,7 @@ def command(db: Path, snapshots: bool) -> None:
       swhen export > jobs.csv
 
     Times are Unix seconds, and what is not known is empty. cpus, nodes, gpus and memory_mb are what
-    the job asked for.
+    the job asked for. The companions of a malleable job follow it.
     """
     with open_store(db) as store:
         rows = _snapshot_rows(store) if snapshots else _job_rows(store)
@@ -39,7 +39,7 @@ def command(db: Path, snapshots: bool) -> None:
 
 def _job_rows(store: Store) -> Iterator[_Row]:
     yield _COLUMNS
-    for job in store.jobs.read():
+    for job in (part for main in store.jobs.read() for part in (main, *main.companions)):
         fields = job._asdict() | job.request._asdict()
         fields |= {f"allocated_{name}": value for name, value in job.allocation._asdict().items()}
         yield [_as_plain_text(fields[column]) for column in _COLUMNS]

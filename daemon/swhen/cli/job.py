@@ -10,8 +10,9 @@ from swhen.cli import display, forecast_options
 from swhen.cli.common import json_option
 from swhen.client import Client, Outlook, RefusedError, Status
 from swhen.jobs import wording
-from swhen.jobs.resizing import Size
+from swhen.jobs.resizing import Size, node_seconds
 from swhen.jobs.to_json import to_json
+from swhen.jobs.units import HOUR
 
 _OPEN = ("PENDING", "RUNNING", "SUSPENDED")
 _JOB_ID = re.compile(r"(\d{1,10})(?:_(\d{1,9})|\+(\d{1,4})|_\[.*)?", re.ASCII)
@@ -25,7 +26,7 @@ def command(job_id: tuple[str, ...], address: str | None, as_json: bool) -> None
     """Say when a submitted job will start and finish, and why it waits.
 
     Of several jobs, such as a pipeline, also say when the last will finish. Of a job that has been
-    resized, show its sizes over time.
+    resized, show its sizes over time and its node-hours, with those of its companions.
 
     \b
       swhen job 4711
@@ -38,7 +39,10 @@ def command(job_id: tuple[str, ...], address: str | None, as_json: bool) -> None
         answers = {name: _ask(client, *job) for name, job in wanted.items()}
     outlooks = [outlook for outlook, _ in answers.values() if outlook]
     if as_json:
-        jobs = [(to_json(outlook) or {}) | {"sizes": sizes} for outlook, sizes in answers.values()]
+        jobs = [
+            (to_json(outlook) or {}) | {"sizes": sizes, "node_seconds": node_seconds(sizes) or None}
+            for outlook, sizes in answers.values()
+        ]
         forecast_options.echo_json(
             jobs[0] if len(names) == 1 else {"jobs": jobs} | _last_finish(outlooks)
         )
@@ -120,6 +124,8 @@ def _show_sizes(sizes: Sequence[Size]) -> None:
         for position, size in enumerate(sizes)
     )
     display.table(("since", "after", "nodes", "efficiency", "cost", "why"), rows)
+    hours = f"{node_seconds(sizes) / HOUR:,.2f} node-hours"
+    display.say([f"{hours} in all" if sizes[-1].until else f"{hours} before its last size"])
 
 
 def _sentences(outlook: Outlook, name: str) -> Iterator[str]:

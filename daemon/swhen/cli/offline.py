@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from swhen.advice.options import advise
+from swhen.features.snapshots import add_companions
 from swhen.history.store import open_store
 from swhen.jobs.advice import Advice
 from swhen.jobs.errors import SwhenError
@@ -22,6 +23,7 @@ class OfflineBackend:
             trained = (name for name in (DEFAULT_MODEL, *MODELS) if store.models.trained(name))
             model = model or next(trained, DEFAULT_MODEL)
             self._forecaster, self._now = Forecaster.at_last_submission(store, model)
+            add_companions(self._forecaster.state, store.jobs.running_companions(self._now))
         if reason := self._forecaster.models.why_no_wait_model:
             raise SwhenError(f"{reason}; run: swhen train --db {db} --model {model}")
 

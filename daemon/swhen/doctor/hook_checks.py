@@ -66,7 +66,7 @@ def _listed(conf: dict[str, str], setting: str) -> list[str]:
 def _without_plugin(context: CheckContext) -> CheckResult:
     fix = "run `make install-plugin`, and add swhen to JobSubmitPlugins"
     if context.config.resize.mode == "active":
-        return warning("without it, jobs can expand without swhend's leave", fix)
+        return warning("without it, no job is malleable", fix)
     if context.config.dispatch.mode == "active":
         return warning("without it, dispatch orders jobs but chooses no partitions", fix)
     return ok("not in use, and not needed")
@@ -81,7 +81,9 @@ def _conf_fault(context: CheckContext, settings: Path, conf: dict[str, str]) -> 
     if (caller := conf.get("slurmuser", "root")) not in ("root", context.user, ours.user):
         detail = f"it calls as {caller}, but swhend lets in {ours.user}"
         return failed(detail, f'set plugin.user = "{caller}", and reload swhend')
-    if context.config.resize.mode == "active" and given.get("guardexpansion", "").lower() != "yes":
+    can_merge = "permit_job_expansion" in conf.get("schedulerparameters", "").lower()
+    is_guarded = given.get("guardexpansion", "").lower() == "yes"
+    if context.config.resize.mode == "active" and can_merge and not is_guarded:
         fix = f"set GuardExpansion=yes in {settings}, and restart slurmctld"
         return warning("jobs can expand without swhend's leave", fix)
     return None

@@ -89,7 +89,7 @@ class BackfillEstimate(FeatureExtractor):
     def ended(self, entry: QueuedJob, now: int, state: State) -> None:
         self._running.remove(entry)
         self._pools.hold(entry, -1, now)
-        if state.is_over:
+        if state.is_over and not entry.is_companion:
             self._guesses.learn(entry, now)
             guess, expires = self._guesses.guess(entry, now)
             for columns in self._queue, self._running:

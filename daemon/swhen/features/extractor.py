@@ -33,6 +33,8 @@ class QueuedJob:
     priority: int | None = None
     start: int = 0
     allocation: Allocation = Allocation()  # noqa: RUF009 - immutable
+    is_companion: bool = False
+    """Then it is load, but its run time says nothing of its user's jobs."""
 
     @property
     def cpus(self) -> int:

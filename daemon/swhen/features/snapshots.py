@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from swhen.features.state import QueueState
 from swhen.history.snapshot_table import Snapshot
-from swhen.jobs.events import Change, timeline
+from swhen.jobs.events import Change, Event, timeline
 from swhen.jobs.job import Job
 from swhen.jobs.site import Reservation
 
@@ -42,7 +42,7 @@ def revisit(
             standing = (each for each in state.site.reservations if each.end > now)
             state.describe(replace(state.site, reservations=(*standing, unannounced.popleft()[1])))
 
-    for event in timeline(jobs):
+    for event in timeline(jobs, with_companions=True):
         while moments and moments[0][0] <= event.time:
             now, position, age = heapq.heappop(moments)
             if entry := state.pending.get(jobs[position].key):
@@ -54,6 +54,12 @@ def revisit(
             for age in ages[event.position]:
                 heapq.heappush(moments, (event.time + age, event.position, age))
         state.apply(event)
+
+
+def add_companions(state: QueueState, running: Iterable[Job]) -> None:
+    """To a state that has been advanced by submissions alone."""
+    for job in running:
+        state.apply(Event(job.start or job.submit, Change.STARTED, 0, job))
 
 
 def overlay_snapshots(

@@ -46,7 +46,7 @@ class QueueState:
         elif event.change is Change.STARTED:
             queued = waited.queued if waited else None
             entry = QueuedJob(job.request, queued, job.priority, event.time, job.allocation)
-            self.running[key] = entry
+            self.running[key], entry.is_companion = entry, job.companion_of is not None
             for extractor in self._extractors:
                 extractor.started(entry)
 

@@ -30,7 +30,7 @@ class _Progress(IntEnum):
 _PROGRESS_OF_ENDINGS = {State.UNKNOWN: _Progress.PRESUMED_OVER, State.RESIZING: _Progress.RESIZED}
 _OUTCOME = ("state", "eligible", "start", "end", "progress")
 _ALLOCATED = tuple(f"allocated_{name}" for name in Allocation._fields)
-_DETAILS = ("priority", *Request._fields, *_ALLOCATED, "submission")
+_DETAILS = ("priority", *Request._fields, *_ALLOCATED, "companion_of", "submission")
 # SQLite would take an unknown name in double quotes for a string.
 _COLUMNS = ", ".join(f"[{name}]" for name in (*JobKey._fields, "job_id", *_OUTCOME, *_DETAILS))
 # sacct shows a waiting array as one job, and without its JobID field it shows tasks as plain jobs.
@@ -96,6 +96,10 @@ class JobTable:
     def unfinished(self) -> list[Job]:
         return list(self._select(f"progress < {_Progress.PRESUMED_OVER:d}"))
 
+    def running_companions(self, now: int) -> list[Job]:
+        running = 'start < ?1 AND coalesce("end", ?1) >= ?1'
+        return list(self._select(f"companion_of IS NOT NULL AND {running}", [now]))
+
     def count_shifted_twins(self) -> int:
         """Jobs that are stored twice, as if read in two time zones."""
         query = """
@@ -120,7 +124,7 @@ class JobTable:
         values_seen: dict[Any, Any] = {}
         for row in self._db.execute(query, values):
             submit, base_id, task, job_id, state, eligible, start, end, _, priority = row[:10]
-            asked, given = row[_REQUEST], row[_REQUEST.stop : -1]
+            asked, given = row[_REQUEST], row[_REQUEST.stop : -2]
             if (request := requests.get(asked)) is None:
                 request = Request._make(map(values_seen.setdefault, asked, asked))
                 requests[request] = request
@@ -134,7 +138,8 @@ class JobTable:
                     submission = submissions[key] = decode_submission(text, request)
             array_id, index = (base_id, task) if task >= 0 else (None, None)
             outcome = State[state], eligible, start, end, allocation, priority
-            yield Job(job_id, submit, request, *outcome, array_id, index, _NOT_STORED, submission)
+            task_and_options = array_id, index, _NOT_STORED, submission
+            yield Job(job_id, submit, request, *outcome, *task_and_options, companion_of=row[-2])
 
 
 def _to_row(job: Job) -> tuple[Any, ...]:
@@ -148,4 +153,5 @@ def _to_row(job: Job) -> tuple[Any, ...]:
         progress = _Progress.PENDING if job.start is None else _Progress.RUNNING
     outcome = job.state.value, job.eligible, job.start, job.end, progress.value
     options = encode_submission(job.submission, job.request) if job.submission else ""
-    return (*job.key, job.job_id, *outcome, job.priority, *job.request, *job.allocation, options)
+    details = job.priority, *job.request, *job.allocation, job.companion_of, options
+    return (*job.key, job.job_id, *outcome, *details)

@@ -1,9 +1,12 @@
 """Making one job again of the rows that Slurm's accounting writes for a resized one."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from swhen.jobs.job import Job, State
 from swhen.jobs.resizing import EXPANDER_NAME
+
+_MOST_SEARCHED = 1000
 
 
 def join_resized(rows: Iterable[Job]) -> list[Job]:
@@ -14,7 +17,7 @@ def join_resized(rows: Iterable[Job]) -> list[Job]:
 
     An expander, whose nodes went to another job, is no submission. It is known by swhen's name for
     it, or by a RESIZING row that held no nodes, that has a sequel with none, or that held them for
-    no time and has no sequel.
+    no time and has no sequel. Nor is a companion, which goes into its job's `companions`.
     """
     jobs: list[Job] = []
     resizing: dict[tuple[int, int | None], int] = {}
@@ -37,7 +40,35 @@ def join_resized(rows: Iterable[Job]) -> list[Job]:
     if resizing:
         jobs = [job for job in jobs if job.state is not State.RESIZING or job.start != job.end]
     jobs.sort(key=lambda job: job.submit)
-    return jobs
+    has_companions = any(job.companion_of is not None for job in jobs)
+    return _with_companions_attached(jobs) if has_companions else jobs
+
+
+def _with_companions_attached(jobs: list[Job]) -> list[Job]:
+    """A marked companion whose job is not there is left out. One that has only the name goes with
+    its user's latest job that was running, and without such a job is an ordinary one."""
+    kept: list[Job] = []
+    by_id: dict[int, int] = {}
+    by_user: defaultdict[str, list[int]] = defaultdict(list)
+    attached: defaultdict[int, list[Job]] = defaultdict(list)
+    for job in sorted(jobs, key=lambda job: (job.submit, job.companion_of is not None)):
+        main = by_id.get(job.companion_of) if job.companion_of else None
+        if job.companion_of == 0:
+            latest = reversed(by_user[job.request.user][-_MOST_SEARCHED:])
+            main = next((at for at in latest if _runs_at(kept[at], job.submit)), None)
+        if main is not None:
+            attached[main].append(job._replace(companion_of=kept[main].job_id, eligible=None))
+        elif not job.companion_of:
+            by_id[job.job_id] = len(kept)
+            by_user[job.request.user].append(len(kept))
+            kept.append(job if job.companion_of is None else job._replace(companion_of=None))
+    for at, companions in attached.items():
+        kept[at] = kept[at]._replace(companions=tuple(companions))
+    return kept
+
+
+def _runs_at(job: Job, moment: int) -> bool:
+    return job.start is not None and job.start <= moment <= (job.end or moment)
 
 
 def _without_false_submission(row: Job) -> Job:

@@ -1,7 +1,8 @@
 """From one row of sacct's fields to a job. The readers of other formats make such rows too.
 
 Theirs may have a few fields that sacct lacks: `wait`, `gpus`, `gputype`, `arrayid`, `arraytask`,
-and `ran`, an Elapsed that is known to be Slurm's own, which leaves out the time spent suspended.
+`companionof`, and `ran`, an Elapsed that is known to be Slurm's own, which leaves out the time
+spent suspended.
 """
 
 import re
@@ -14,6 +15,7 @@ from swhen.history.readers.amounts import Row, first_number, parse_amounts
 from swhen.history.readers.submit_line import accounted_submission, with_gpus
 from swhen.history.readers.times import MAX_TIME, parse_time
 from swhen.jobs.job import Allocation, Job, Request, State
+from swhen.jobs.resizing import COMPANION_NAME, main_job
 from swhen.jobs.submission_bounds import MAX_HOSTS, count_hosts
 from swhen.jobs.units import DAY, parse_count, parse_duration
 
@@ -22,8 +24,9 @@ FIELDS = (
     "ReqCPUS,ReqNodes,NCPUS,NNodes,ReqTRES,AllocTRES,NodeList,Priority,State,WorkDir,JobName"
 )
 """The fields that swhen learns from, as sacct's `--format` takes them."""
-OPTION_FIELDS = "Constraints,SubmitLine"
-"""These tell a job's options. They often hold `|`, so they need another delimiter."""
+OPTION_FIELDS = "Constraints,SubmitLine,AdminComment"
+"""These tell a job's options, and whether it is a companion. They often hold `|`, so they need
+another delimiter."""
 SACCT_COMMAND = f"SLURM_TIME_FORMAT=%s sacct -aXDP -S now-52weeks -o {FIELDS}"
 
 _JOB_ID = re.compile(r"(\d{1,12})(?:_(\d{1,12})|_\[.*|\+(\d{1,6}))?", re.ASCII)
@@ -56,6 +59,7 @@ _STATED_BY = {
     "nodes": {"reqnodes", "reqtres"},
     "gpus": {"gpus", "reqgres", "reqtres"},
     "memory_mb": {"reqtres"},
+    "companion_of": {"admincomment", "companionof"},
 }
 
 
@@ -136,7 +140,17 @@ def parse_job(row: Row, zone: tzinfo | None, day_first: bool | None = None) -> J
         array_id=array_id,
         array_task=array_task,
         submission=submission,
+        companion_of=_companion_of(row),
     )
+
+
+def _companion_of(row: Row) -> int | None:
+    """Anyone can give a job the name, so it counts only in a log that could not show the mark."""
+    if "admincomment" in row:
+        return main_job(row["admincomment"])
+    if "companionof" in row:
+        return first_number(row, parse_count, "CompanionOf")
+    return 0 if row.get("jobname") == COMPANION_NAME else None
 
 
 def _component(row: Row) -> int | None:

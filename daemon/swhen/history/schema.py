@@ -49,7 +49,17 @@ def _add_whole_requests(db: Database) -> None:
     db.table("jobs").add_column("submission", str, not_null_default="")
 
 
-MIGRATIONS: tuple[Callable[[Database], None], ...] = (_create_tables, _add_whole_requests)
+def _add_companions(db: Database) -> None:
+    db.table("jobs").add_column("companion_of", int)
+    db.execute("CREATE INDEX companions ON jobs (submit) WHERE companion_of IS NOT NULL")
+    db.table("sizes").add_column("until", int)
+
+
+MIGRATIONS: tuple[Callable[[Database], None], ...] = (
+    _create_tables,
+    _add_whole_requests,
+    _add_companions,
+)
 """Step n takes a store from version n to n + 1. A released step never changes."""
 
 VERSION = len(MIGRATIONS)

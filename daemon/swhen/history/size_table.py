@@ -26,7 +26,7 @@ class SizeTable:
         with self._db.atomic():
             self._db.conn.executemany(
                 f"REPLACE INTO sizes (job_id, submit, position, user, {', '.join(Size._fields)})"
-                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 [(job_id, submit, position, user, *size) for position, size in enumerate(sizes)],
             )
 

@@ -47,14 +47,20 @@ def events_of(job: Job, position: int = 0) -> list[Event]:
     return events
 
 
-def timeline(jobs: Iterable[Job]) -> Iterator[Event]:
-    """The events of jobs given in order of submission, holding only the open jobs in memory."""
+def timeline(jobs: Iterable[Job], with_companions: bool = False) -> Iterator[Event]:
+    """The events of jobs given in order of submission, holding only the open jobs in memory.
+
+    A job's companions only start and end, and their events bear its position.
+    """
     upcoming: list[Event] = []
     for position, job in enumerate(jobs):
         while upcoming and upcoming[0].time < job.submit:
             yield heapq.heappop(upcoming)
         for event in events_of(job, position):
             heapq.heappush(upcoming, event)
+        for companion in job.companions if with_companions else ():
+            for event in events_of(companion, position)[1:]:
+                heapq.heappush(upcoming, event)
     while upcoming:
         yield heapq.heappop(upcoming)
 

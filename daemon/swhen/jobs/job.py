@@ -120,6 +120,11 @@ class Job(NamedTuple):
     """Whether its work is over, and its nodes are about to be free."""
     later_tasks: tuple[int, ...] = ()
     """Of a large array, the further tasks that it stands for. See `array_tasks`."""
+    companion_of: int | None = None
+    """The malleable job that it holds nodes for. It is then load, but no submission, and is never
+    `eligible`. Zero if only its name says that it is one."""
+    companions: tuple["Job", ...] = ()
+    """A history has them only here, so that nothing takes one for a submission."""
 
     @property
     def key(self) -> JobKey:

@@ -1,6 +1,7 @@
 """What passes between a malleable job and the daemon. resize.proto explains each field."""
 
 import re
+from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -94,3 +95,9 @@ class Size(NamedTuple):
     efficiency: float | None = None
     seconds: float | None = None
     reason: str = ""
+    until: int | None = None
+
+
+def node_seconds(sizes: Sequence[Size]) -> int:
+    """Without the last size, if it is not known when the job ended."""
+    return sum(size.nodes * (size.until - size.since) for size in sizes if size.until)

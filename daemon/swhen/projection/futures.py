@@ -27,6 +27,7 @@ class Futures:
         tables, count = Tables.of(model.problem), model.roll_outs
         settings, running = model.problem.settings, len(model.holdings)
         run_times = _run_times(model, tables, draws)
+        self.tables, self.median_run_times = tables, np.sort(run_times, axis=0)[count // 2].copy()
         self.starts = np.full(run_times.shape, np.inf)
         self.timelines: list[Timeline] = []
         """The first few, which new jobs are fitted into."""
@@ -74,6 +75,10 @@ def _run_times(model: QueueModel, tables: Tables, draws: RunTimeDraws) -> NDArra
     left = draw_remaining(candidates, rows, elapsed, limits, lots)
     left[np.array([job.is_completing for job in firsts])[rows]] = 0
     times = (left + _TURNAROUND * delays).round().clip(1, 2**40)
+    running = {each.job.job_id: task for task, each in enumerate(model.holdings)}
+    for number, job in enumerate(firsts):
+        if job.companion_of in running and not job.is_completing:
+            times[jobs.first_task[number]] = times[running[job.companion_of]]
     return np.ascontiguousarray(times.T, np.int64)
 
 

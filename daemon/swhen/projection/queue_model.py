@@ -150,11 +150,11 @@ class QueueModel:
             tuple(Charge(self.counter_of(cap), *terms) for cap, *terms in resolved.claims),
         )
 
-    def competing(self, partition: str) -> Iterator[Place]:
-        """The places in its queue, in order, of the jobs that wait only for nodes."""
+    def competing(self, partition: str = "") -> Iterator[Place]:
+        """The places in its queue, or in all, in order, of the jobs that wait only for nodes."""
         for place, entry in zip(self.places, self.problem.entries, strict=False):
             job = self.problem.jobs[place.group]
-            if place.resolved.partition == partition and not place.not_before:
+            if partition in ("", place.resolved.partition) and not place.not_before:
                 charges = self.problem.charges[entry.first_charge : entry.end_charge]
                 is_capped = any(self.in_use[n] + amount > cap for n, amount, cap, _ in charges)
                 if job.first_dependency == job.end_dependency and not is_capped:

@@ -1,11 +1,14 @@
 """A job that asks to be resized, and the sizes that no policy may give it."""
 
+import math
 from typing import NamedTuple
 
 from swhen.jobs.resizing import Action, SyncPoint
+from swhen.resize.outlook import Need
 from swhen.resize.profile import Profile
-from swhen.resize.types import ResizeDecision, SizeLimits
+from swhen.resize.types import PartitionLoad, ResizeDecision, SizeLimits
 
+NO_ROOM = "no larger size that it may take fits the idle nodes"
 _SAFETY = 1.1
 """A shrunk job must end within its limit even if it is so much slower than expected."""
 
@@ -28,9 +31,28 @@ class Candidate(NamedTuple):
         Slurm might have started it on that.
         """
         sizes = [size for size in reversed(self._affordable(max_cost)) if size < self.point.nodes]
-        if self.point.iterations_left is None:
-            return sizes
-        return [size for size in sizes if _SAFETY * self.time_left(size) <= self.limits.limit_left]
+        return list(filter(self._ends_in_time, sizes))
+
+    def size_to_return_to(self) -> int | None:
+        """After a loan: its present size, or else the next below that it may take."""
+        sizes = (size for size in self.limits.sizes(self.point) if size <= self.point.nodes)
+        size = max(sizes, default=None)
+        return size if size and self.limits.can_shrink and self._ends_in_time(size) else None
+
+    def time_to_return(self, size: int, max_cost: float) -> float:
+        """The soonest that it could give back the nodes that it would grow by."""
+        profile, back = self.profile, self.size_to_return_to()
+        if back is None or profile.costs.get((size, back), 0) > max_cost:
+            return math.inf
+        resizing = profile.cost(self.point.nodes, size) + profile.cost(size, back)
+        return resizing + size * profile.pace(size)
+
+    def needs(self, partition: PartitionLoad) -> list[Need]:
+        """Of the idle nodes, with those that stay free longest first."""
+        if partition.outlook is None:
+            return list(map(Need, partition.idle))
+        future = partition.outlook.future(self.time_left(self.point.nodes))
+        return sorted(future.needs(partition.idle), key=lambda need: -need.time)
 
     def time_left(self, size: int) -> float:
         """If it took this size now and kept it. Unless it says otherwise, it needs its limit."""
@@ -47,6 +69,10 @@ class Candidate(NamedTuple):
 
     def stay(self, reason: str, quiet_seconds: float = 0.0) -> ResizeDecision:
         return ResizeDecision(Action.STAY, self.point.nodes, reason, quiet_seconds=quiet_seconds)
+
+    def _ends_in_time(self, size: int) -> bool:
+        is_unknown = self.point.iterations_left is None
+        return is_unknown or _SAFETY * self.time_left(size) <= self.limits.limit_left
 
     def _affordable(self, max_cost: float) -> list[int]:
         nodes, costs = self.point.nodes, self.profile.costs

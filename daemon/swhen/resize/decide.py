@@ -1,7 +1,9 @@
 """The one decision, for the daemon and the simulator alike. It changes nothing."""
 
+import math
+
 from swhen.resize import baseline_policies
-from swhen.resize.candidate import Candidate
+from swhen.resize.candidate import NO_ROOM, Candidate
 from swhen.resize.forecast_policy import forecast
 from swhen.resize.settings import ResizePolicy, ResizeSettings
 from swhen.resize.types import PartitionLoad, ResizeDecision
@@ -24,4 +26,12 @@ def decide(job: Candidate, partition: PartitionLoad, settings: ResizeSettings) -
             f"it has run {point.iterations} of the {point.nodes} iterations due between resizes",
             (point.nodes - point.iterations) * job.profile.pace(point.nodes),
         )
-    return _POLICIES[settings.policy](job, partition, settings)
+    decision = _POLICIES[settings.policy](job, partition, settings)
+    if decision.reason == NO_ROOM and job.limits.why_no_more:
+        is_at_the_limit = not job.larger(job.limits.max_nodes, math.inf)
+        return (
+            job.stay(f"it can grow no further: {job.limits.why_no_more}")
+            if is_at_the_limit
+            else decision
+        )
+    return decision

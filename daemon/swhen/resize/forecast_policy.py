@@ -1,97 +1,164 @@
-"""Our own policy: borrow the nodes that no waiting job can use, and give them back in time.
+"""Our own policy: borrow the nodes that no waiting job needs yet, and give them back in time.
 
-The first job in the queue may have all that the malleable job can spare. Those behind it may have
-the nodes that the malleable job uses badly.
+Beyond that, the job gives up nodes where a waiting job's wait outweighs its own loss.
 """
 
 import math
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from functools import cache
 
 from swhen.jobs.resizing import Action
 from swhen.jobs.wording import span
-from swhen.resize.backfill import BackfillResult, backfill, earliest
-from swhen.resize.candidate import Candidate, count_nodes
+from swhen.resize.candidate import NO_ROOM, Candidate, count_nodes
+from swhen.resize.outlook import Need, QueueOutlook
 from swhen.resize.settings import ResizeSettings
-from swhen.resize.types import PartitionLoad, ResizeDecision, RunningJob
+from swhen.resize.types import PartitionLoad, ResizeDecision
 
 
 def forecast(job: Candidate, partition: PartitionLoad, settings: ResizeSettings) -> ResizeDecision:
-    others = [other for other in partition.running if other.job_id != job.point.job_id]
-    partition = partition._replace(running=others)
-    return _give_back(job, partition, settings) or _borrow(job, partition, settings)
+    most = _most_nodes(job, partition, settings)
+    smaller = job.smaller(settings.max_cost)
+    if smaller and partition.waiting and partition.outlook:
+        shrinks = _Shrinks(job, smaller, partition, partition.outlook, settings)
+        if found := shrinks.for_a_lender() or shrinks.for_the_first() or shrinks.for_later_jobs():
+            return found
+    if job.point.nodes > most and (fitting := [size for size in smaller if size <= most]):
+        return ResizeDecision(Action.SHRINK, fitting[0], _overdue(partition))
+    return _borrow(job, partition, settings, most)
 
 
-def _give_back(
-    job: Candidate, partition: PartitionLoad, settings: ResizeSettings
-) -> ResizeDecision | None:
-    if not partition.waiting or not (smaller := job.smaller(settings.max_cost)):
-        return None
-    nodes, first = job.point.nodes, partition.waiting[0]
-    partition = _after(partition, job.profile.cost(nodes, smaller[0]))
-    efficient = (n for n in [nodes, *smaller] if job.efficiency(n) >= settings.shrink_below)
-    kept = next(efficient, smaller[-1])
-    found = _pass(job, kept, partition)
-    if found.blocked is first and (size := _at_most(nodes + partition.idle - first.nodes, smaller)):
-        reason = f"job {first.job_id} is first in the queue, and can then start"
-        return ResizeDecision(Action.SHRINK, size, reason, first.job_id)
-    if kept + found.unused < nodes and (size := _at_most(kept + found.unused, smaller)):
-        helped, *more = found.starting
-        who = f"job {helped.job_id}" + (f" and {len(more)} more" if more else "")
-        reason = (
-            f"efficiency {job.point.efficiency:.0%} is under {settings.shrink_below:.0%}, "
-            f"and {who} can then start"
+def _most_nodes(job: Candidate, partition: PartitionLoad, settings: ResizeSettings) -> float:
+    """Slurm plans the first job for when the jobs in its way reach their limits, and backfills
+    until then. A malleable job's limit is far off, so it must not stay in the way for ever."""
+    if not partition.waiting:
+        return math.inf
+    first = partition.waiting[0]
+    size = max((n for n in job.limits.sizes(job.point) if n <= first.spare), default=None)
+    is_overdue = size and first.waited >= settings.wait_ratio * job.time_left(size)
+    return first.spare if is_overdue else math.inf
+
+
+def _overdue(partition: PartitionLoad) -> str:
+    first = partition.waiting[0]
+    return f"job {first.job_id} has waited {span(first.waited)}, and cannot start beside more nodes"
+
+
+class _Shrinks:
+    """The reasons to shrink, each tried in the scheduler model."""
+
+    def __init__(
+        self,
+        job: Candidate,
+        smaller: list[int],
+        partition: PartitionLoad,
+        outlook: QueueOutlook,
+        settings: ResizeSettings,
+    ) -> None:
+        self._job, self._smaller, self._settings = job, smaller, settings
+        self._outlook, self._nodes = outlook, job.point.nodes
+        self._waiting = {each.job_id: each for each in partition.waiting}
+        # Jobs that end while it shrinks count as ended, so that the shrink begins early enough.
+        within = job.profile.cost(self._nodes, smaller[0])
+        self._starting: Callable[[int], list[int]] = cache(
+            lambda size: outlook.starting(partition.held[size:], within)
         )
-        return ResizeDecision(Action.SHRINK, size, reason, helped.job_id)
-    return None
+
+    def for_a_lender(self) -> ResizeDecision | None:
+        """A job that the model showed to need borrowed nodes gets them as soon as it can start."""
+        for other, least in self._job.profile.loans.items():
+            sizes = [size for size in self._smaller if size >= least]
+            if other in self._waiting and (size := self._size_for([other], sizes)):
+                reason = f"job {other} now needs the nodes that it borrowed"
+                return ResizeDecision(Action.SHRINK, size, reason, other)
+        return None
+
+    def for_the_first(self) -> ResizeDecision | None:
+        """Unless other jobs wait, the nodes will be free again when that one ends."""
+        blocked = [other for other in self._waiting if other not in self._starting(self._nodes)]
+        if not blocked or not (size := self._size_for(blocked[:1], self._smaller)):
+            return None
+        if not set(self._starting(size)).issuperset(blocked):
+            future = self._outlook.future(self._job.time_left(self._nodes))
+            if not self._is_outweighed(size, future.start_of(blocked[0])):
+                return None
+        reason = f"job {blocked[0]} is first in the queue, and can then start"
+        return ResizeDecision(Action.SHRINK, size, reason, blocked[0])
+
+    def for_later_jobs(self) -> ResizeDecision | None:
+        """Those that Slurm would backfill may have the nodes that the job uses badly."""
+        job, enough = self._job, self._settings.shrink_below
+        sizes = [self._nodes, *self._smaller]
+        kept = next((size for size in sizes if job.efficiency(size) >= enough), sizes[-1])
+        helped = self._helped(kept)
+        size = helped and self._size_for(helped, [n for n in self._smaller if n >= kept])
+        if not size:
+            return None
+        is_all = set(self._starting(size)).issuperset(self._waiting)
+        if not (is_all or self._is_outweighed(size, sum(self._waiting[n].waited for n in helped))):
+            return None
+        who = f"job {helped[0]}" + (f" and {len(helped) - 1} more" if helped[1:] else "")
+        said = f"efficiency {job.point.efficiency:.0%} is under {enough:.0%}"
+        return ResizeDecision(Action.SHRINK, size, f"{said}, and {who} can then start", helped[0])
+
+    def _helped(self, size: int) -> list[int]:
+        anyway = self._starting(self._nodes)
+        return [n for n in self._starting(size) if n in self._waiting and n not in anyway]
+
+    def _size_for(self, others: Sequence[int], sizes: list[int]) -> int | None:
+        """The largest at which they all start, if they do not as it is."""
+
+        def do_start(size: int) -> bool:
+            return set(self._helped(size)).issuperset(others)
+
+        if not sizes or not do_start(sizes[-1]):
+            return None
+        return sizes[bisect_left(sizes, True, hi=len(sizes) - 1, key=do_start)]
+
+    def _is_outweighed(self, size: int, wait: float) -> bool:
+        """Other jobs will take the nodes next, so the job may never get them back."""
+        job, nodes = self._job, self._nodes
+        if job.time_left(nodes) == math.inf:
+            return True
+        loss = job.time_left(size) - job.time_left(nodes) + job.profile.cost(size, nodes)
+        return wait >= self._settings.wait_ratio * loss
 
 
-def _borrow(job: Candidate, partition: PartitionLoad, settings: ResizeSettings) -> ResizeDecision:
-    if not job.larger(partition.idle, settings.max_cost):
-        return job.stay("no larger size that it may take fits the idle nodes")
-    nodes = job.point.nodes
-    found = _pass(job, nodes, partition)
-    if not (larger := job.larger(found.unused, settings.max_cost)):
-        return job.stay(f"job {found.starting[0].job_id} can use the idle nodes")
-    needed_in, spare = math.inf, 0
-    if found.blocked:
-        ends = [(other.run_time_left, other.nodes) for other in partition.running]
-        ends += [(other.run_time, other.nodes) for other in found.starting]
-        ends.append((job.time_left(nodes), nodes))
-        needed_in, spare = earliest(found.blocked.nodes, found.unused, ends)
-    loans = {size: needed_in if size - nodes > spare else math.inf for size in larger}
-    size = max(larger, key=lambda n: (_gain(job, n, loans[n]), -job.profile.pace(n)))
-    if _gain(job, size, loans[size]) <= 0:
+def _borrow(
+    job: Candidate, partition: PartitionLoad, settings: ResizeSettings, most: float
+) -> ResizeDecision:
+    if not (larger := job.larger(len(partition.idle), settings.max_cost)):
+        return job.stay(NO_ROOM)
+    if not (larger := [size for size in larger if size <= most]):
+        return job.stay(_overdue(partition))
+    nodes, needs = job.point.nodes, job.needs(partition)
+    loans = {size: needs[size - nodes - 1] for size in larger}
+    gains = {size: _gain(job, size, loans[size], settings) for size in larger}
+    size = max(larger, key=lambda n: (gains[n], -job.profile.pace(n)))
+    if gains[size] <= 0:
+        first = loans[larger[0]]
+        if first.job_id is not None and first.time < job.time_left(larger[0]):
+            return job.stay(f"job {first.job_id} needs the idle nodes too soon")
         return job.stay("a larger size would not repay the cost of resizing")
+    taken = needs[: size - nodes]
+    due = [need for need in taken if need.time < job.time_left(size)]
+    owed_to = tuple(dict.fromkeys(need.job_id for need in due if need.job_id is not None))
     reason = f"no waiting job needs {count_nodes(size - nodes)}"
-    if found.blocked and loans[size] < math.inf:
-        reason += f" until job {found.blocked.job_id} does, in about {span(needed_in)}"
-    return ResizeDecision(Action.EXPAND, size, reason)
+    if owed_to:
+        reason += f" until job {taken[-1].job_id} does, in about {span(taken[-1].time)}"
+    hosts = tuple(need.host for need in taken)
+    return ResizeDecision(Action.EXPAND, size, reason, hosts=hosts, owed_to=owed_to)
 
 
-def _gain(job: Candidate, size: int, loan: float) -> float:
-    """The seconds saved by having this size for so long, less those lost in getting there and back.
+def _gain(job: Candidate, size: int, loan: Need, settings: ResizeSettings) -> float:
+    """The seconds saved by having this size until then, less those lost in getting there and back.
 
     Going back is always counted, since jobs may come that are not in the queue yet.
     """
     nodes, profile = job.point.nodes, job.profile
     if (speed_up := profile.pace(nodes) / profile.pace(size)) <= 1:
         return 0
+    if loan.time < job.time_left(size) and loan.time < job.time_to_return(size, settings.max_cost):
+        return 0
     resizing = profile.cost(nodes, size) + profile.cost(size, nodes)
-    return min(loan, job.time_left(size)) * (speed_up - 1) - resizing * speed_up
-
-
-def _pass(job: Candidate, size: int, partition: PartitionLoad) -> BackfillResult:
-    """If the job had this size."""
-    itself = RunningJob(job.point.job_id, size, job.limits.limit_left, job.limits.limit_left)
-    free = partition.idle + job.point.nodes - size
-    return backfill(free, partition.waiting, [*partition.running, itself])
-
-
-def _after(partition: PartitionLoad, seconds: float) -> PartitionLoad:
-    """Without the jobs that are predicted to end by then, so that a shrink begins early enough."""
-    freed = sum(other.nodes for other in partition.running if other.run_time_left < seconds)
-    running = [other for other in partition.running if other.run_time_left >= seconds]
-    return partition._replace(idle=partition.idle + freed, running=running)
-
-
-def _at_most(nodes: int, sizes: list[int]) -> int | None:
-    return max((size for size in sizes if size <= nodes), default=None)
+    return min(loan.time, job.time_left(size)) * (speed_up - 1) - resizing * speed_up

@@ -1,9 +1,7 @@
-"""The table of grants, which keeps decisions for different jobs from counting on the same nodes.
-
-Grants count nodes and do not name them, so each is taken off the idle nodes of every partition.
-"""
+"""The table of grants, which keeps decisions for different jobs from counting on the same nodes."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from swhen.jobs.resizing import Action, ResizeOutcome, SyncPoint
@@ -19,8 +17,8 @@ class Grant(NamedTuple):
     before: int
     decision: ResizeDecision
     expires: float
-    idle_nodes: int
-    """Those that it counts on: to grow onto, or for the job that it makes room for."""
+    hosts: Sequence[str]
+    """The idle nodes that it counts on: to grow onto, or for the job that it makes room for."""
 
 
 class GrantTable:
@@ -37,19 +35,36 @@ class GrantTable:
         self, point: SyncPoint, limits: SizeLimits, partition: PartitionLoad, now: float
     ) -> ResizeDecision:
         """Anything but a stay opens a grant, which replaces any that the job left open."""
+        job, partition = self.pose(point, limits, partition, now)
+        decision = decide(job, partition, self.settings)
+        self.open(job, partition, decision, now)
+        return decision
+
+    def pose(
+        self, point: SyncPoint, limits: SizeLimits, partition: PartitionLoad, now: float
+    ) -> tuple[Candidate, PartitionLoad]:
+        """The first step of `check`: what to decide on. No other grant may open until `open`."""
         self._close(point.job_id, now)
         profile = self._profiles[point.job_id]
         profile.observe(point)
-        partition = self._unclaimed(partition)
-        decision = decide(Candidate(point, limits, profile), partition, self.settings)
-        if decision.action is not Action.STAY:
-            helped = (w.nodes for w in partition.waiting if w.job_id == decision.makes_room_for)
-            idle_nodes = max(0, decision.nodes - point.nodes + next(helped, 0))
-            expires = now + self.settings.grant_seconds + profile.cost(point.nodes, decision.nodes)
-            self._open[point.job_id] = Grant(
-                point.job_id, point.nodes, decision, expires, idle_nodes
-            )
-        return decision
+        if profile.loans:
+            waiting = {other.job_id for other in partition.waiting}
+            profile.loans = {n: size for n, size in profile.loans.items() if n in waiting}
+        return Candidate(point, limits, profile), self._unclaimed(partition)
+
+    def open(
+        self, job: Candidate, partition: PartitionLoad, decision: ResizeDecision, now: float
+    ) -> Grant | None:
+        if decision.action is Action.STAY:
+            return None
+        job_id, nodes, profile = job.point.job_id, job.point.nodes, self._profiles[job.point.job_id]
+        for other in decision.owed_to:
+            profile.loans.setdefault(other, job.size_to_return_to() or nodes)
+        helped = (w.nodes for w in partition.waiting if w.job_id == decision.makes_room_for)
+        hosts = decision.hosts or partition.idle[: max(0, decision.nodes - nodes + next(helped, 0))]
+        expires = now + self.settings.grant_seconds + profile.cost(nodes, decision.nodes)
+        self._open[job_id] = Grant(job_id, nodes, decision, expires, hosts)
+        return self._open[job_id]
 
     def grant(self, job_id: int, now: float) -> Grant | None:
         """The job's open grant, unless its time is up."""
@@ -82,8 +97,10 @@ class GrantTable:
         self._closed = [(when, grant) for when, grant in self._closed if when >= partition.as_of]
         if not (grants := [*self._open.values(), *(grant for _, grant in self._closed)]):
             return partition
-        helped = {grant.decision.makes_room_for for grant in grants}
+        helped = {n for grant in grants if (n := grant.decision.makes_room_for) is not None}
+        taken = {host for grant in grants for host in grant.hosts}
         return partition._replace(
-            idle=max(0, partition.idle - sum(grant.idle_nodes for grant in grants)),
+            idle=[host for host in partition.idle if host not in taken],
+            outlook=partition.outlook and partition.outlook.without(taken, helped),
             waiting=[other for other in partition.waiting if other.job_id not in helped],
         )

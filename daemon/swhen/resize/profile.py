@@ -1,4 +1,4 @@
-"""What has been measured of one job: its pace at each size, and what its resizes cost."""
+"""What is known of one job: its pace at each size, what its resizes cost, and what it owes."""
 
 from dataclasses import dataclass, field
 
@@ -16,6 +16,8 @@ class Profile:
     efficiencies: dict[int, float] = field(default_factory=dict)
     costs: dict[tuple[int, int], float] = field(default_factory=dict)
     """Seconds for the latest resize from one size to another."""
+    loans: dict[int, int] = field(default_factory=dict)
+    """By the waiting job that will need nodes back, the size to return to."""
 
     def observe(self, point: SyncPoint) -> None:
         self.nodes = point.nodes

@@ -1,5 +1,6 @@
 """What an administrator may tune. The thresholds are ours, not the MPI malleability study's."""
 
+import math
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -17,9 +18,11 @@ class ResizePolicy(StrEnum):
 class ResizeSettings:
     policy: ResizePolicy = ResizePolicy.FORECAST
     shrink_below: float = 0.75
-    """A job less efficient than this makes room for any waiting one, except under always-grow."""
+    """A job less efficient than this makes room for waiting ones, except under always-grow."""
     grow_above: float = 0.85
     """Under par-efficiency, a job more efficient than this takes idle nodes."""
+    wait_ratio: float = 4.0
+    """Under forecast, a job gives up nodes to end a wait that is so many times its own loss."""
     max_cost: float = 5 * MINUTE
     """A resize that has taken longer is not ordered again. Only always-grow pays any cost."""
     grant_seconds: float = MINUTE
@@ -31,6 +34,8 @@ class ResizeSettings:
                 "the efficiencies must keep to 0 <= shrink_below <= grow_above <= 1, "
                 f"not {self.shrink_below} and {self.grow_above}"
             )
+        if not 0 < self.wait_ratio < math.inf:
+            raise SwhenError(f"wait_ratio must be over 0, not {self.wait_ratio}")
         if not self.max_cost >= 0:
             raise SwhenError(f"max_cost must be 0 seconds or more, not {self.max_cost}")
         if not self.grant_seconds > 0:

@@ -181,6 +181,7 @@ class ResizeConfig(_Section):
     policy: ResizePolicy = ResizeSettings.policy
     shrink_below: float = Field(default=ResizeSettings.shrink_below, ge=0, le=1)
     grow_above: float = Field(default=ResizeSettings.grow_above, ge=0, le=1)
+    wait_ratio: float = Field(default=ResizeSettings.wait_ratio, gt=0, le=1000)
     max_cost_seconds: float = Field(default=ResizeSettings.max_cost, ge=0)
     grant_seconds: float = Field(default=ResizeSettings.grant_seconds, gt=0, le=3600)
     grow_by: Literal["companion", "merge"] = "companion"
@@ -197,6 +198,7 @@ class ResizeConfig(_Section):
             policy=self.policy,
             shrink_below=self.shrink_below,
             grow_above=self.grow_above,
+            wait_ratio=self.wait_ratio,
             max_cost=self.max_cost_seconds,
             grant_seconds=self.grant_seconds,
         )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from swhen.jobs.array_tasks import followed_tasks
 from swhen.jobs.arrays import parse_tasks, parse_throttle
 from swhen.jobs.job import Allocation, Job, PendingInfo, Request, State
-from swhen.jobs.resizing import expanded_job
+from swhen.jobs.resizing import expanded_job, main_job
 from swhen.jobs.submission import Submission
 from swhen.jobs.units import count_gpus, parse_count, parse_megabytes, parse_tres
 from swhen.slurm.job_options import count_gpus_asked
@@ -64,7 +64,8 @@ def jobs_of(record: QueueRecord) -> list[Job]:
     else:
         state = State.PENDING if start is None else State.RUNNING
 
-    eligible = record.eligible
+    companion_of = main_job(record.admin_comment)
+    eligible = None if companion_of else record.eligible
     if eligible is not None and start is not None:
         eligible = min(eligible, start)
 
@@ -92,6 +93,7 @@ def jobs_of(record: QueueRecord) -> list[Job]:
         priority=record.priority or None,
         is_completing=record.state == "COMPLETING",
         submission=record.submission,
+        companion_of=companion_of,
     )
     if state is State.PENDING:
         said = record.reason, record.dependency, record.reservation, record.eligible, record.start

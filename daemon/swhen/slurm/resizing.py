@@ -1,12 +1,13 @@
 """What resizing asks of Slurm between polls. Each function raises SlurmError if its call fails."""
 
-from collections import Counter
+import math
 from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
 
+from swhen.jobs.hosts import expand_hosts
 from swhen.jobs.job import Request
-from swhen.jobs.units import parse_count, parse_duration
+from swhen.jobs.units import parse_count, parse_duration, parse_megabytes, parse_tres
 from swhen.slurm import scontrol
 from swhen.slurm.command import SlurmError, new_terminator, run, split_table
 
@@ -17,6 +18,7 @@ _COLUMNS = (
     *("JobID", "ArrayTaskID", "State", "UserName", "Account", "Partition", "QOS", "Name"),
     *("SubmitTime", "StartTime", "TimeLimit", "NumNodes", "NumCPUs", "Nice", "Reservation"),
     *("OverSubscribe", "MinMemory", "admin_comment", *_GRES_COLUMNS),
+    *("NodeList", "BatchHost", "tres-alloc"),
 )
 _UNSET = ("", "N/A", "(null)")
 _IDLE = ("idle", "planned", "idle-")
@@ -45,6 +47,10 @@ class JobAllocation(NamedTuple):
     admin_comment: str
     shape: TaskLayout = TaskLayout()
     is_array: bool = False
+    hosts: tuple[str, ...] = ()
+    """The batch host comes first, since it cannot be given back."""
+    tres: Mapping[str, int] = {}
+    """What it counts against limits."""
 
     @property
     def nodes(self) -> int:
@@ -53,6 +59,9 @@ class JobAllocation(NamedTuple):
     @property
     def is_running(self) -> bool:
         return self.state == "RUNNING"
+
+    def limit_left(self, now: float) -> float:
+        return max(0, (self.start or now) + (self.request.time_limit or math.inf) - now)
 
 
 class SlurmResizeConfig(NamedTuple):
@@ -89,11 +98,11 @@ def read_resize_config(timeout: float) -> SlurmResizeConfig:
     )
 
 
-def count_idle_nodes(timeout: float) -> Counter[str]:
-    """Those on which nothing runs and that are in service, by partition."""
-    sinfo = ["sinfo", "--all", "--local", "--Node", "--noheader", "--format=%R %T"]
+def read_idle_nodes(timeout: float) -> frozenset[str]:
+    """Those on which nothing runs and that are in service."""
+    sinfo = ["sinfo", "--all", "--local", "--Node", "--noheader", "--format=%N %T"]
     rows = (line.partition(" ") for line in run(sinfo, timeout).splitlines())
-    return Counter(partition for partition, _, state in rows if state.strip() in _IDLE)
+    return frozenset(name for name, _, state in rows if state.strip() in _IDLE)
 
 
 def find_allocation(job_id: int, timeout: float) -> JobAllocation | None:
@@ -137,6 +146,7 @@ def cancel(job_id: int, timeout: float) -> None:
 
 
 def _allocation(row: Mapping[str, str]) -> JobAllocation:
+    hosts = () if row["nodelist"] in _UNSET else expand_hosts(row["nodelist"])
     return JobAllocation(
         job_id=int(row["jobid"]),
         state=row["state"],
@@ -163,4 +173,9 @@ def _allocation(row: Mapping[str, str]) -> JobAllocation:
             has_all_memory=row["minmemory"] == "0",
         ),
         is_array=row["arraytaskid"] not in _UNSET,
+        hosts=tuple(sorted(hosts, key=lambda host: host != row["batchhost"])),
+        tres={
+            name: parse_megabytes(amount) if name == "mem" else parse_count(amount)
+            for name, amount in parse_tres(row["tres-alloc"]).items()
+        },
     )

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from swhen.evaluation.resize_study.load import WholeNodeJob, WholeNodes
 from swhen.evaluation.resize_study.trial import Ran, Trial, TrialRecord
 from swhen.jobs.forecast import expected_run_time
 from swhen.jobs.job import Request
 from swhen.jobs.resizing import Action, ResizeOutcome
 from swhen.resize.grant_table import GrantTable
-from swhen.resize.types import PartitionLoad, PendingJob, ResizeDecision, RunningJob, SizeLimits
+from swhen.resize.settings import ResizePolicy
+from swhen.resize.types import ResizeDecision, SizeLimits
 from swhen.runtime.last_two import LastTwo
 from swhen.sched.pool import Pool
 from swhen.sched.simulator import PoolRequest, Simulator
@@ -32,10 +34,13 @@ class _Job:
     done: int = 0
     since_resize: int = 0
 
-    def running(self, number: int, now: float) -> RunningJob:
+    def waiting(self, number: int, now: float) -> WholeNodeJob:
+        return WholeNodeJob(number, self.nodes, self.limit, self.predicted, now - self.submit)
+
+    def running(self, number: int, now: float) -> WholeNodeJob:
         ran = now - self.sizes[0][0]
         expected = expected_run_time([self.predicted], ran, self.limit)
-        return RunningJob(number, self.nodes, self.limit - ran, expected - ran)
+        return WholeNodeJob(number, self.nodes, self.limit - ran, expected - ran)
 
 
 def simulate(trial: Trial) -> TrialRecord:
@@ -52,9 +57,10 @@ class _Testbed:
         self._pool = Pool({"nodes": trial.nodes})
         self._simulator = Simulator([self._pool], self._started, self._ended)
         self._grant_table = GrantTable(trial.resizing) if trial.resizing else None
+        self._nodes = WholeNodes(trial.nodes)
         self._predictor = LastTwo()
         self._jobs: dict[int, _Job] = {}
-        self._waiting: dict[int, PendingJob] = {}
+        self._waiting: dict[int, _Job] = {}
         self._running: dict[int, _Job] = {}
         self._ran: dict[int, Ran] = {}
         self._has_changed = True
@@ -88,8 +94,7 @@ class _Testbed:
     def _submit(
         self, number: int, job: _Job, run_time: float, larger: tuple[int, ...] = ()
     ) -> None:
-        self._jobs[number] = job
-        self._waiting[number] = PendingJob(number, job.nodes, job.limit, job.predicted)
+        self._jobs[number] = self._waiting[number] = job
         limit = round(job.limit * _TICKS)
         option = PoolRequest(0, job.nodes, max(1, round(run_time * _TICKS)), limit, limit, larger)
         self._simulator.submit(number, (0, self._simulator.now), [option])
@@ -135,12 +140,15 @@ class _Testbed:
         if not self._grant_table or not (self._has_changed or job.done % _QUIET_ITERATIONS == 0):
             return None
         now, program = self._now, self._program
-        running = [each.running(other, now) for other, each in self._running.items()]
-        idle = self._trial.nodes - sum(each.nodes for each in running)
+        own = job.running(number, now)
+        others = [each.running(n, now) for n, each in self._running.items() if n != number]
+        waiting = [each.waiting(n, now) for n, each in self._waiting.items()]
+        # The study's own policies take idle nodes whatever the queue will need.
+        with_outlook = self._grant_table.settings.policy is ResizePolicy.FORECAST
         decision = self._grant_table.check(
             program.point(number, job.nodes, job.since_resize, job.done),
-            SizeLimits(program.sizes[0], program.sizes[-1], job.running(number, now).limit_left),
-            PartitionLoad(now, idle, list(self._waiting.values()), running),
+            SizeLimits(program.sizes[0], program.sizes[-1], own.limit),
+            self._nodes.load(now, own, others, waiting, with_outlook),
             now,
         )
         self._has_changed = decision.quiet_seconds > 0

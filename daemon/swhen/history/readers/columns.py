@@ -23,6 +23,7 @@ _TEXTS = {
     "allocatednodelist": "",
     "constraints": "",
     "submitline": "",
+    "admincomment": "",
     "reqtres": "",
     "reqgres": "gres",
     "alloctres": "",
@@ -47,6 +48,7 @@ _COUNTS = {
     "alloccpus": "allocated_cpus allocated_processors processors_used cores_used num_cores_alloc",
     "allocnodes": "allocated_nodes nodes_alloc nodes_used num_nodes_alloc",
     "priority": "",
+    "companionof": "",
     "arrayid": "array_job_id id_array_job",
     "arraytask": "array_task_id array_pos array_index id_array_task",
 }

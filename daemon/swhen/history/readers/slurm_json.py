@@ -33,6 +33,7 @@ _ACCOUNTING = {
     "priority": "priority",
     "constraints": "constraints",
     "submitline": "submit_line",
+    "admincomment": "comment.administrator",
 }
 _CONTROLLER = {
     "jobid": "job_id",
@@ -52,6 +53,7 @@ _CONTROLLER = {
     "timelimitraw": "time_limit",
     "reqtres": "tres_req_str",
     "alloctres": "tres_alloc_str",
+    "admincomment": "admin_comment",
     "priority": "priority",
     "nodelist": "nodes",
 }

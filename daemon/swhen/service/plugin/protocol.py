@@ -12,6 +12,7 @@ from swhen.service.plugin.job_fields import CallFields, asks_only_for_amounts, s
 MAX_REQUEST = 8192
 MAX_REPLY = 1024
 GRANTED = "granted"
+GRANTED_IN_TURN = "granted in turn"
 _MAGIC = b"swhen1\0"
 _UNPRINTABLE = re.compile("[^ -~]")
 

@@ -113,7 +113,7 @@ class PluginServer:
                 self._queue.notice(submission, call.tasks, call.sent)
             return [choice]
         self._resizing.notice(call)
-        return [] if call.kind == "resize" else [self._resizing.objection(call) or protocol.GRANTED]
+        return [] if call.kind == "resize" else [self._resizing.answer(call)]
 
     def _choose(self, call: PluginRequest, narrows: bool) -> str:
         """In shadow mode the choice is made all the same, but nobody waits for it."""

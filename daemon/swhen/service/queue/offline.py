@@ -2,6 +2,7 @@
 
 import time
 
+from swhen.features.snapshots import add_companions
 from swhen.history.store import Store
 from swhen.jobs.job_index import JobIndex
 from swhen.service.queue.cache import QueueCache, QueueSnapshot
@@ -26,6 +27,7 @@ class OfflineQueue(QueueCache):
 
     def _read(self, store: Store, models: Models | None) -> None:
         forecaster, now = Forecaster.at_last_submission(store, self._model)
+        add_companions(forecaster.state, store.jobs.running_companions(now))
         forecaster.use(models or forecaster.models)
         jobs = (job.before(now) for job in store.jobs.read(active_since=now) if job.submit < now)
         self._snapshot = QueueSnapshot(

@@ -171,12 +171,13 @@ class PolledQueue(QueueCache):
 
     def _rebuild(self, store: Store, polled: int) -> None:
         recent = store.jobs.recent(REPLAY_WINDOW, MAX_RECALLED, polled)
-        jobs = {job.key: job for job in recent if job.state.is_over} | self._jobs
+        parts = (part for job in recent for part in (job, *job.companions))
+        jobs = {job.key: job for job in parts if job.state.is_over} | self._jobs
         forecaster = Forecaster(store, self._model, self._site)
         forecaster.limits = self._limits
         for event in timeline(sorted(map(within_bounds, jobs.values()), key=lambda job: job.key)):
             try:
-                forecaster.apply(event)
+                _apply(event, forecaster)
             except Exception as error:
                 omissions.add("job", event.job.key.base_id, "modelled", error)
         if self._forecaster:
@@ -247,13 +248,18 @@ class PolledQueue(QueueCache):
                         state.withdraw(event.job.key)
                         features = array("d", state.features(event.job.request, event.time))
                         snapshots.append(Snapshot(event.job.key, event.time, state.names, features))
-                    forecaster.apply(event)
+                    _apply(event, forecaster)
                 except Exception as error:
                     omissions.add("job", event.job.key.base_id, "modelled", error)
             self._unconfirmed.settle(poll.moment)
             self._unconfirmed.join(state)
         self._site = poll.site
         return snapshots
+
+
+def _apply(event: Event, forecaster: Forecaster) -> None:
+    """A companion is load, and nothing is learnt from it."""
+    (forecaster.state if event.job.companion_of else forecaster).apply(event)
 
 
 def _limit(job: Job) -> int:

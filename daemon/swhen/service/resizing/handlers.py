@@ -4,6 +4,7 @@ import logging
 import math
 import threading
 import time
+from collections.abc import Callable
 
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.resizing import (
@@ -12,6 +13,7 @@ from swhen.jobs.resizing import (
     Size,
     SyncPoint,
     Verdict,
+    expanded_job,
     main_job,
     registered_range,
 )
@@ -25,12 +27,12 @@ from swhen.service.queue.cache import QueueUnavailableError
 from swhen.service.queue.polled import PolledQueue
 from swhen.service.resizing.expansion_auth import ExpansionAuthorizer, OwnedGrant
 from swhen.service.resizing.jobs import MalleableJob, MalleableJobs
-from swhen.service.resizing.limits import limits_of, why_it_cannot_grow
-from swhen.service.resizing.partition_state import PartitionStateCache
+from swhen.service.resizing.limits import limits_of, over_job_limit, why_no_companion, why_no_merge
+from swhen.service.resizing.partition_state import NotPolledError, PartitionStateCache
 from swhen.service.resizing.priority_boost import PriorityBoost
 from swhen.service.resizing.size_history import SizeRecorder
 from swhen.slurm.command import SlurmError
-from swhen.slurm.resizing import SlurmResizeConfig, TaskLayout, find_allocation
+from swhen.slurm.resizing import JobAllocation, SlurmResizeConfig, TaskLayout, find_allocation
 
 OFF = "resizing is turned off at this site"
 HOW_TO_OPT_IN = (
@@ -49,7 +51,7 @@ class ResizeHandlers:
         self._config, self._queue, self._timeout = config, queue, config.slurm.timeout_seconds
         self._rate_limiter = RateLimiter(config.api.forecasts_a_second)
         self._deciding = threading.Lock()
-        """The grant table must be shown the counts in the order in which they were made."""
+        """The grant table must be shown the idle nodes in the order in which they were read."""
         self.grants = ExpansionAuthorizer(config.resize.settings())
         self.partition_state = PartitionStateCache(config.slurm, queue)
         self.sizes = SizeRecorder(config.db)
@@ -67,19 +69,14 @@ class ResizeHandlers:
         except (QueueUnavailableError, SlurmError) as error:
             return Verdict(Action.STAY, point.nodes, str(error), self._config.slurm.poll_seconds)
 
-    def claim(self, caller: Caller, job_id: int, expander_id: int) -> None:
+    def claim(self, caller: Caller, job_id: int, part_id: int) -> None:
+        """`part_id` is the companion's or the expander's."""
         self._rate_limiter.charge(caller, _LOOK_COST)
-        self._owned(caller, job_id)
-        expander = find_allocation(expander_id, self._timeout)
-        if expander is None or not expander.is_running or expander.request.user != caller.name:
-            objection = f"job {expander_id} is not a running job of {caller.name}"
-        elif harm := self.why_it_cannot_grow(
-            expander.shape, self.partition_state.rules(), bool(main_job(expander.admin_comment))
-        ):
-            objection = f"job {expander_id} cannot be merged: {harm}"
-        else:
-            objection = self.grants.claim(job_id, expander)
-        if objection:
+        malleable = self._owned(caller, job_id, is_outdated=lambda _: True)
+        part = find_allocation(part_id, self._timeout) if part_id < 2**32 else None
+        if part is None or not part.is_running or part.request.user != caller.name:
+            raise NotAllowedError(f"job {part_id} is not a running job of {caller.name}")
+        if objection := self._to_part(malleable, part) or self.grants.claim(malleable.job, part):
             raise NotAllowedError(objection)
 
     def settle(self, caller: Caller, outcome: ResizeOutcome) -> None:
@@ -98,14 +95,22 @@ class ResizeHandlers:
         self._rate_limiter.charge(caller, _LOOK_COST)
         history = self.sizes.of(job_id)
         is_shown = history and len(history.sizes) > 1 and self._may_see(caller, history.user)
-        return history.sizes if history and is_shown else ()
+        if not (history and is_shown):
+            return ()
+        last = history.sizes[-1]
+        ends = [*(size.since for size in history.sizes[1:]), last.until]
+        if self.sizes.is_running(job_id):
+            ends[-1] = max(last.since, int(time.time()))
+        return tuple(
+            size._replace(until=end) for size, end in zip(history.sizes, ends, strict=True)
+        )
 
     def why_it_cannot_grow(
         self, job: TaskLayout, rules: SlurmResizeConfig, by_companion: bool
     ) -> str:
         if by_companion:
-            return "a job in a reservation is not grown" if job.has_reservation else ""
-        return why_it_cannot_grow(job, rules, self._config.resize.slurm_merges_cores)
+            return why_no_companion(job)
+        return why_no_merge(job, rules, self._config.resize.slurm_merges_cores)
 
     def abandon(self, owned: OwnedGrant, why: str) -> None:
         job_id, decision = owned.grant.job_id, owned.grant.decision
@@ -114,7 +119,10 @@ class ResizeHandlers:
         self.malleables.note_outcome(job_id, True, self._config.resize.grant_seconds)
 
     def _check(self, caller: Caller, point: SyncPoint) -> Verdict:
-        malleable = self._owned(caller, point.job_id, at_least=point.nodes)
+        def is_outdated(known: MalleableJob) -> bool:
+            return known.nodes < point.nodes or known.companion_ids != set(point.companions)
+
+        malleable = self._owned(caller, point.job_id, is_outdated)
         job = malleable.job
         if point.nodes > (held := malleable.nodes):
             raise SwhenError(f"job {job.job_id} has {count_nodes(held)}, not {point.nodes}")
@@ -136,7 +144,10 @@ class ResizeHandlers:
             self.abandon(unsettled, "it asked again instead")
         if (rest := malleable.rests_until - time.time()) > 0:
             return stay("its last resize failed, so the next must wait", rest)
-        decision, owned = self._decide(point, malleable, bounds, rules, by_companion)
+        try:
+            decision, owned = self._decide(point, malleable, bounds, rules, by_companion)
+        except NotPolledError as error:
+            return stay(str(error))
         if owned is None:
             return stay(decision.reason, decision.quiet_seconds)
         order = f"{decision.action.name.lower()} from {point.nodes} to {decision.nodes} nodes"
@@ -148,8 +159,10 @@ class ResizeHandlers:
             self.grants.withdraw(job.job_id)
             return stay(obstacle)
         valid_seconds = owned.grant.expires - time.time()
-        by_companion &= decision.action is Action.EXPAND
-        return Verdict(*decision[:3], 0, valid_seconds, cannot_grow, by_companion)
+        verdict = Verdict(*decision[:3], valid_seconds=valid_seconds, cannot_grow=cannot_grow)
+        if by_companion and decision.action is Action.EXPAND:
+            return verdict._replace(by_companion=True, hosts=decision.hosts)
+        return verdict
 
     def _decide(
         self,
@@ -159,28 +172,38 @@ class ResizeHandlers:
         rules: SlurmResizeConfig,
         by_companion: bool,
     ) -> tuple[ResizeDecision, OwnedGrant | None]:
-        """A stay may rest on the last poll. A resize is decided again, on a new count of nodes."""
-        job, snapshot = malleable.job, self._queue.snapshot()
-        limits = limits_of(
-            job, bounds, min(job.nodes, point.nodes), snapshot.site, snapshot.limits, snapshot.now
-        )
-        limits = limits._replace(
-            can_grow=not self.why_it_cannot_grow(job.shape, rules, by_companion),
-        )
-        if not rules.permits_shrinking:
-            limits = limits._replace(min_nodes=max(limits.min_nodes, point.nodes))
-        name = job.request.partition
-        with self._deciding:
-            decision, owned = self.grants.decide(
-                point, malleable, limits, self.partition_state.partition(name), by_companion
+        """A stay may rest on the last poll. A resize is decided again, once Slurm has been asked
+        for the idle nodes and for the job, whose time limit may have been changed."""
+
+        def decide() -> tuple[ResizeDecision, OwnedGrant | None]:
+            model, load = self.partition_state.view(malleable)
+            parts = malleable.job, *malleable.companions
+            limits = limits_of(parts, bounds, point.nodes, model, time.time())._replace(
+                can_grow=not self.why_it_cannot_grow(malleable.job.shape, rules, by_companion),
+                can_shrink=rules.permits_shrinking,
             )
+            return self.grants.decide(point, malleable, limits, load, by_companion)
+
+        with self._deciding:
+            decision, owned = decide()
             if owned is None:
                 return decision, None
-            self.grants.withdraw(job.job_id)
+            self.grants.withdraw(point.job_id)
             self.partition_state.outdate()
-            return self.grants.decide(
-                point, malleable, limits, self.partition_state.partition(name), by_companion
-            )
+            self.malleables.refresh(point.job_id)
+            return decide()
+
+    def _to_part(self, malleable: MalleableJob, part: JobAllocation) -> str:
+        """What is wrong with a companion or an expander, whatever was granted."""
+        if expanded_job(part.admin_comment):
+            harm = self.why_it_cannot_grow(part.shape, self.partition_state.rules(), False)
+            return harm and f"job {part.job_id} cannot be merged: {harm}"
+        if main_job(part.admin_comment) != malleable.job.job_id:
+            return ""
+        others = (each for each in malleable.companions if each.job_id != part.job_id)
+        poll = self._queue.last_poll()
+        excess = over_job_limit([malleable.job, *others, part], poll.site, poll.limits)
+        return excess and f"job {malleable.job.job_id} and its companions count as one: {excess}"
 
     def _prepare(self, owned: OwnedGrant) -> str:
         """Raise the job that a shrink is for. Returns why the shrink is off after all, if it is."""
@@ -208,9 +231,14 @@ class ResizeHandlers:
             reason = grant.decision.reason
         self.sizes.annotate(grant.job_id, owned.issued, owned.efficiency, outcome.seconds, reason)
 
-    def _owned(self, caller: Caller, job_id: int, at_least: int = 0) -> MalleableJob:
+    def _owned(
+        self,
+        caller: Caller,
+        job_id: int,
+        is_outdated: Callable[[MalleableJob], bool] = lambda _: False,
+    ) -> MalleableJob:
         malleable = self.malleables.recent(job_id)
-        if malleable is None or malleable.nodes < at_least:
+        if malleable is None or is_outdated(malleable):
             self._rate_limiter.charge(caller, _LOOK_COST)
             malleable = self.malleables.refresh(job_id) if 0 < job_id < 2**32 else None
         if malleable and malleable.job.request.user == caller.name:

@@ -16,7 +16,7 @@ class MalleableJob:
     job: JobAllocation
     seen: float
     companions: tuple[JobAllocation, ...] = ()
-    """Those that run."""
+    """Those that run, oldest first."""
     failures: int = 0
     """How many resizes in a row it has not carried out."""
     rests_until: float = 0
@@ -24,6 +24,11 @@ class MalleableJob:
     @property
     def nodes(self) -> int:
         return self.job.nodes + sum(companion.nodes for companion in self.companions)
+
+    @property
+    def hosts(self) -> list[str]:
+        """A shrink gives back the last ones."""
+        return [host for part in (self.job, *self.companions) for host in part.hosts]
 
     @property
     def companion_ids(self) -> set[int]:
@@ -58,7 +63,7 @@ class MalleableJobs:
             companions = self._companions_of(job)
             malleable = self._malleables.setdefault(job_id, MalleableJob(job, 0))
             malleable.job, malleable.companions, malleable.seen = job, companions, time.time()
-            self._sizes.observe(job, malleable.nodes)
+            self._sizes.observe(job, companions)
             return malleable
 
     def drop_all_but(self, running: Container[int], polled: int) -> list[int]:
@@ -86,4 +91,5 @@ class MalleableJobs:
             return ()
         filters = f"--user={job.request.user}", "--states=RUNNING,CONFIGURING,SUSPENDED"
         running = read_allocations(self._config.timeout_seconds, *filters)
-        return tuple(each for each in running if main_job(each.admin_comment) == job.job_id)
+        own = (each for each in running if main_job(each.admin_comment) == job.job_id)
+        return tuple(sorted(own, key=lambda each: (each.submit, each.job_id)))

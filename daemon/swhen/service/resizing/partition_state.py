@@ -1,26 +1,42 @@
-"""What a policy is shown of the live cluster: the latest poll, and Slurm's count of idle nodes."""
+"""What a policy is shown of the live cluster: the scheduler model, and the nodes that are idle."""
 
 import math
 import threading
 import time
-from collections import Counter
-from heapq import nsmallest
+from collections.abc import Iterator, Set
+from functools import cache
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
 
 from swhen.jobs.demand import Layout
-from swhen.jobs.forecast import RunTime, expected_run_time
-from swhen.jobs.job import Job, JobKey, State
-from swhen.jobs.reasons import is_waiting_its_turn
-from swhen.jobs.resolve import resolve
-from swhen.jobs.totals import least_submission
-from swhen.resize.types import PartitionLoad, PendingJob, RunningJob
-from swhen.sched.nodes import NodeTable, node_table
+from swhen.jobs.errors import SwhenError
+from swhen.jobs.resizing import COMPANION_SPARE_SECONDS
+from swhen.projection.projection import Projection
+from swhen.projection.queue_model import QueueModel
+from swhen.projection.running import Holding
+from swhen.resize.outlook import QueueOutlook
+from swhen.resize.types import PartitionLoad, PendingJob
+from swhen.sched.problem import CPU
 from swhen.service.config import SlurmConfig
-from swhen.service.queue.cache import QueueSnapshot
 from swhen.service.queue.polled import PolledQueue
-from swhen.slurm.resizing import SlurmResizeConfig, count_idle_nodes, read_resize_config
+from swhen.service.resizing.jobs import MalleableJob
+from swhen.slurm.resizing import SlurmResizeConfig, read_idle_nodes, read_resize_config
 
 _MAX_WAITING = 500
 """Slurm's own backfill looks no further down the queue, by default."""
+
+
+class NotPolledError(SwhenError):
+    """The model does not have the job on the nodes that it holds now."""
+
+
+class JobView(NamedTuple):
+    """The cluster as it bears on one malleable job."""
+
+    model: QueueModel
+    load: PartitionLoad
 
 
 class PartitionStateCache:
@@ -29,11 +45,9 @@ class PartitionStateCache:
     def __init__(self, config: SlurmConfig, queue: PolledQueue) -> None:
         self._config, self._queue = config, queue
         self._lock = threading.Lock()
-        self._partitions: dict[str, PartitionLoad] = {}
-        self._idle: Counter[str] = Counter()
+        self._idle: Set[str] = frozenset()
         self._as_of = 0.0
         self._polled: int | None = None
-        self._run_times: dict[JobKey, RunTime | None] = {}
         self._rules_due = -math.inf
         self.last_rules: SlurmResizeConfig | None = None
         """For those who may not call Slurm."""
@@ -44,88 +58,90 @@ class PartitionStateCache:
             self.last_rules = read_resize_config(self._config.timeout_seconds)
         return self.last_rules
 
-    def partition(self, name: str) -> PartitionLoad:
-        """Raises BlindError or SlurmError."""
+    def idle(self) -> tuple[float, Set[str]]:
+        """When Slurm was asked, and the nodes. Raises SlurmError."""
         with self._lock:
-            polled, snapshot = self._queue.polled, self._queue.snapshot()
-            if polled != self._polled:
-                as_of, self._idle = time.time(), count_idle_nodes(self._config.timeout_seconds)
-                self._as_of, self._polled, self._partitions = as_of, polled, {}
-                known = self._run_times
-                keys = (job.key for job in snapshot.job_index.jobs)
-                self._run_times = {key: known[key] for key in keys if key in known}
-            if name not in self._partitions:
-                self._partitions[name] = self._describe(name, snapshot)
-            return self._partitions[name]
+            if (polled := self._queue.polled) != self._polled:
+                as_of, self._idle = time.time(), read_idle_nodes(self._config.timeout_seconds)
+                self._as_of, self._polled = as_of, polled
+            return self._as_of, self._idle
+
+    def view(self, malleable: MalleableJob) -> JobView:
+        """Raises QueueUnavailableError, NotPolledError or SlurmError."""
+        if (projection := self._queue.snapshot().projection) is None:
+            raise NotPolledError("swhend knows none of the cluster's nodes")
+        return JobView(projection.model, load_on(malleable, projection, *self.idle()))
 
     def outdate(self) -> None:
         with self._lock:
             self._polled = None
 
-    def _describe(self, name: str, snapshot: QueueSnapshot) -> PartitionLoad:
-        """Which nodes a job has or wants is not known. So a waiting job counts if any node of ours
-        would serve it, and a running one if all of its nodes must be ours."""
-        site, jobs = snapshot.site, snapshot.job_index.jobs
-        groups = site.nodes_of(name)
-        names = {each for group in groups for each in group.partitions}
-        wider = {each for each in names if all(each in group.partitions for group in groups)}
-        within = {each for each in names if all(group in groups for group in site.nodes_of(each))}
-        table = node_table(site)
-        in_service = table.masks(Layout(name))
 
-        def layout_here(job: Job) -> Layout:
-            asked = job.submission or least_submission(job.request)
-            return resolve(asked, name, site, snapshot.limits).layout
-
-        waiting = (
-            job
-            for job in jobs
-            if _lacks_only_nodes(job) and not wider.isdisjoint(job.request.partitions)
-            if table.masks(layout_here(job)) == in_service
-        )
-        first = nsmallest(_MAX_WAITING, waiting, key=_rank)
-        return PartitionLoad(
-            self._as_of,
-            self._idle[name],
-            [self._waiting(job, _nodes_needed(layout_here(job), table)) for job in first],
-            [
-                self._running(job, snapshot.now - job.start)
-                for job in jobs
-                if job.start and not job.state.is_over and job.request.partition in within
-            ],
-        )
-
-    def _waiting(self, job: Job, nodes: int) -> PendingJob:
-        request, guess = job.request, self._run_time(job)
-        limit = request.time_limit or math.inf
-        run_time = min(limit, guess.median if guess else limit)
-        return PendingJob(job.job_id, nodes, limit, run_time)
-
-    def _running(self, job: Job, elapsed: int) -> RunningJob:
-        limit = job.request.time_limit or math.inf
-        end = expected_run_time(self._run_time(job) or (), elapsed, limit)
-        nodes = job.allocation.nodes or 1
-        return RunningJob(job.job_id, nodes, max(0, limit - elapsed), end - elapsed)
-
-    def _run_time(self, job: Job) -> RunTime | None:
-        if job.key not in self._run_times:
-            snapshot = self._queue.snapshot()
-            self._run_times[job.key] = snapshot.forecaster.run_time(job.request, snapshot.now)
-        return self._run_times[job.key]
+def load_on(
+    malleable: MalleableJob, projection: Projection, as_of: float, idle: Set[str]
+) -> PartitionLoad:
+    model, job_id, held = projection.model, malleable.job.job_id, malleable.hosts
+    ids = {job_id, *malleable.companion_ids}
+    own = [row for row, each in enumerate(model.holdings) if each.job.job_id in ids]
+    main = next((each for each in model.holdings if each.job.job_id == job_id), None)
+    modelled = {part.node for row in own for part in model.holdings[row].parts}
+    if not (main and main.parts) or modelled != set(model.table.indexes(held)):
+        raise NotPolledError("swhend has not polled the queue since the job took its size")
+    usable = _usable(model, main, idle, malleable.job.limit_left(as_of))
+    waiting = list(islice(_waiting(model, main, {*modelled, *usable}), _MAX_WAITING))
+    outlook = _outlook(projection, own) if model.places else None
+    return PartitionLoad(as_of, [model.table.nodes[n].name for n in usable], waiting, held, outlook)
 
 
-def _lacks_only_nodes(job: Job) -> bool:
-    if job.state is not State.PENDING or not job.queued_at or not is_waiting_its_turn(job):
-        return False
-    return not (job.waiting.reservation or job.waiting.is_heterogeneous)
+def _usable(model: QueueModel, main: Holding, idle: Set[str], limit_left: float) -> list[int]:
+    """The idle nodes that could give the job what its own do, in the order that Slurm takes them.
+
+    One that has come free since the poll is left out: the model does not know who wants it.
+    """
+    table, layout = model.table, main.demand.layout._replace(nodelist="", chooses_from="")
+    shape = table.shape(layout)
+    needs = np.min([part.amounts for part in main.parts], axis=0).tolist()
+    if shape.takes_whole_nodes or shape.takes_all_memory:
+        needs[CPU + 1 :] = shape.per_node[CPU + 1 :]
+    masks = table.masks(layout)
+    mask = next((each for each in masks if each[main.parts[0].node]), masks[0] if masks else b"")
+    closed = {part.node for each in model.holdings for part in each.parts}
+    for closure in model.closures:
+        if closure.begins <= limit_left + COMPANION_SPARE_SECONDS:
+            closed.update(closure.nodes)
+    able = (
+        node
+        for node in (table.indexes(idle) if mask else ())
+        if mask[node] and node not in closed
+        if all(need <= has for need, has in zip(needs, table.rows[node].capacity, strict=True))
+    )
+    return sorted(able, key=lambda node: table.rows[node].weight)
 
 
-def _nodes_needed(layout: Layout, table: NodeTable) -> int:
-    """For a job that is too large for the partition, more than it has."""
-    fit = table.fit(layout)
-    return len(fit.parts) if fit else len(table.nodes_of(layout.partition)) + 1
+def _waiting(model: QueueModel, main: Holding, nodes: Set[int]) -> Iterator[PendingJob]:
+    """The jobs that lack nothing but nodes and could use some of these, in Slurm's order."""
+    table, seen = model.table, set[int]()
+    ours = np.frombuffer(table.masks(Layout(main.demand.layout.partition))[0], np.uint8) > 0
+
+    @cache
+    def terms(mask: bytes) -> tuple[bool, float, bool]:
+        """Whether it could use any, how many nodes it has to choose from if all of the job's are
+        among those, and whether it is barred from some of the partition."""
+        allowed = np.frombuffer(mask, np.uint8) > 0
+        is_barred, shared = bool((ours & ~allowed).any()), allowed[list(nodes)]
+        return bool(shared.any()), int(allowed.sum()) if shared.all() else math.inf, is_barred
+
+    for place in model.competing():
+        job, layout = model.groups[place.group][0], place.resolved.demand.layout
+        is_rival, choice, is_barred = terms(place.mask)
+        is_plain = not (layout.reservation or job.waiting.is_heterogeneous or job.companion_of)
+        if is_rival and is_plain and place.group not in seen and (fit := table.fit(layout)):
+            seen.add(place.group)
+            waited, needed = max(0, model.moment - (job.queued_at or model.moment)), len(fit.parts)
+            yield PendingJob(job.job_id, needed, waited, choice - needed, is_barred)
 
 
-def _rank(job: Job) -> tuple[bool, int, int, JobKey]:
-    """Polls do not follow priorities as they drift, but Slurm's reason tells which job is first."""
-    return job.waiting.reason != "Resources", -(job.priority or 0), job.queued_at or 0, job.key
+def _outlook(projection: Projection, own: list[int]) -> QueueOutlook:
+    model, futures = projection.model, projection.futures
+    job_ids = np.array([group[0].job_id for group in model.groups], np.int64)
+    return QueueOutlook(futures.tables, futures.median_run_times, job_ids, model.table.index, own)

@@ -1,16 +1,22 @@
 """The thread that looks after resizing between calls: it notes sizes, ends grants that are late,
-cancels the expanders that they leave behind, and lowers raised jobs again."""
+cancels the companions and expanders that are left behind, and lowers raised jobs again."""
 
 import logging
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from functools import partial
 
 from swhen.jobs.errors import SwhenError
-from swhen.jobs.resizing import EXPANDER_NAME, GRANTED_MARK, expanded_job, registered_range
+from swhen.jobs.resizing import (
+    EXPANDER_NAME,
+    GRANTED_MARK,
+    expanded_job,
+    main_job,
+    registered_range,
+)
 from swhen.service.config import Config
 from swhen.service.queue.cache import QueueUnavailableError
 from swhen.service.queue.polled import PolledQueue
@@ -21,7 +27,8 @@ from swhen.slurm.resizing import JobAllocation, cancel, read_allocations
 _MAX_LOOKS = 20
 """In one round. The rest are found by later polls."""
 _SWEEP_MARGIN = 10
-"""The plugin tells of an expander before Slurm has it, so sweeps go on for this long after."""
+"""The plugin tells of a job before Slurm has it, so sweeps go on for this long after."""
+_NOT_COMPUTING = ("PENDING", "COMPLETING")
 
 _log = logging.getLogger(__name__)
 
@@ -33,13 +40,15 @@ class ResizeReconciler:
         self._polled = 0
         self._reported: set[int] = set()
         self._has_adopted = False
-        self._expander_seen = math.inf
+        self._part_seen = math.inf
         self._swept = -math.inf
+        self._started = math.inf
         self.failure = ""
         self._news, self._stopping = threading.Event(), threading.Event()
         self._thread = SupervisedThread(self._run, "resizing")
 
     def start(self) -> None:
+        self._started = time.time()
         self._thread.start()
 
     def wake(self) -> None:
@@ -50,8 +59,9 @@ class ResizeReconciler:
             self._reported.add(job_id)
             self.wake()
 
-    def expect_expander(self) -> None:
-        self._expander_seen = time.monotonic()
+    def expect_part(self) -> None:
+        """A companion or an expander is about, which may come to be left behind."""
+        self._part_seen = time.monotonic()
 
     def close(self) -> None:
         self._stopping.set()
@@ -97,6 +107,9 @@ class ResizeReconciler:
         for job_id in handlers.malleables.drop_all_but(running, polled):
             if owned := handlers.grants.forget(job_id):
                 handlers.abandon(owned, "it has ended")
+        companions = (job for job in jobs if job.companion_of and not job.state.is_over)
+        if any(job.start is None or job.companion_of not in running for job in companions):
+            self.expect_part()
         malleables = {malleable.job.job_id for malleable in handlers.malleables.all()}
         self._reported.update(handlers.sizes.follow(jobs, also=malleables))
         self._polled = polled
@@ -115,29 +128,44 @@ class ResizeReconciler:
             self._has_adopted = True
 
     def _sweep(self) -> None:
-        """Slurm is asked only at the start, and then while there may be expanders."""
-        began = time.monotonic()
-        if self._swept > self._expander_seen + _SWEEP_MARGIN:
+        """Slurm is asked only at the start, and then while something may have to be cancelled."""
+        began, grants = time.monotonic(), self._handlers.grants
+        if self._swept > self._part_seen + _SWEEP_MARGIN:
             return
-        self._expander_seen = min(self._expander_seen, began)
-        for job in read_allocations(self._timeout):
-            if _is_our_expander(job):
-                self.expect_expander()
-                if not self._handlers.grants.may_use(job):
-                    cancel(job.job_id, self._timeout)
-                    _log.info("cancelled the expander %d, which has no grant", job.job_id)
+        self._part_seen, claimed = min(self._part_seen, began), grants.claimed()
+        jobs = {job.job_id: job for job in read_allocations(self._timeout)}
+        grants.forget_companions(claimed - jobs.keys())
+        for job in jobs.values():
+            if job.state == "COMPLETING":
+                continue
+            main_id = main_job(job.admin_comment)
+            if main_id and (main_id not in jobs or jobs[main_id].state in _NOT_COMPUTING):
+                self._cancel(job, f"the companion {job.job_id}, whose job {main_id} has ended")
+            elif _is_our_expander(job) or (main_id and self._is_unclaimed(job, claimed)):
+                self.expect_part()
+                if not grants.may_use(job):
+                    kind = "companion" if main_id else "expander"
+                    self._cancel(job, f"the {kind} {job.job_id}, which has no grant")
         self._swept = began
+
+    def _is_unclaimed(self, companion: JobAllocation, claimed: Container[int]) -> bool:
+        """One that started under an earlier daemon may have been claimed from that."""
+        is_known = companion.state == "PENDING" or companion.submit > self._started
+        return is_known and companion.job_id not in claimed
+
+    def _cancel(self, job: JobAllocation, what: str) -> None:
+        cancel(job.job_id, self._timeout)
+        _log.info("cancelled %s", what)
 
     def _prepare(self) -> None:
         """Ask Slurm now, so that a job's next check need not wait for it."""
-        partition_state = self._handlers.partition_state
+        partition_state, malleables = self._handlers.partition_state, self._handlers.malleables
         partition_state.rules()
-        for malleable in self._handlers.malleables.all():
-            if registered_range(malleable.job.admin_comment):
-                partition_state.partition(malleable.job.request.partition)
+        if any(registered_range(each.job.admin_comment) for each in malleables.all()):
+            partition_state.idle()
 
 
 def _is_our_expander(job: JobAllocation) -> bool:
     """One that a user has made by hand, with no grant and under another name, is theirs to keep."""
     is_ours = job.request.name == EXPANDER_NAME or GRANTED_MARK in job.admin_comment
-    return is_ours and expanded_job(job.admin_comment) is not None and job.state != "COMPLETING"
+    return is_ours and expanded_job(job.admin_comment) is not None

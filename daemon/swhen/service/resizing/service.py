@@ -5,11 +5,11 @@ import re
 import grpc
 
 from swhen.api.resize_pb2_grpc import add_ResizesServicer_to_server
-from swhen.jobs.resizing import COMPANION_NAME, EXPANDER_NAME
+from swhen.jobs.resizing import EXPANDER_NAME
 from swhen.service.api.grpc_forecasts import Identify
 from swhen.service.api.grpc_resizes import ResizesService
 from swhen.service.config import Config
-from swhen.service.plugin.protocol import PluginRequest
+from swhen.service.plugin.protocol import GRANTED, GRANTED_IN_TURN, PluginRequest
 from swhen.service.queue.polled import PolledQueue
 from swhen.service.resizing.handlers import HOW_TO_OPT_IN, OFF, ResizeHandlers
 from swhen.service.resizing.limits import shape_of
@@ -40,7 +40,7 @@ class ResizeService:
         )
 
     def start(self) -> None:
-        """Once the service before it has ended, whose expanders it would take for strays."""
+        """Once the service before it has ended, whose granted jobs it would take for strays."""
         self._reconciler.start()
 
     def follow(self) -> None:
@@ -50,8 +50,8 @@ class ResizeService:
     def notice(self, call: PluginRequest) -> None:
         """The plugin has seen an expander, or an edit that may change a job's size."""
         if call.kind == "expand":
-            self._reconciler.expect_expander()
-        if call.job_id:
+            self._reconciler.expect_part()
+        if call.job_id and call.kind != "companion":
             self._reconciler.look_at(self._handlers.grants.job_claiming(call.job_id) or call.job_id)
 
     def note(self, call: PluginRequest) -> str:
@@ -67,27 +67,31 @@ class ResizeService:
         said = "malleable between {} and {} nodes".format(*call.node_range)
         return f"{said}, but it can only shrink: {obstacle}" if obstacle else said
 
-    def objection(self, call: PluginRequest) -> str:
-        """Why an expander, or its merge, is not granted; empty if it is."""
-        grants, asked = self._handlers.grants, call.submission
+    def answer(self, call: PluginRequest) -> str:
+        """To a companion, an expander or a merge: that it is granted, or else why not."""
         if not self._is_active:
             return f"no job may grow: {OFF}"
+        if call.kind != "companion":
+            return self._to_expander(call) or GRANTED
+        objection, goes_first = self._handlers.grants.admit_companion(call)
+        if not objection:
+            self._reconciler.expect_part()
+        return objection or (GRANTED if goes_first else GRANTED_IN_TURN)
+
+    def close(self) -> None:
+        """Open grants lapse, and raised jobs are lowered again."""
+        self._reconciler.close()
+
+    def _to_expander(self, call: PluginRequest) -> str:
+        grants, asked = self._handlers.grants, call.submission
         if call.kind == "merge":
             is_claimed = grants.job_claiming(call.job_id)
             return "" if is_claimed else "the expander has not been claimed, or its grant is over"
-        if call.kind == "companion":
-            nodes = asked.max_nodes or asked.nodes or 0
-            if not (asked.name == COMPANION_NAME and nodes > 0 and call.is_one_job):
-                return f"a companion must be one job, with -J {COMPANION_NAME} and -N NODES"
-            return grants.admit(call.job_id or 0, asked.user, nodes, True)
         if not (match := _ONE_EXPANSION.fullmatch(call.dependency)):
             return "an expander's dependency must be expand:JOB and nothing else"
         nodes = asked.max_nodes or asked.nodes or 0
         is_fit = asked.name == EXPANDER_NAME and nodes > 0 and call.is_one_job
         spends = is_fit and not call.only_asks
         rule = f"an expander must be one job, with -J {EXPANDER_NAME} and -N NODES"
-        return grants.admit(int(match[1]), asked.user, nodes, spends) or ("" if is_fit else rule)
-
-    def close(self) -> None:
-        """Open grants lapse, and raised jobs are lowered again."""
-        self._reconciler.close()
+        objection = grants.admit_expander(int(match[1]), asked.user, nodes, spends)
+        return objection or ("" if is_fit else rule)

@@ -1,8 +1,10 @@
-"""Running jobs' sizes over time, as Slurm showed them. What a job says only annotates them."""
+"""Running jobs' sizes over time, with their companions, as Slurm showed them. What a job says only
+annotates them."""
 
 import threading
 import time
-from collections.abc import Container, Iterable
+from collections import Counter
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 
 from swhen.history.size_table import SizeHistory
@@ -29,7 +31,15 @@ class SizeRecorder:
         A poll may be older than that size, so it is only a reason to look at them. For the same
         cause the jobs in `also` are kept, though it does not show them running.
         """
-        sizes = {job.job_id: job for job in jobs if job.start and not job.state.is_over}
+        sizes, ends = dict[int, Job](), dict[int, int | None]()
+        borrowed = Counter[int]()
+        for job in jobs:
+            if job.state.is_over:
+                ends[job.job_id] = job.end
+            elif job.start and job.companion_of:
+                borrowed[job.companion_of] += job.allocation.nodes or 0
+            elif job.start:
+                sizes[job.job_id] = job
         self._begin(
             SizeHistory(job.job_id, job.submit, job.request.user, (Size(job.start, nodes),))
             for job in sizes.values()
@@ -38,18 +48,19 @@ class SizeRecorder:
         with self._lock:
             for job_id in self._running.keys() - sizes.keys():
                 if job_id not in also:
-                    del self._running[job_id]
+                    self._end(job_id, ends.get(job_id) or int(time.time()))
             return [
                 job_id
                 for job_id, history in self._running.items()
                 if job_id in sizes
                 and sizes[job_id].state is State.RUNNING
-                and sizes[job_id].allocation.nodes != history.sizes[-1].nodes
+                and (sizes[job_id].allocation.nodes or 0) + borrowed[job_id]
+                != history.sizes[-1].nodes
             ]
 
-    def observe(self, job: JobAllocation, nodes: int) -> None:
-        """With its companions it has `nodes`. Call it in the order in which Slurm was asked."""
-        now = int(time.time())
+    def observe(self, job: JobAllocation, companions: Sequence[JobAllocation]) -> None:
+        """Call it in the order in which Slurm was asked."""
+        now, nodes = int(time.time()), job.nodes + sum(each.nodes for each in companions)
         first = SizeHistory(
             job.job_id, job.submit, job.request.user, (Size(job.start or now, job.nodes),)
         )
@@ -59,8 +70,10 @@ class SizeRecorder:
             return  # A store that cannot be read must not stop a resize. A later poll catches up.
         with self._lock:
             history = self._running.get(job.job_id, first)
-            if history.sizes[-1].nodes != nodes:
-                self._keep(history._replace(sizes=(*history.sizes, Size(now, nodes))))
+            if (last := history.sizes[-1]).nodes != nodes:
+                started = companions[-1].start if companions and nodes > last.nodes else None
+                since = started if started and started >= last.since else now
+                self._keep(history._replace(sizes=(*history.sizes, Size(since, nodes))))
             elif len(history.sizes) == 1 and registered_range(job.admin_comment):
                 self._keep(history)
 
@@ -111,6 +124,12 @@ class SizeRecorder:
                 if not self._is_followed(fresh):
                     old = self._unsaved.get(fresh[:2], old)
                     self._running[fresh.job_id] = old if old and old[:2] == fresh[:2] else fresh
+
+    def _end(self, job_id: int, end: int) -> None:
+        *earlier, last = (history := self._running.pop(job_id)).sizes
+        if earlier:
+            last = last._replace(until=max(last.since, end))
+            self._unsaved[history[:2]] = history._replace(sizes=(*earlier, last))
 
     def _is_followed(self, history: SizeHistory) -> bool:
         known = self._running.get(history.job_id)
