@@ -47,6 +47,26 @@ void swhen_on_handover(swhen_mover *move, void *context)
 	mover_context = context;
 }
 
+/* Ranks that differ would wait for each other for ever, and only at the first resize. */
+void swhen__check_state(void)
+{
+	int users[SWHEN_SLOTS + 1], size;
+
+	for (int slot = 0; slot < SWHEN_SLOTS; slot++)
+		users[slot] = blocks[slot].is_kept;
+	users[SWHEN_SLOTS] = mover != NULL;
+	MPI_Allreduce(MPI_IN_PLACE, users, SWHEN_SLOTS + 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+	MPI_Comm_size(MPI_COMM_WORLD, &size);
+	for (int slot = 0; slot < SWHEN_SLOTS; slot++) {
+		if (users[slot] % size)
+			swhen__abort("all %d ranks must keep slot %d, if only with 0 bytes, not %d of them",
+				     size, slot, users[slot]);
+	}
+	if (users[SWHEN_SLOTS] % size)
+		swhen__abort("all %d ranks must call swhen_on_handover, not %d of them", size,
+			     users[SWHEN_SLOTS]);
+}
+
 static int64_t least(int64_t a, int64_t b)
 {
 	return a < b ? a : b;

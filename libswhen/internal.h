@@ -23,6 +23,9 @@ void swhen__say(const struct control *control, const char *format, ...) PRINTF_L
 void swhen__poll(struct control *control, double seconds);
 void swhen__wait(struct control *control);
 
+/* Collective over MPI_COMM_WORLD. Aborts if a resize could not move the state. */
+void swhen__check_state(void);
+
 /* Carries out the last order, and answers it, if it is one to move the state. */
 bool swhen__hand_over(const struct control *control);
 

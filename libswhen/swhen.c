@@ -101,6 +101,7 @@ int64_t swhen_begin(int64_t iterations_in_all)
 		swhen__abort("call swhen_begin only once");
 	has_begun = true;
 	iterations = iterations_in_all;
+	swhen__check_state();
 	if (!address || !*address)
 		return 0;
 	MPI_Comm_dup(MPI_COMM_WORLD, &control.comm);

@@ -33,6 +33,8 @@ void swhen_block(int64_t rows, int64_t *first, int64_t *count);
  * Names this rank's block of an array that is part of the state. The array is all blocks in order
  * of rank; they may have any length, or none, so long as the whole is the same at every size.
  * All ranks use the same slots, from 0 to SWHEN_SLOTS - 1. Call it again whenever a block moves.
+ * Keep a value that all ranks share with 0 bytes on all but rank 0, and broadcast it
+ * after swhen_begin.
  */
 void swhen_keep(int slot, void *block, size_t bytes);
 
@@ -46,6 +48,7 @@ void swhen_on_handover(swhen_mover *move, void *context);
 
 /*
  * Collective. After a resize, fills the state. Returns how many iterations are done.
+ * Ranks that keep different slots are refused here.
  * `iterations` is how many the whole run takes, or SWHEN_UNKNOWN.
  */
 int64_t swhen_begin(int64_t iterations);

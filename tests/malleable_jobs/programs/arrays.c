@@ -68,6 +68,8 @@ int main(void)
 	int length = rank == size - 1 ? ROWS : 0;
 	swhen_keep(0, even, 3 * count * sizeof(*even));
 	swhen_keep(7, length ? lopsided : NULL, length * sizeof(*lopsided));
+	if (rank && has_fault("slot"))
+		swhen_keep(9, NULL, 0);
 	swhen_on_handover(move_lineage, &lineage);
 
 	int64_t done = swhen_begin(SWHEN_UNKNOWN);

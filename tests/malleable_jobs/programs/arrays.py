@@ -43,21 +43,25 @@ if has_fault("always") or (comm.size == 3 and has_fault("start")):
 rows = job.block(ROWS + (comm.size == 3 and has_fault("size")))
 even = np.zeros((len(rows), 3), order="F")
 lopsided = np.zeros(ROWS if comm.rank == comm.size - 1 else 0, np.int16)
+clock = np.array(0.0)
 
-done = job.begin(even, lopsided, move_lineage)
+done = job.begin(even, lopsided, clock, move_lineage)
 lineage = lineage * 10 + comm.size
 ring = comm.Create_cart([comm.size])
 while True:
     assert (even == np.arange(rows.start * 3, rows.stop * 3).reshape(-1, 3) * done).all()
     assert (lopsided == np.arange(len(lopsided)) % 7 * done).all()
+    assert clock == done / 4 or has_fault("drift")
     if comm.bcast(Path("stop").exists()):
         break
     even += np.arange(rows.start * 3, rows.stop * 3).reshape(-1, 3)
     lopsided += np.arange(len(lopsided), dtype=np.int16) % 7
     done += 1
+    clock += 0.25 + comm.rank * has_fault("drift")
     time.sleep(WORK_SECONDS if len(lopsided) else 0)
     ring.Ibarrier().Wait()
-    if job.sync(even, lopsided, move_lineage, efficiency=0.125 if has_fault("given") else None):
+    given = 0.125 if has_fault("given") else None
+    if job.sync(even, lopsided, clock, move_lineage, efficiency=given):
         sys.exit()
 if comm.rank == 0:
     Path("result").write_text(f"{lineage}\n")

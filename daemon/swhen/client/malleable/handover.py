@@ -38,7 +38,19 @@ class Handover:
         """Give or fill this rank's block of an array that is split by rows, in order of rank.
 
         Blocks may have any length, or none, so long as the whole is the same in both launches.
+        If it has no dimensions on any rank, it is one value that they share.
         """
+        if not _is_shared(self._comm, value := np.asarray(block)):
+            self._move_block(block)
+            return
+        copy = value.reshape(1).copy()
+        self._move_block(copy if self._comm.rank == 0 else copy[:0])
+        if not self.is_leaving:
+            block[...] = self._comm.bcast(copy)[0]
+        elif differs_between_ranks(self._comm, value):  # Only now, for the peers awaited it.
+            raise SwhenError(f"array {self._arrays_moved - 1} must be the same on all ranks")
+
+    def _move_block(self, block: Array) -> None:
         whole = np.ascontiguousarray(block)
         data = whole.reshape(-1).view(np.uint8).data
         sizes = self._comm.allgather(len(data))
@@ -81,6 +93,15 @@ class Handover:
         if ours != theirs:
             old, new = (ours, theirs) if self.is_leaving else (theirs, ours)
             raise SwhenError(f"array {self._arrays_moved} must have {old} bytes in all, not {new}")
+
+
+def differs_between_ranks(comm: MPI.Intracomm, array: Array) -> bool:
+    """Collective: whether it should be a shared value, but is not."""
+    return _is_shared(comm, array) and len(set(comm.allgather(array.tobytes()))) > 1
+
+
+def _is_shared(comm: MPI.Intracomm, array: Array) -> bool:
+    return bool(comm.allreduce(array.ndim == 0, MPI.LAND))
 
 
 def _pieces(start: int, end: int) -> Iterator[slice]:

@@ -1,7 +1,7 @@
 """A program's side of a malleable job: it measures itself, and obeys `swhen run`."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from time import perf_counter
@@ -10,12 +10,10 @@ import numpy as np
 from mpi4py import MPI
 
 from swhen.client.malleable.control_socket import GONE, ControlSocket
-from swhen.client.malleable.handover import Array, Handover
+from swhen.client.malleable.handover import Handover
+from swhen.client.malleable.state import State, check_state
 from swhen.client.malleable.stopwatch import IN_MPI, timed
 from swhen.jobs.errors import SwhenError
-
-State = Array | Callable[[Handover], object]
-"""This rank's block of an array, or a function that moves something else."""
 
 _LONG_ITERATION = 2.0
 _PATIENCE = 0.005
@@ -42,6 +40,8 @@ class Malleable:
         self._own = MPI.COMM_WORLD.Dup()
         self._control: ControlSocket | None = None
         self._has_begun = False
+        self._begun_with: Sequence[State] | None = None
+        """Kept until the first `sync` has been compared with it."""
         self._restart(0)
 
     def block(self, rows: int) -> range:
@@ -54,8 +54,12 @@ class Malleable:
         return IN_MPI
 
     def begin(self, *state: State) -> int:
-        """After a resize, fills the state in place. Returns how many iterations are done."""
-        _check(state)
+        """After a resize, fills the state in place. Returns how many iterations are done.
+
+        All ranks raise TypeError if any has state that a resize could not move.
+        """
+        check_state(self._own, state)
+        self._begun_with = state
         self._has_begun = True
         self._restart(0)
         if address := os.environ.get("SWHEN_RUN"):
@@ -74,6 +78,9 @@ class Malleable:
             raise SwhenError("call begin() before sync()")
         if efficiency is not None and not 0 <= efficiency <= 1:
             raise ValueError(f"efficiency must be from 0 to 1, not {efficiency}")
+        if self._begun_with is not None:
+            check_state(self._own, state, self._begun_with)
+            self._begun_with = None
         self._done += 1
         if not (control := self._control) or self._done == self._iterations:
             return False
@@ -152,19 +159,3 @@ class Malleable:
             failures += handover.peers.allgather(failure) if handover.peers else []
             if any(failures):
                 raise SwhenError(max(failures))
-
-
-def _check(state: Sequence[object]) -> None:
-    """A resize fills the state in place with bytes, which a number or a list does not allow."""
-    for number, item in enumerate(state, 1):
-        if callable(item):
-            continue
-        if not (hasattr(item, "__array__") and hasattr(item, "__setitem__")):
-            fault = f"be a NumPy array or a function, not of type {type(item).__name__}"
-        elif isinstance(item, np.ndarray) and (item.dtype.hasobject or not item.flags.writeable):
-            fault = "be writeable, and hold no Python objects"
-        else:
-            continue
-        raise TypeError(
-            f"item {number} of the state must {fault}, since a resize fills it in place"
-        )
