@@ -5,7 +5,6 @@ import subprocess
 
 import pytest
 
-from real_slurm import needs_merging
 from support import BIN, eventually, refusal, swhen
 from swhen.evaluation.resize_study.config import BUILT_IN, load_study
 from swhen.jobs.errors import SwhenError
@@ -111,7 +110,6 @@ def test_a_mistake_in_a_study_is_named(replay, old, new, message):
 
 
 def test_a_live_replay_resizes_real_jobs_and_feeds_their_ends_back(needs_real_slurm, replay):
-    needs_merging()
     found = json.loads(swhen(*replay, "--live", "--scenario", "malleable", "--json").stdout)
     simulated, live = found["scenarios"]
     assert (simulated["live"], live["live"]) == (False, True)

@@ -1,5 +1,6 @@
-"""Two MPIs: PyPI's MPICH, whose worlds can connect, and Debian's, which has Fortran."""
+"""PyPI's MPICH, whose worlds can connect; Debian's, which has Fortran; and Open MPI."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,6 +11,14 @@ from support import BIN, ROOT
 PROGRAMS = Path(__file__).with_name("programs")
 EXAMPLES = ROOT / "examples"
 STRICT = ["-Wall", "-Wextra", "-Werror"]
+
+
+def open_mpi():
+    """The variables with which mpi4py loads it: Debian's, or the one under SWHEN_OPEN_MPI."""
+    if prefix := os.environ.get("SWHEN_OPEN_MPI"):
+        return [f"MPI4PY_LIBMPI={prefix}/lib/libmpi.so.40"]
+    require(shutil.which("mpiexec.openmpi"), "openmpi-bin")
+    return ["MPI4PY_LIBMPI=libmpi.so.40"]
 
 
 def build(source, folder, *flags):

@@ -11,6 +11,7 @@ from malleable_jobs.mpis import PROGRAMS, build
 from support import BIN
 from swhen.jobs.errors import SwhenError
 from swhen.launcher import migration
+from swhen.launcher.launchers import CommandLauncher
 from swhen.launcher.migration import Relaunch, Spawn, StrandedError
 from swhen.launcher.mpi_launch import MpiProgram
 from swhen.launcher.supervisor import Report
@@ -32,7 +33,7 @@ def programs(tmp_path_factory):
             flags = SANITIZED if language == "c" else []
             commands[language] = [build(PROGRAMS / f"arrays.{language}", folder / language, *flags)]
         mpiexec = "mpiexec.mpich" if language == "f90" else BIN / "mpiexec"
-        launcher = f"env {' '.join(confined)} {mpiexec} -n {{ranks}}"
+        launcher = CommandLauncher(f"env {' '.join(confined)} {mpiexec} -n {{ranks}}")
         return MpiProgram([PROGRAMS / "first-rank-elsewhere", *commands[language]], launcher)
 
     return find
@@ -45,7 +46,8 @@ def started(programs, tmp_path, monkeypatch):
 
     def start(language, by, size):
         program = programs(language)
-        method = Spawn(program, TIMEOUT) if by == "spawn" else Relaunch(program, TIMEOUT, tmp_path)
+        settings = program, TIMEOUT, tmp_path
+        method = Spawn(*settings, print) if by == "spawn" else Relaunch(*settings)
         method.start(hosts(size))
         running.append(method)
         return method
@@ -99,9 +101,10 @@ def test_the_state_survives_each_resize_and_each_failed_one(started, language, b
     assert result(method) == (132 if by == "spawn" else 11132)
 
 
-def test_fortran_resizes_and_is_measured_under_another_mpi(started):
-    method = started("f90", "relaunch", 3)
+def test_fortran_is_measured_and_is_relaunched_under_an_mpi_without_ports(started, capsys):
+    method = started("f90", "spawn", 3)
     resize(method, 2)
+    assert capsys.readouterr().out.endswith("not in memory: this MPI opens no port\n")
     assert measure(method, 5).efficiency < 0.75
     assert result(method) == 2
 
@@ -116,6 +119,16 @@ def test_efficiency_is_measured_or_taken_from_the_caller(started, language):
     assert report.iterations_left < 0
     Path("fault").write_text("given")
     assert measure(method, report.iterations + 3).efficiency == 0.125
+
+
+def test_a_shared_value_that_has_come_to_differ_is_not_moved(started):
+    method = started("python", "spawn", 2)
+    measure(method)
+    Path("fault").write_text("drift")
+    measure(method, measure(method).iterations + 2)
+    with pytest.raises(SwhenError, match="array 2 must be the same on all ranks"):
+        resize(method, 1)
+    assert result(method) == 2
 
 
 def test_a_program_that_starts_at_neither_size_can_be_resumed_later(started):
@@ -149,27 +162,41 @@ def test_it_carries_on_if_the_checkpoint_folder_has_gone(programs, tmp_path, mon
 def test_new_ranks_that_cannot_reach_swhen_run_never_start_afresh(programs, tmp_path, language):
     (tmp_path / "stop").touch()
     command = ["env", f"SWHEN_RUN=elsewhere:{tmp_path}/socket"]
-    command += programs(language).command_line(hosts(1))
+    program = programs(language)
+    command += program.launcher.invocation(program.command, hosts(1), tmp_path).command
     ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert ended.returncode
     assert "`swhen run` is not reachable at elsewhere:" in ended.stderr
     assert not (tmp_path / "result").exists()
 
 
-def test_state_that_a_resize_could_not_fill_is_refused_at_the_start(tmp_path):
-    script = """
-import numpy as np
-from swhen.client.malleable import Malleable
-for item in 0.5, np.float64(0.5), [0.5], np.array([None]), np.broadcast_to(1, 2), np.zeros(()):
-    try:
-        print(Malleable().begin(np.zeros(3), item))
-    except TypeError as error:
-        print(str(error).removeprefix("item 2 of the state must ").partition(", since")[0])
-"""
-    confined = [f"LD_PRELOAD={confine(tmp_path)}", f"SWHEN_SHM={tmp_path}/shm/", *MPI_ON_LOOPBACK]
-    said = subprocess.check_output(["env", *confined, sys.executable, "-c", script], text=True)
-    assert said.splitlines() == [
-        *(f"be a NumPy array or a function, not of type {x}" for x in ("float", "float64", "list")),
+def on_two_ranks(programs, folder, *command):
+    """Without `swhen run`."""
+    mpiexec = programs("python").launcher.invocation(command, hosts(2), folder).command
+    return subprocess.run(mpiexec, cwd=folder, capture_output=True, text=True, timeout=TIMEOUT)
+
+
+def test_state_that_a_resize_could_not_move_is_refused_at_the_start(programs, tmp_path):
+    ended = on_two_ranks(programs, tmp_path, sys.executable, PROGRAMS / "bad_state.py")
+    not_an_array = "be a NumPy array or a function, not of type"
+    assert ended.stdout.splitlines() == [
+        *(f"{not_an_array} {kind}" for kind in ("float", "float64", "list")),
         *["be writeable, and hold no Python objects"] * 2,
-        "0",
-    ]
+        "not be masked",
+        "be in this host's memory",
+        "take one argument, the Handover",
+        f"{not_an_array} float",
+        "all ranks must give the same items of state, but ranks 0 and 1 do not",
+        "be the same on all ranks",
+        "sync must be given as many arrays as begin",
+        f"item 1 of the state must {not_an_array} float",
+        "taken",
+    ], ended.stderr
+
+
+def test_c_ranks_that_keep_different_slots_are_refused_at_the_start(programs, tmp_path):
+    (tmp_path / "fault").write_text("slot")
+    (tmp_path / "stop").touch()
+    ended = on_two_ranks(programs, tmp_path, programs("c").command[-1])
+    assert ended.returncode
+    assert "all 2 ranks must keep slot 9, if only with 0 bytes, not 1 of them" in ended.stderr

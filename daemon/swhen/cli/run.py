@@ -30,7 +30,7 @@ def _parse_sizes(ctx: click.Context, param: click.Parameter, text: str | None) -
     type=click.Choice(["relaunch", "spawn"]),
     default="relaunch",
     show_default=True,
-    help="From a checkpoint, with any MPI; or in memory, with one that has MPI_Comm_connect.",
+    help="From a checkpoint; or in memory where the MPI can, which takes room for two copies.",
 )
 @click.option("--min-nodes", type=_COUNT, metavar="N", help="Never shrink below this.")
 @click.option("--max-nodes", type=_COUNT, metavar="N", help="Never expand beyond this.")
@@ -43,9 +43,15 @@ def _parse_sizes(ctx: click.Context, param: click.Parameter, text: str | None) -
     help="[default: the job's tasks on each node]",
 )
 @click.option(
+    "--mpiexec",
+    metavar="PATH",
+    help="That of the program's MPICH or Open MPI.  [default: the one beside its MPI library]",
+)
+@click.option(
     "--launcher",
     metavar="COMMAND",
-    help="In place of srun; with {nodes}, {ranks}, {ranks_per_node} and {hosts}.",
+    help="In place of srun and mpiexec; with {nodes}, {ranks}, {ranks_per_node} and {hosts}."
+    " The job then takes no companions.",
 )
 @click.option(
     "--checkpoints", type=_FOLDER, default=".", help="A folder that all nodes share.  [default: .]"
@@ -72,6 +78,7 @@ def command(
     max_nodes: int | None,
     sizes: tuple[int, ...],
     ranks_per_node: int | None,
+    mpiexec: str | None,
     launcher: str | None,
     checkpoints: Path,
     resume: Path | None,
@@ -81,38 +88,60 @@ def command(
     """Run a malleable MPI program in a batch script, in place of srun.
 
     \b
-      #SBATCH --nodes=2-64 --ntasks-per-node=32 --mem=0 --comment=swhen:malleable
+      #SBATCH --nodes=2-64 --ntasks-per-node=32 --comment=swhen:malleable
       swhen run ./solver input.nml
 
     The program calls swhen's library at its synchronisation point. Its status is returned.
     """
     from swhen.client.connection import Client
-    from swhen.launcher.migration import Relaunch, Spawn
-    from swhen.launcher.mpi_launch import SRUN, MpiProgram
+    from swhen.launcher.installed_mpi import Family, identify
+    from swhen.launcher.job_nodes import JobNodes
+    from swhen.launcher.launchers import CommandLauncher, Launcher, SlurmLauncher
+    from swhen.launcher.migration import NOT_IN_MEMORY, Relaunch, Spawn
+    from swhen.launcher.mpi_launch import MpiProgram
     from swhen.launcher.resize_client import ResizeClient
     from swhen.launcher.supervisor import Supervisor
     from swhen.slurm.allocation import OwnAllocation
 
     if min_nodes and max_nodes and min_nodes > max_nodes:
         raise click.UsageError(f"--min-nodes must be at most {max_nodes}, not {min_nodes}")
+    if mpiexec and launcher:
+        raise click.UsageError("give --mpiexec or --launcher, not both")
+    chosen = identify(mpiexec) if mpiexec else None
+    if mpiexec and not chosen:
+        raise click.UsageError(f"--mpiexec must be that of MPICH or Open MPI, not {mpiexec!r}")
     if not (job_id := os.environ.get("SLURM_JOB_ID", "")).isdecimal():
         raise SwhenError("`swhen run` belongs in a job's script: SLURM_JOB_ID is not set")
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: sys.exit(128 + received))
 
     ranks_per_node = ranks_per_node or _tasks_per_node()
-    allocation = OwnAllocation(int(job_id), ranks_per_node)
-    launch = MpiProgram(program, launcher or SRUN, ranks_per_node)
-    method = Spawn(launch, timeout) if by == "spawn" else Relaunch(launch, timeout, checkpoints)
-    if resume:
-        method.resume(allocation.hosts(), resume)
+    nodes = JobNodes(OwnAllocation(int(job_id), ranks_per_node))
+    starter: Launcher
+    if launcher:
+        starter = CommandLauncher(launcher, ranks_per_node)
+        cannot_span = "--launcher cannot reach a companion's nodes"
     else:
-        method.start(allocation.hosts())
-    job = SyncPoint(allocation.job_id, 0, 0, 0, 0, None, min_nodes, max_nodes, sizes)
-    with Client() as client:
-        sys.exit(
-            Supervisor(job, method, ResizeClient(client, allocation, _say), _say).run(interval)
-        )
+        starter = SlurmLauncher(nodes, program, chosen)
+        found = starter.mpiexec
+        cannot_span = "" if found else "no mpiexec of MPICH or Open MPI was found (see --mpiexec)"
+        if by == "spawn" and found and found.family is Family.OPEN_MPI:
+            _say(NOT_IN_MEMORY.format(f"two launches of {found} cannot connect"))
+            by = "relaunch"
+    launch = MpiProgram(program, starter)
+    method = (
+        Spawn(launch, timeout, checkpoints, _say)
+        if by == "spawn"
+        else Relaunch(launch, timeout, checkpoints)
+    )
+    if resume:
+        method.resume(nodes.hosts, resume)
+    else:
+        method.start(nodes.hosts)
+    job = SyncPoint(int(job_id), 0, 0, 0, 0, None, min_nodes, max_nodes, sizes)
+    with Client() as client, nodes:
+        resizes = ResizeClient(client, nodes, _say, cannot_span)
+        sys.exit(Supervisor(job, method, resizes, _say).run(interval))
 
 
 def _tasks_per_node() -> int:

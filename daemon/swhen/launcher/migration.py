@@ -5,13 +5,16 @@ Each leaves `launch` computing again: at the new size, or else at the old one, w
 
 import shutil
 import tempfile
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from swhen.jobs.errors import SwhenError
 from swhen.launcher.mpi_launch import LaunchError, MpiLaunch, MpiProgram, SilenceError
 
+NOT_IN_MEMORY = "resizing by relaunch, through a checkpoint, and not in memory: {}"
 _ITERATION_FILE = "swhen-iteration"
 _LAST_WORDS_SECONDS = 60
 """How long old ranks get to notice that the new ones have died."""
@@ -23,6 +26,8 @@ class StrandedError(SwhenError):
 
 class MigrationMethod(ABC):
     launch: MpiLaunch
+    resumed_at = 0.0
+    """When a new launch last began to compute, by the monotonic clock."""
 
     def __init__(self, program: MpiProgram, timeout: float) -> None:
         self._program = program
@@ -50,48 +55,24 @@ class MigrationMethod(ABC):
         except BaseException:
             launch.end()
             raise
-        launch.tell("run", iteration)
-        self.launch = launch
+        self._carry_on(launch, iteration)
+
+    @contextmanager
+    def prepared(self, hosts: Sequence[str]) -> Iterator[None]:
+        """Does what it can of a `move` to these hosts while the program still computes."""
+        yield
 
     @abstractmethod
     def move(self, hosts: Sequence[str], iteration: str) -> None: ...
+
+    def _carry_on(self, launch: MpiLaunch, iteration: str) -> None:
+        launch.tell("run", iteration)
+        self.launch, self.resumed_at = launch, time.monotonic()
 
     def _dismiss(self, launch: MpiLaunch) -> None:
         launch.tell("leave")
         launch.has_ended(self._timeout)
         launch.end()
-
-
-class Spawn(MigrationMethod):
-    """The new launch starts beside the old, and takes the state over an intercommunicator.
-
-    They meet by MPI_Comm_connect, and only once the new one is up. MPI_Comm_spawn would tie their
-    fates: it never returns if a child fails to start.
-    """
-
-    def move(self, hosts: Sequence[str], iteration: str) -> None:
-        old, new = self.launch, None
-        try:
-            new = MpiLaunch(self._program, hosts)
-            new.greet(self._timeout)
-            new.tell("accept")
-            old.tell("connect", new.expect("port", self._timeout))
-            self._await_hand_over(old, new)
-        except BaseException:
-            if new:
-                new.end()
-            old.tell("run", iteration)
-            raise
-        new.tell("run", iteration)
-        self.launch = new
-        self._dismiss(old)
-
-    def _await_hand_over(self, old: MpiLaunch, new: MpiLaunch) -> None:
-        try:
-            old.expect("done", _LAST_WORDS_SECONDS, peer=new)
-        except SilenceError:
-            raise StrandedError("the new ranks died while they took the state over") from None
-        new.expect("done", self._timeout)
 
 
 class Relaunch(MigrationMethod):
@@ -135,3 +116,71 @@ class Relaunch(MigrationMethod):
                 f"the program starts at neither size: {error}."
                 f" Continue it with `swhen run --resume {checkpoint}`"
             ) from error
+
+
+class Spawn(Relaunch):
+    """The new launch starts beside the old, and takes the state over an intercommunicator.
+
+    They meet by MPI_Comm_connect, and only once the new one is up. MPI_Comm_spawn would tie their
+    fates: it never returns if a child fails to start. An MPI that opens no port is relaunched.
+    """
+
+    def __init__(
+        self, program: MpiProgram, timeout: float, folder: Path, say: Callable[[str], None]
+    ) -> None:
+        super().__init__(program, timeout, folder)
+        self._say = say
+        self._has_ports = True
+        self._ready: tuple[MpiLaunch, str] | None = None
+        """A launch that awaits the state, and its port."""
+
+    @contextmanager
+    def prepared(self, hosts: Sequence[str]) -> Iterator[None]:
+        self._ready = self._start_beside(hosts)
+        try:
+            yield
+        finally:
+            if self._ready:
+                self._ready[0].end()
+                self._ready = None
+
+    def move(self, hosts: Sequence[str], iteration: str) -> None:
+        old, ready, self._ready = self.launch, self._ready, None
+        try:
+            if ready := ready or self._start_beside(hosts):
+                old.tell("connect", ready[1])
+                self._await_hand_over(old, ready[0])
+        except BaseException:
+            if ready:
+                ready[0].end()
+            old.tell("run", iteration)
+            raise
+        if not ready:
+            super().move(hosts, iteration)
+            return
+        self._carry_on(ready[0], iteration)
+        self._dismiss(old)
+
+    def _start_beside(self, hosts: Sequence[str]) -> tuple[MpiLaunch, str] | None:
+        if not self._has_ports:
+            return None
+        new, port = MpiLaunch(self._program, hosts), None
+        try:
+            new.greet(self._timeout)
+            new.tell("accept")
+            with suppress(LaunchError):
+                port = new.expect("port", self._timeout)
+        finally:
+            if not port:
+                new.end()
+        if not port:
+            self._has_ports = False
+            self._say(NOT_IN_MEMORY.format("this MPI opens no port"))
+        return (new, port) if port else None
+
+    def _await_hand_over(self, old: MpiLaunch, new: MpiLaunch) -> None:
+        try:
+            old.expect("done", _LAST_WORDS_SECONDS, peer=new)
+        except SilenceError:
+            raise StrandedError("the new ranks died while they took the state over") from None
+        new.expect("done", self._timeout)

@@ -4,24 +4,17 @@ import contextlib
 import math
 import os
 import select
-import shlex
 import socket
 import subprocess
 import tempfile
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from swhen.jobs.errors import SwhenError
+from swhen.launcher.launchers import Launcher
 
-SRUN = (
-    "srun --overlap --kill-on-bad-exit --nodes={nodes} --ntasks={ranks}"
-    " --ntasks-per-node={ranks_per_node} --nodelist={hosts}"
-)
-_STALE_AFTER_A_RESIZE = (
-    *("SLURM_NODELIST", "SLURM_NNODES", "SLURM_NTASKS", "SLURM_NPROCS", "SLURM_TASKS_PER_NODE"),
-    *("SLURM_JOB_NODELIST", "SLURM_JOB_NUM_NODES", "SLURM_JOB_CPUS_PER_NODE"),
-)
 _MAX_MESSAGE = 8192
 _POLL_SECONDS = 0.05
 _GRACE_SECONDS = 30
@@ -37,37 +30,22 @@ class SilenceError(LaunchError):
 
 class MpiProgram(NamedTuple):
     command: Sequence[str]
-    launcher: str = SRUN
-    ranks_per_node: int = 1
-
-    def command_line(self, hosts: Sequence[str]) -> list[str]:
-        values = {
-            "nodes": len(hosts),
-            "ranks": len(hosts) * self.ranks_per_node,
-            "ranks_per_node": self.ranks_per_node,
-            "hosts": ",".join(hosts),
-        }
-        try:
-            launcher = [word.format_map(values) for word in shlex.split(self.launcher)]
-        except (KeyError, ValueError, AttributeError, TypeError) as error:
-            known = ", ".join(f"{{{name}}}" for name in values)
-            raise SwhenError(f"the launcher must be a command with {known}: {error}") from None
-        return [*launcher, *self.command]
+    launcher: Launcher
 
 
 class MpiLaunch:
     def __init__(self, program: MpiProgram, hosts: Sequence[str]) -> None:
         self.hosts = list(hosts)
-        self._ranks = len(hosts) * program.ranks_per_node
-        command = program.command_line(hosts)
+        self._ranks = len(hosts) * program.launcher.ranks_per_node
         # Not in $TMPDIR, which may be shared between nodes, or too long for a socket's path.
         self._folder = tempfile.TemporaryDirectory(prefix="swhen-run-", dir="/tmp")
-        path = f"{self._folder.name}/socket"
+        folder = Path(self._folder.name)
+        command, environment = program.launcher.invocation(program.command, hosts, folder)
+        path = f"{folder}/socket"
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._socket.bind(path)
         self._socket.listen()
-        environment = {k: v for k, v in os.environ.items() if k not in _STALE_AFTER_A_RESIZE}
-        environment |= {"SWHEN_RUN": f"{socket.gethostname()}:{path}", "SLURM_OVERLAP": "1"}
+        environment["SWHEN_RUN"] = f"{socket.gethostname()}:{path}"
         with contextlib.suppress(OSError):
             os.lseek(0, 0, os.SEEK_SET)  # Each launch reads an input file from its start.
         try:
@@ -84,7 +62,7 @@ class MpiLaunch:
         if (ranks := self.expect("hello", timeout)) != str(self._ranks):
             raise SwhenError(
                 f"MPI_COMM_WORLD must have {self._ranks} ranks, not {ranks}:"
-                " set SLURM_MPI_TYPE, or --launcher, to suit the program's MPI"
+                " set --mpiexec, or SLURM_MPI_TYPE, to suit the program's MPI"
             )
 
     def tell(self, *words: object) -> None:

@@ -55,6 +55,7 @@ class Supervisor:
         self._client = client
         self._say = say
         self._failures = 0
+        self._paused_at: float | None = None
 
     def run(self, interval: float) -> int:
         """Returns the program's status. Asks the daemon at most once in `interval` seconds."""
@@ -62,7 +63,7 @@ class Supervisor:
         try:
             while not self._method.launch.has_ended(pause):
                 quiet = self._check()
-                pause = max(quiet, interval, min(2**self._failures - 1, _LONGEST_BACK_OFF))
+                pause = max(interval, min(max(quiet, 2**self._failures - 1), _LONGEST_BACK_OFF))
         except LaunchError:
             pass  # It is ending.
         except BaseException:
@@ -90,32 +91,47 @@ class Supervisor:
         return verdict.quiet_seconds
 
     def _resize(self, verdict: Verdict) -> None:
-        paused_at = time.monotonic()
-        expiry = paused_at + verdict.valid_seconds
-        failure = ""
+        self._paused_at, failure = None, ""
         try:
-            self._method.launch.tell("pause")
-            iteration = self._method.launch.expect("paused")
-            paused_at = time.monotonic()
-            self._method.move(self._hosts_for(verdict.nodes, expiry, iteration), iteration)
+            if verdict.action is Action.EXPAND and verdict.by_companion:
+                old = self._method.launch
+                hosts = self._client.take_companion(verdict, lambda: not old.has_ended())
+                with self._method.prepared(hosts):
+                    self._method.move(hosts, self._pause())
+            else:
+                expiry = time.monotonic() + verdict.valid_seconds
+                iteration = self._pause()
+                self._method.move(self._hosts_for(verdict.nodes, expiry, iteration), iteration)
         except StrandedError as error:
-            self._client.settle(self._method.launch.hosts, time.monotonic() - paused_at, str(error))
+            self._settle(time.monotonic(), str(error))
             raise
         except SwhenError as error:
             failure = str(error)
-        seconds, hosts = time.monotonic() - paused_at, self._method.launch.hosts
-        self._client.settle(hosts, seconds, failure)
+        seconds = self._settle(time.monotonic() if failure else self._method.resumed_at, failure)
         self._failures = self._failures + 1 if failure else 0
-        where = ",".join(hosts)
+        where = ",".join(self._method.launch.hosts)
         self._say(
-            f"still on {where}: {failure}" if failure else f"on {where} after {seconds:.1f} s"
+            f"still on {where}: {failure}" if failure else f"on {where} after {seconds:.2f} s"
         )
+
+    def _pause(self) -> str:
+        """Returns how many iterations are done."""
+        self._method.launch.tell("pause")
+        iteration = self._method.launch.expect("paused")
+        self._paused_at = time.monotonic()
+        return iteration
+
+    def _settle(self, resumed_at: float, failure: str) -> float:
+        """Returns for how long the program did not compute."""
+        seconds = resumed_at - (self._paused_at or resumed_at)
+        self._client.settle(self._method.launch.hosts, seconds, failure)
+        return seconds
 
     def _hosts_for(self, nodes: int, expiry: float, iteration: str) -> list[str]:
         try:
             if time.monotonic() > expiry:
                 raise SwhenError("the next synchronisation point came too late")
-            return self._client.hosts_for(nodes, self._method.launch.hosts)
+            return self._client.hosts_for(nodes)
         except SwhenError:
             self._method.launch.tell("run", iteration)
             raise

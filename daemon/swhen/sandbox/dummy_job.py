@@ -11,17 +11,18 @@ import time
 from swhen.client import Client
 from swhen.evaluation.resize_study.program import Program
 from swhen.jobs.errors import SwhenError
-from swhen.jobs.resizing import Action
+from swhen.jobs.resizing import Action, Verdict
+from swhen.launcher.job_nodes import JobNodes
 from swhen.launcher.resize_client import ResizeClient
 from swhen.slurm.allocation import OwnAllocation
 
 
 class _DummyJob:
-    def __init__(self, program: Program, client: Client) -> None:
+    def __init__(self, program: Program, client: Client, nodes: JobNodes) -> None:
         self._program = program
-        self._allocation = OwnAllocation(int(os.environ["SLURM_JOB_ID"]))
-        self._resize_client = ResizeClient(client, self._allocation, _say)
-        self._hosts = self._allocation.hosts()
+        self._job_id = nodes.main.job_id
+        self._resize_client = ResizeClient(client, nodes, _say)
+        self._hosts = nodes.hosts
 
     def run(self) -> None:
         program, since_resize, quiet_until = self._program, 0, 0.0
@@ -31,17 +32,20 @@ class _DummyJob:
             since_resize += 1
             if done == program.iterations or time.monotonic() < quiet_until:
                 continue
-            point = program.point(self._allocation.job_id, nodes, since_resize, done)
+            point = program.point(self._job_id, nodes, since_resize, done)
             verdict = self._resize_client.ask(point)
             quiet_until = time.monotonic() + verdict.quiet_seconds
             if verdict.action is not Action.STAY:
-                self._resize(verdict.nodes)
+                self._resize(verdict)
                 since_resize = 0
 
-    def _resize(self, nodes: int) -> None:
+    def _resize(self, verdict: Verdict) -> None:
+        nodes = verdict.nodes
         began, before, failure = time.time(), len(self._hosts), ""
         try:
-            self._hosts = self._resize_client.hosts_for(nodes, self._hosts)
+            if verdict.action is Action.EXPAND and verdict.by_companion:
+                self._resize_client.take_companion(verdict, lambda: True)
+            self._hosts = self._resize_client.hosts_for(nodes)
         except SwhenError as error:
             _say(failure := str(error))
         grew = time.time()
@@ -59,5 +63,5 @@ def _say(sentence: str) -> None:
 
 
 if __name__ == "__main__":
-    with Client() as daemon:
-        _DummyJob(Program(*json.loads(sys.argv[1])), daemon).run()
+    with Client() as daemon, JobNodes(OwnAllocation(int(os.environ["SLURM_JOB_ID"]))) as own:
+        _DummyJob(Program(*json.loads(sys.argv[1])), daemon, own).run()

@@ -1,6 +1,7 @@
 """A running job's nodes, as the job itself reads and changes them on stock Slurm."""
 
 import contextlib
+import math
 import os
 import re
 import subprocess
@@ -11,10 +12,11 @@ from collections.abc import Sequence
 from swhen.jobs.resizing import EXPANDER_NAME
 from swhen.slurm.command import SlurmError, new_terminator, run, split_table
 
-_TIMEOUT = 60
+TIMEOUT = 60
 _ATTEMPTS = 5
 _QUEUE_SECONDS = 5
 """How long an expander may wait for nodes that were idle a moment ago."""
+_FINDS_SLURM = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_SACK_SOCKET")
 _INHERITED = {
     "Partition": "--partition",
     "Account": "--account",
@@ -25,8 +27,18 @@ _INHERITED = {
 _INHERITED_VARIABLES = {
     "SLURM_MEM_PER_NODE": "--mem",
     "SLURM_MEM_PER_CPU": "--mem-per-cpu",
+    "SLURM_MEM_PER_GPU": "--mem-per-gpu",
     "SLURM_CPUS_PER_TASK": "--cpus-per-task",
 }
+
+
+def environment_outside_the_job() -> dict[str, str]:
+    """Without the variables that sbatch and srun would take for options."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name in _FINDS_SLURM or not name.startswith(("SLURM_", "SLURMD_", "SBATCH_", "SRUN_"))
+    }
 
 
 class OwnAllocation:
@@ -36,8 +48,8 @@ class OwnAllocation:
 
     def hosts(self) -> list[str]:
         """The batch host comes first, since it cannot be given back."""
-        job = self._read("NodeList", "BatchHost")
-        hosts = run(["scontrol", "show", "hostnames", job["nodelist"]], _TIMEOUT).split()
+        job = self.read("NodeList", "BatchHost")
+        hosts = run(["scontrol", "show", "hostnames", job["nodelist"]], TIMEOUT).split()
         if not hosts:
             raise SlurmError(f"job {self.job_id} has no nodes")
         return sorted(hosts, key=lambda host: host != job["batchhost"])
@@ -51,24 +63,19 @@ class OwnAllocation:
             *("salloc", "--no-shell", f"--immediate={_QUEUE_SECONDS}"),
             *(f"--job-name={EXPANDER_NAME}", f"--dependency=expand:{self.job_id}"),
             *(f"--nodes={nodes}", f"--ntasks-per-node={self.ranks_per_node}"),
-            *self._like_the_job(),
+            *(f"{name}={value}" for name, value in self.inherited_options().items()),
         ]
         granted, said = _salloc(command)
         named = re.search(r"job allocation (\d+)", said)
         if granted and named:
             return int(named[1])
         if named:
-            self.cancel(int(named[1]))
+            cancel_quietly(int(named[1]))
         complaints = re.findall(r"error: (.+)", said) or ["it gave no nodes in time"]
         raise SlurmError(f"salloc failed: {'; '.join(complaints)}")
 
     def merge(self, expander_id: int) -> None:
         _update(f"JobId={expander_id}", "NumNodes=0")
-
-    def cancel(self, expander_id: int) -> None:
-        """Harmless after a merge. If it fails, the daemon cancels the expander later."""
-        with contextlib.suppress(SlurmError):
-            run(["scancel", "--quiet", str(expander_id)], _TIMEOUT)
 
     def keep(self, hosts: Sequence[str]) -> bool:
         """Give back all other nodes, if there are any. Slurm kills whatever still runs there."""
@@ -78,22 +85,37 @@ class OwnAllocation:
             _update(f"JobId={self.job_id}", f"NodeList={','.join(kept)}")
         return kept != held
 
-    def _like_the_job(self) -> list[str]:
-        job = self._read("NodeList", "MinMemory", *_INHERITED)
+    def inherited_options(self) -> dict[str, str]:
+        """Those that ask for other nodes of the same kind, and for as much memory on each."""
+        job = self.read("NodeList", "MinMemory", *_INHERITED)
         options = {option: job[field.lower()] for field, option in _INHERITED.items()}
         options |= {option: os.getenv(name, "") for name, option in _INHERITED_VARIABLES.items()}
-        if job["minmemory"] == "0":  # All of it, for which Slurm sets no variable.
-            options |= {"--mem": "0", "--mem-per-cpu": ""}
-        options["--exclude"] = job["nodelist"]
-        return [f"{name}={value}" for name, value in options.items() if value not in ("", "(null)")]
+        if job["minmemory"] == "0" and not options["--mem-per-gpu"]:
+            options |= {"--mem": "0", "--mem-per-cpu": ""}  # Slurm sets no variable for all of it.
+        avoided = run(["squeue", "-h", f"--jobs={self.job_id}", "--format=%x"], TIMEOUT).split()
+        options["--exclude"] = ",".join([job["nodelist"], *avoided])
+        return {name: value for name, value in options.items() if value not in ("", "(null)")}
 
-    def _read(self, *fields: str) -> dict[str, str]:
+    def read(self, *fields: str) -> dict[str, str]:
+        """squeue's fields, by their names in lower case. Slurm remembers an ended job a while."""
         end = new_terminator()
         columns = ",".join(f"{field}:{end}" for field in fields)
-        output = run(["squeue", "-h", f"--jobs={self.job_id}", f"--Format={columns}"], _TIMEOUT)
-        for row in split_table(output, end, fields):
+        squeue = ["squeue", "-h", "--states=all", f"--jobs={self.job_id}", f"--Format={columns}"]
+        for row in split_table(run(squeue, TIMEOUT), end, fields):
             return row
         raise SlurmError(f"job {self.job_id} is not running")
+
+    def end_time(self) -> float:
+        """When its time limit is reached, which is never if it has none."""
+        job = self.read("EndTime", "TimeLimit")
+        has_end = job["endtime"].isdigit() and job["timelimit"] != "UNLIMITED"
+        return int(job["endtime"]) if has_end else math.inf
+
+
+def cancel_quietly(job_id: int) -> None:
+    """If it fails, a companion ends by itself, and the daemon cancels an expander."""
+    with contextlib.suppress(SlurmError):
+        run(["scancel", "--quiet", str(job_id)], TIMEOUT)
 
 
 def _salloc(command: Sequence[str]) -> tuple[bool, str]:
@@ -101,7 +123,7 @@ def _salloc(command: Sequence[str]) -> tuple[bool, str]:
     env = {k: v for k, v in os.environ.items() if not k.startswith("SALLOC_")}
     try:
         result = subprocess.run(
-            command, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT
+            command, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=TIMEOUT
         )
     except OSError as error:
         raise SlurmError(f"cannot run salloc: {error.strerror}") from error
@@ -115,7 +137,7 @@ def _update(*settings: str) -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for attempts_left in reversed(range(_ATTEMPTS)):
             try:
-                run(["scontrol", "update", *settings], _TIMEOUT)
+                run(["scontrol", "update", *settings], TIMEOUT)
                 return
             except SlurmError as error:
                 if not attempts_left or "temporarily unavailable" not in str(error):

@@ -1,8 +1,11 @@
 """The example's solver, for as many steps as it takes the test to make the file `stop`.
 
 While the file `hold` exists, ranks that have just started wait, and make the file `held`.
+The file `efficiency` holds what to report in place of the measured one.
 """
 
+import json
+import os
 import sys
 import time
 from pathlib import Path
@@ -19,6 +22,10 @@ while Path("hold").exists():
 if Path("fault").exists():
     sys.exit(3)
 
+names = ("SLURMD_NODENAME", "CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID", "SLURM_PROCID", "SLURM_LOCALID")
+place = {name: os.getenv(name) for name in names} | {"cpus": sorted(os.sched_getaffinity(0))}
+Path(f"place-{job.comm.rank}-of-{job.comm.size}").write_text(json.dumps(place))
+
 solver = mpdata.Solver(job.comm, 48, job.block(48))
 steps = job.begin(solver.field)
 while not job.comm.bcast(Path("stop").exists()):
@@ -28,7 +35,8 @@ while not job.comm.bcast(Path("stop").exists()):
     if job.comm.rank == 0:
         with Path("steps").open("a") as log:
             print(steps, job.comm.size, file=log)
-    if job.sync(solver.field):
+    given = float(Path("efficiency").read_text()) if Path("efficiency").exists() else None
+    if job.sync(solver.field, efficiency=given):
         sys.exit()
 if (field := solver.gather()) is not None:
     np.save("field.npy", field)
