@@ -9,13 +9,22 @@ import _model
 sys.modules["swhen.sched._model"] = _model
 sys.path.append({str(ROOT / "tests")!r})
 from scheduler.problems import random_probe, random_problem
-from swhen.sched import engine
+from scheduler.stepping import open_problem
+from swhen.sched import controller, engine
 
 assert engine._model is _model
 for seed in range(1500):
     problem, run_times, phase = random_problem(seed)
     timeline = engine.roll_out(engine.Tables.of(problem), np.array(run_times), phase)
     timeline.earliest(random_probe(random.Random(seed), problem))
+for seed in range(300):
+    problem, _, _ = open_problem(seed)
+    stepped = controller.Controller(engine.Tables.of(problem))
+    for now in range(0, 400, 20):
+        stepped.has_room(now, 0)
+        stepped.schedule(now, np.arange(problem.settings.queued), now % 3 == 0)
+        for each in stepped.running()[::2]:
+            stepped.end(each.task)
 print("done")
 """
 

@@ -130,17 +130,53 @@ static void close_blocked_partitions(RollOut *self, Int untested)
 	}
 }
 
+/* Whether a job could start at once only if this other one could. */
+static bool asks_no_less(const Entry *entry, const Entry *other)
+{
+	return entry->shape == other->shape && entry->mask == other->mask &&
+	       entry->least_limit >= other->least_limit && entry->reservation == other->reservation &&
+	       entry->preemption_class == other->preemption_class;
+}
+
+/*
+ * The first place in the queue, from `at` on, of a job that could start beside the plans so far; or
+ * -1 if the pass would use up its depth before any. Later plans only take room away.
+ */
+static Int next_to_start(RollOut *self, Int at, Int depth)
+{
+	const Entry *failed = NULL;
+
+	for (; at < self->queue.rows && depth; at++) {
+		Int rank = self->queue.cells[at];
+		const Entry *entry = entry_of(self, rank);
+
+		if (!is_ready(self, entry))
+			continue;
+		if (entry->components > 1)
+			return at;
+		if (!failed || !asks_no_less(entry, failed)) {
+			if (plan(self, rank, self->now, self->now) == self->now)
+				return at;
+			failed = entry;
+		}
+		depth -= entry->end_charge == entry->end_test_charge;
+	}
+	return -1;
+}
+
 static void test_queue(RollOut *self)
 {
 	const Settings *settings = self->settings;
 	Table *holds = &self->problem->holds;
-	Int depth = settings->backfill_depth;
+	Int depth = settings->backfill_depth, next = 0;
 
 	for (Int at = 0; at < self->queue.rows; at++) {
 		Int rank = self->queue.cells[at], planned = 0;
 		const Entry *entry = entry_of(self, rank);
 		Int plans_left = ROW(Job, self->problem->jobs, entry->job)->most_plans;
 
+		if (self->wants_only_starts && (next = next_to_start(self, max(next, at), depth)) < 0)
+			return;
 		while (tasks_left(self, entry) > planned && is_ready(self, entry)) {
 			if (!depth--) {
 				close_blocked_partitions(self, rank);

@@ -1,14 +1,15 @@
 /*
- * swhen.sched._model: the scheduler model over NumPy's arrays. ../engine.py is its only caller,
- * and vouches for every index in the tables. Their widths are checked here.
+ * swhen.sched._model: the scheduler model over NumPy's arrays. Its only callers, ../engine.py and
+ * ../controller.py, vouch for every index in the tables. Their widths are checked here.
  */
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include "model.h"
+#include "controller.h"
 
 #define MAX_BUFFERS 24
 #define ANY_WIDTH -1
+#define CAPSULE_NAME "swhen.sched.controller"
 
 typedef struct {
 	Py_buffer views[MAX_BUFFERS];
@@ -79,6 +80,15 @@ static PyObject *bytes_of(Table table)
 					 table.rows * table.width * (Py_ssize_t)sizeof(Int));
 }
 
+static void free_outputs(Problem *problem)
+{
+	Table *outputs[] = {&problem->runs, &problem->parts, &problem->holds, &problem->held_nodes};
+
+	for (size_t each = 0; each < sizeof outputs / sizeof *outputs; each++)
+		if (outputs[each]->capacity)
+			free(outputs[each]->cells);
+}
+
 static PyObject *call_roll_out(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
 	PyObject *tables, *run_times, *result = NULL;
@@ -89,7 +99,6 @@ static PyObject *call_roll_out(PyObject *Py_UNUSED(module), PyObject *arguments)
 		return NULL;
 	Problem problem = borrow_problem(&buffers, tables);
 	Table times = borrow(&buffers, run_times, 1, sizeof(Int));
-	Table *outputs[] = {&problem.runs, &problem.parts, &problem.holds, &problem.held_nodes};
 
 	if (!buffers.has_failed) {
 		long long horizon;
@@ -102,9 +111,7 @@ static PyObject *call_roll_out(PyObject *Py_UNUSED(module), PyObject *arguments)
 						     bytes_of(problem.parts), bytes_of(problem.holds),
 						     bytes_of(problem.held_nodes));
 	}
-	for (size_t each = 0; each < sizeof outputs / sizeof *outputs; each++)
-		if (outputs[each]->capacity)
-			free(outputs[each]->cells);
+	free_outputs(&problem);
 	release(&buffers);
 	return result;
 }
@@ -148,7 +155,128 @@ static PyObject *call_earliest(PyObject *Py_UNUSED(module), PyObject *arguments)
 	return result;
 }
 
+/* A controller, and the arrays that it borrows for as long as it lives. */
+typedef struct {
+	Buffers buffers;
+	Problem problem;
+	Controller controller;
+} Capsule;
+
+static void free_capsule(Capsule *self)
+{
+	if (self->controller.state.problem)
+		close_controller(&self->controller);
+	free_outputs(&self->problem);
+	release(&self->buffers);
+	free(self);
+}
+
+static void destroy_capsule(PyObject *capsule)
+{
+	free_capsule(PyCapsule_GetPointer(capsule, CAPSULE_NAME));
+}
+
+static int to_controller(PyObject *capsule, void *controller)
+{
+	Capsule *self = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
+
+	if (self)
+		*(Controller **)controller = &self->controller;
+	return self != NULL;
+}
+
+static PyObject *call_open_controller(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+	PyObject *tables, *result = NULL;
+	Capsule *self;
+
+	if (!PyArg_ParseTuple(arguments, "O!", &PyTuple_Type, &tables))
+		return NULL;
+	if (!(self = calloc(1, sizeof *self)))
+		return PyErr_NoMemory();
+	self->problem = borrow_problem(&self->buffers, tables);
+	if (!self->buffers.has_failed)
+		result = open_controller(&self->controller, &self->problem)
+				 ? PyCapsule_New(self, CAPSULE_NAME, destroy_capsule)
+				 : PyErr_NoMemory();
+	if (!result)
+		free_capsule(self);
+	return result;
+}
+
+static PyObject *call_end_task(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+	Controller *controller;
+	long long task;
+
+	if (!PyArg_ParseTuple(arguments, "O&L", to_controller, &controller, &task))
+		return NULL;
+	end_task(controller, task);
+	Py_RETURN_NONE;
+}
+
+static PyObject *call_has_room(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+	Controller *controller;
+	long long now, entry;
+
+	if (!PyArg_ParseTuple(arguments, "O&LL", to_controller, &controller, &now, &entry))
+		return NULL;
+	return PyBool_FromLong(has_room(controller, now, entry));
+}
+
+/* The last runs, from `first` on, and their parts. */
+static PyObject *runs_from(const Problem *problem, Int first)
+{
+	Table runs = problem->runs, parts = problem->parts;
+	Int first_part = first < runs.rows ? ROW(Run, runs, first)->first_part : parts.rows;
+
+	runs = (Table){ROW(Int, runs, first), runs.rows - first, runs.width, 0};
+	parts = (Table){ROW(Int, parts, first_part), parts.rows - first_part, parts.width, 0};
+	return Py_BuildValue("NN", bytes_of(runs), bytes_of(parts));
+}
+
+static PyObject *call_schedule(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+	PyObject *array, *result = NULL;
+	Controller *controller;
+	Buffers buffers = {0};
+	long long now;
+	int backfills;
+
+	if (!PyArg_ParseTuple(arguments, "O&LOp", to_controller, &controller, &now, &array, &backfills))
+		return NULL;
+	Table queue = borrow(&buffers, array, 1, sizeof(Int));
+	const RollOut *state = &controller->state;
+
+	if (!buffers.has_failed) {
+		Int first = schedule(controller, now, queue, backfills);
+
+		result = first < 0 ? PyErr_NoMemory()
+				   : Py_BuildValue("NLL", runs_from(state->problem, first),
+						   (long long)state->timeline.running.rows,
+						   (long long)state->wake);
+	}
+	release(&buffers);
+	return result;
+}
+
+static PyObject *call_running(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+	Controller *controller;
+
+	if (!PyArg_ParseTuple(arguments, "O&", to_controller, &controller))
+		return NULL;
+	keep_only_running(controller);
+	return runs_from(controller->state.problem, 0);
+}
+
 static PyMethodDef functions[] = {
+	{"open_controller", call_open_controller, METH_VARARGS, NULL},
+	{"end_task", call_end_task, METH_VARARGS, NULL},
+	{"has_room", call_has_room, METH_VARARGS, NULL},
+	{"schedule", call_schedule, METH_VARARGS, NULL},
+	{"running", call_running, METH_VARARGS, NULL},
 	{"roll_out", call_roll_out, METH_VARARGS, NULL},
 	{"earliest", call_earliest, METH_VARARGS, NULL},
 	{0},

@@ -49,7 +49,7 @@ static void close_nodes(RollOut *self, Int rank)
 			self->closed_until.cells[node] = NEVER;
 }
 
-static void main_pass(RollOut *self, Int depth)
+void main_pass(RollOut *self, Int depth)
 {
 	fill(self, &self->closed_until, self->problem->nodes.rows, 1, 0);
 	fill(self, &self->is_blocked, self->problem->mask_count, 1, false);
@@ -96,7 +96,7 @@ static Int next_pass(const RollOut *self, Int phase, Int time)
 	return min(NEVER, time + ((phase - time) % interval + interval) % interval);
 }
 
-static Int next_hold_end(const RollOut *self)
+Int next_hold_end(const RollOut *self)
 {
 	Int next = NEVER;
 
@@ -136,7 +136,15 @@ static Int run(RollOut *self, Int phase)
 	return NEVER;
 }
 
-static void set_up(RollOut *self)
+void count_partitions(RollOut *self)
+{
+	fill(self, &self->is_blocked, self->problem->mask_count, 1, false);
+	self->partitions = 0;
+	for (Int at = 0; at < self->queue.rows; at++)
+		self->partitions += !self->is_blocked.cells[entry_of(self, self->queue.cells[at])->partition]++;
+}
+
+void set_up(RollOut *self)
 {
 	Problem *problem = self->problem;
 	Timeline *timeline = &self->timeline;
@@ -147,11 +155,9 @@ static void set_up(RollOut *self)
 	fill(self, &self->used, counters, WIDTH(Use), 0);
 	fill(self, &self->progress, problem->jobs.rows, WIDTH(Progress), 0);
 	fill(self, &self->queue, self->settings->queued, 1, 0);
-	fill(self, &self->is_blocked, problem->mask_count, 1, false);
-	for (Int rank = 0; rank < self->queue.rows; rank++) {
+	for (Int rank = 0; rank < self->queue.rows; rank++)
 		self->queue.cells[rank] = rank;
-		self->partitions += !self->is_blocked.cells[entry_of(self, rank)->partition]++;
-	}
+	count_partitions(self);
 	fill(self, &self->held_until, problem->nodes.rows, 1, 0);
 	timeline->held_until = self->held_until.cells;
 	fill(self, &timeline->free, 0, problem->resources, 0);
@@ -179,9 +185,9 @@ static Int set_up_and_run(RollOut *self, Int phase)
 	return horizon;
 }
 
-Int roll_out(Problem *problem, const Int *run_times, Int phase)
+RollOut new_roll_out(Problem *problem, const Int *run_times)
 {
-	RollOut self = {
+	return (RollOut){
 		.problem = problem,
 		.settings = problem->settings,
 		.run_times = run_times,
@@ -194,19 +200,32 @@ Int roll_out(Problem *problem, const Int *run_times, Int phase)
 		.planned_nodes = problem->held_nodes,
 		.first_plan = problem->holds.rows,
 	};
-	Int horizon = set_up_and_run(&self, phase);
+}
+
+/* Leaves the problem with the runs, the parts and every pass's holds, for the caller to free. */
+void close_roll_out(RollOut *self)
+{
+	Problem *problem = self->problem;
 	Table *spent[] = {
-		&self.timeline.free, &self.timeline.running, &self.timeline.events,
-		&self.held_until, &self.queue, &self.progress, &self.used, &self.tested,
-		&self.blockers, &self.is_blocked, &self.closed_until, &self.first_kept,
-		&self.component_parts, &problem->holds, &problem->held_nodes,
+		&self->timeline.free, &self->timeline.running, &self->timeline.events,
+		&self->held_until, &self->queue, &self->progress, &self->used, &self->tested,
+		&self->blockers, &self->is_blocked, &self->closed_until, &self->first_kept,
+		&self->component_parts, &problem->holds, &problem->held_nodes,
 	};
 
 	for (size_t each = 0; each < sizeof spent / sizeof *spent; each++)
 		if (spent[each]->capacity)
 			free(spent[each]->cells);
-	close_workspace(&self.space);
-	problem->holds = self.planned;
-	problem->held_nodes = self.planned_nodes;
+	close_workspace(&self->space);
+	problem->holds = self->planned;
+	problem->held_nodes = self->planned_nodes;
+}
+
+Int roll_out(Problem *problem, const Int *run_times, Int phase)
+{
+	RollOut self = new_roll_out(problem, run_times);
+	Int horizon = set_up_and_run(&self, phase);
+
+	close_roll_out(&self);
 	return horizon;
 }

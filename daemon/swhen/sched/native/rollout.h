@@ -31,6 +31,7 @@ typedef struct {
 	Table component_parts; /* Of a heterogeneous job, until all its components are placed. */
 	Table planned, planned_nodes; /* The given holds, and then the plans of every pass. */
 	Int first_plan; /* Of those that still stand. */
+	bool wants_only_starts; /* Backfill then stops once no later job could start. */
 	jmp_buf out_of_memory;
 } RollOut;
 
@@ -39,6 +40,14 @@ void *append(RollOut *self, Table *table, const void *rows, Int count);
 void fill(RollOut *self, Table *table, Int rows, Int width, Int value);
 void insert_event(RollOut *self, Table *events, Event event);
 void sort_events(Table *events);
+
+/* rollout.c */
+RollOut new_roll_out(Problem *problem, const Int *run_times);
+void set_up(RollOut *self);
+void close_roll_out(RollOut *self);
+void count_partitions(RollOut *self);
+Int next_hold_end(const RollOut *self);
+void main_pass(RollOut *self, Int depth);
 
 /* jobs.c */
 Int tasks_left(const RollOut *self, const Entry *entry);
