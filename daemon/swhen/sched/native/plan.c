@@ -93,7 +93,9 @@ Int plan(RollOut *self, Int rank, Int tried, Int latest)
 		if (self->now < time && time < NEVER) {
 			Int batch = end_of_batch(self, entry, time);
 
-			time = place(self, rank, batch, batch);
+			/* Without preemption, the same time would only give the same nodes again. */
+			if (batch > time || entry->preemption_class)
+				time = place(self, rank, batch, batch);
 		}
 		time = max(time, tried);
 		if (time > min(later, latest))
