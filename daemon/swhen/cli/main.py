@@ -27,6 +27,7 @@ _MODULES = {
     "train": "train",
     "backtest": "backtest",
     "replay": "replay",
+    "site": "site",
     "synthesize": "synthesize",
     "build-plugin": "build_plugin",
     "sandbox": "sandbox",

@@ -1,8 +1,6 @@
 """`swhen replay`: what each scheduling policy would have done with a log."""
 
-import json
 import os
-import shutil
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import product
@@ -19,6 +17,7 @@ from swhen.cli.common import FILE, check_outputs, json_option
 from swhen.dispatch.machines import Machine
 from swhen.dispatch.settings import USUAL_WEIGHT, Settings
 from swhen.evaluation.simulation.scenario import (
+    USUAL_SITE_FACTOR_CAP,
     OrderingPolicy,
     PlacementPolicy,
     RunTimeSource,
@@ -30,6 +29,8 @@ from swhen.jobs.units import format_duration
 
 _SHARED = {"log", "sbatch", "report", "as_json", *log_options.NAMES}
 """The parameters that a study takes too."""
+_OF_DISPATCH = {"sources", "max_waits", "alphas", "favour_short", "choose_when_busy"}
+_OF_DISPATCH |= {"retrain_every", "site_factor_cap"}
 
 
 def _repeatable(
@@ -49,7 +50,18 @@ def _refuse(names: Iterable[str], why: str) -> None:
 
 @click.command("replay")
 @click.argument("log", type=FILE)
-@_repeatable("--policy", "policies", kinds.one_of(OrderingPolicy), "[default: easy, and then wspt]")
+@_repeatable(
+    "--site",
+    "sites",
+    FILE,
+    "Replay on the scheduler model of this site file. Give today's first.  [default: pooled CPUs]",
+)
+@_repeatable(
+    "--policy",
+    "policies",
+    kinds.one_of(OrderingPolicy),
+    "With --site, slurm or wspt.  [default: slurm with --site; else easy, and then wspt]",
+)
 @_repeatable(
     "--run-times",
     "sources",
@@ -100,10 +112,17 @@ def _refuse(names: Iterable[str], why: str) -> None:
     help="Under wspt, tie a job to one partition even if none has room for it.",
 )
 @click.option(
+    "--site-factor-cap",
+    type=click.IntRange(1, 2_000_000_000),
+    default=USUAL_SITE_FACTOR_CAP,
+    metavar="N",
+    help=f"With --site, the most that wspt adds to a priority.  [default: {USUAL_SITE_FACTOR_CAP}]",
+)
+@click.option(
     "--default-limit",
     type=kinds.duration,
     metavar="TIME",
-    help="For jobs with no time limit.  [default: leave them out]",
+    help="For jobs with none.  [default: with --site the partition's; else leave them out]",
 )
 @click.option(
     "--retrain-every",
@@ -129,6 +148,7 @@ def _refuse(names: Iterable[str], why: str) -> None:
 @json_option
 def command(
     log: Path,
+    sites: tuple[Path, ...],
     policies: tuple[OrderingPolicy, ...],
     sources: tuple[RunTimeSource, ...],
     placements: tuple[PlacementPolicy, ...],
@@ -139,6 +159,7 @@ def command(
     by_account: tuple[tuple[str, int], ...],
     favour_short: bool,
     choose_when_busy: bool,
+    site_factor_cap: int,
     default_limit: int | None,
     retrain_every: int,
     workers: int,
@@ -149,16 +170,19 @@ def command(
     as_json: bool,
     **of_study: Any,
 ) -> None:
-    """Simulate a log under scheduling policies, and compare the waits.
+    """Simulate a log under policies or on sites, and compare the waits.
 
     \b
       swhen replay jobs.txt --policy easy --policy wspt
+      swhen replay jobs.txt --site today.toml --site planned.toml
       swhen replay jobs.txt --study paper
 
-    Repeat any of the first five options to try every combination. The first is the baseline for
+    Repeat any of the first six options to try every combination. The first is the baseline for
     winners and losers. Times are written as for sbatch.
     """
     check_outputs(log, report)
+    if report and os.path.realpath(report) in map(os.path.realpath, sites):
+        raise SwhenError(f"cannot write {report}: it is also a site file")
     asked = replay_study.StudyOptions(**of_study)
     if not asked.live:
         _refuse(["cluster"], "needs --live")
@@ -184,32 +208,21 @@ def command(
         replace(weighted, guard=limit, alpha=alpha)
         for limit, alpha in product(max_waits or [weighted.guard], alphas or [weighted.alpha])
     ]
-    scenarios = combinations(policies, sources, placements, tunings, retrain_every)
-
-    from swhen.evaluation import terminal
-    from swhen.evaluation.simulation import sweep, tables
-    from swhen.evaluation.simulation.comparison import Comparison
-    from swhen.evaluation.simulation.trace import Trace
-    from swhen.history.formats import read_log
-
-    with terminal.progress_bars() as stage:
-        read = stage("reading the log", 1)
-        trace = Trace.of(*read_log(log, hints), machines, default_limit)
-        read(1)
-        progress = stage("replaying", len(scenarios) * len(trace.arrivals))
-        if slurm:
-            outcomes = sweep.run_on_slurm(trace, scenarios, dict(sbatch), progress)
-        else:
-            outcomes = sweep.run_locally(trace, scenarios, workers, progress)
-    comparison = Comparison(log.name, trace, outcomes)
-    if report:
-        from swhen.evaluation.simulation.report import render
-
-        report.write_text(render(comparison), encoding="utf-8")
-    if as_json:
-        click.echo(json.dumps(comparison.to_dict(), allow_nan=False))
+    usual = [OrderingPolicy.SLURM] if sites else []
+    scenarios = combinations(policies or usual, sources, placements, tunings, retrain_every)
+    if sites:
+        _refuse(["machines"], "is not for --site, whose file has the partitions")
+        if not any(each.uses_dispatcher for each in scenarios):
+            _refuse(_OF_DISPATCH, "needs --policy wspt, with --site")
     else:
-        width = shutil.get_terminal_size().columns
-        whole = tables.summary(comparison), *tables.details(comparison)
-        shown = (part for each in whole for part in tables.narrowed(each, len(outcomes), width))
-        terminal.show_tables(tables.sentences(comparison), shown)
+        _refuse(["site_factor_cap"], "needs --site")
+        if OrderingPolicy.SLURM in policies:
+            raise SwhenError("--policy slurm needs --site")
+
+    from swhen.cli import replay_run
+
+    how = replay_run.Options(log, hints, default_limit, workers, dict(sbatch) if slurm else None)
+    if sites:
+        replay_run.on_sites(how, sites, scenarios, site_factor_cap).show(report, as_json)
+    else:
+        replay_run.on_pools(how, machines, scenarios).show(report, as_json)

@@ -10,7 +10,7 @@ from swhen.jobs.units import DAY, HOUR
 from swhen.sched.nodes import NodeTable
 
 OUTAGE = -1
-_PERIODS = {"HOURLY": HOUR, "DAILY": DAY, "WEEKDAY": DAY, "WEEKEND": DAY, "WEEKLY": 7 * DAY}
+PERIODS = {"HOURLY": HOUR, "DAILY": DAY, "WEEKDAY": DAY, "WEEKEND": DAY, "WEEKLY": 7 * DAY}
 _REPEATS = 30
 
 
@@ -43,7 +43,7 @@ def closures(table: NodeTable, moment: int) -> Iterator[Closure]:
 def windows(reservation: Reservation, moment: int) -> list[tuple[int, int]]:
     """When it holds from now on. Slurm shows only the next turn of one that repeats."""
     flags, length = reservation.flags, reservation.end - reservation.start
-    period = next((seconds for flag, seconds in _PERIODS.items() if flag in flags), 0)
+    period = next((seconds for flag, seconds in PERIODS.items() if flag in flags), 0)
     starts = [reservation.start]
     for start in range(starts[0] + period, starts[0] + _REPEATS * period, period or 1):
         is_weekend = datetime.fromtimestamp(start).weekday() >= 5

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.site import Site
-from swhen.sandbox.site_file import Nodes, SiteFile
+from swhen.sandbox.site_file import SANDBOX_SETTINGS, Nodes, SiteFile
 
 CLUSTER = "sandbox"
 MAX_NODES = 512
@@ -87,12 +87,8 @@ def write_slurm_files(
         "TaskPlugin": "task/none",
         "TaskProlog": folder / "task-prolog",
         "MpiDefault": "pmi2",
-        "SelectType": "select/cons_tres",
-        "SelectTypeParameters": "CR_Core_Memory",
         "GresTypes": ",".join(gres_names),
-        "PriorityType": "priority/multifactor",
-        "PriorityWeightAge": 1000,
-        "SchedulerParameters": "batch_sched_delay=0,bf_interval=2,permit_job_expansion",
+        **SANDBOX_SETTINGS,
         "MaxJobCount": 100_000,
         "KillWait": 2,
         "ReturnToService": 2,

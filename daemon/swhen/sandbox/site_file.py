@@ -18,10 +18,21 @@ from pydantic import (
 )
 
 from swhen.jobs.errors import SwhenError
+from swhen.jobs.hosts import expand_hosts
 from swhen.jobs.site import NodeGroup, Partition, Site
+from swhen.jobs.submission_bounds import count_hosts
 from swhen.jobs.units import parse_duration, parse_megabytes
 from swhen.service.config import explain_faults
 
+SANDBOX_SETTINGS = {
+    "SelectType": "select/cons_tres",
+    "SelectTypeParameters": "CR_Core_Memory",
+    "PriorityType": "priority/multifactor",
+    "PriorityWeightAge": "1000",
+    "SchedulerParameters": "batch_sched_delay=0,bf_interval=2,permit_job_expansion",
+}
+"""The settings for scheduling that hold unless `slurm` replaces them. All others are Slurm's."""
+GPU_SHARES = frozenset({"shard", "mps"})
 _MAX_NODES = 100_000
 
 
@@ -54,9 +65,28 @@ def _splittable(line: str) -> str:
     return line
 
 
+def _host_list(text: str) -> str:
+    if count_hosts(text) > _MAX_NODES:
+        raise ValueError(f"it must name at most {_MAX_NODES} nodes")
+    if not expand_hosts(text):
+        raise ValueError("it must name a node")
+    return text
+
+
 _Name = Annotated[str, _matching(r"\w[\w.+-]*", "a name must be letters, digits and _ . + -")]
 _Prefix = Annotated[
     str, _matching(r"[A-Za-z][\w-]{0,39}", "it must be a letter and up to 39 of a-z, 0-9, _ and -")
+]
+_Hosts = Annotated[
+    str,
+    _matching(r"\w[\w.,\[\]-]*", "it must be a host list such as gpu[01-08]"),
+    AfterValidator(_host_list),
+]
+_Feature = Annotated[
+    str, _matching(r"\w[\w.:=/@+-]*", "a feature must be letters, digits and _ . : = / @ + -")
+]
+_License = Annotated[
+    str, _matching(r"\w[\w.@+-]*", "a licence must be letters, digits and _ . @ + -")
 ]
 _Gres = Annotated[str, _matching(r"\w+(:[\w.+-]+)?", "a GRES must be NAME or NAME:TYPE")]
 _Line = Annotated[str, _matching(r"[^\x00-\x1f]+", "it must be one line of text")]
@@ -78,6 +108,8 @@ class _Table(BaseModel):
 class Nodes(_Table):
     """A group of nodes that are alike."""
 
+    names: _Hosts | None = None
+    """In the place of `prefix` and `count`."""
     prefix: _Prefix = "n"
     count: Annotated[int, Field(ge=1, le=_MAX_NODES)] = 1
     sockets: _Small = 1
@@ -85,12 +117,16 @@ class Nodes(_Table):
     """On each socket, as `threads` are on each core."""
     threads: _Small = 1
     memory: Annotated[_Count, BeforeValidator(_megabytes)] = 8000
-    features: list[_Name] = []
+    features: list[_Feature] = []
     weight: Annotated[int, Field(ge=0, lt=2**32 - 2)] = 1
     gres: dict[_Gres, _Count] = {}
     partitions: list[_Name]
     state: Literal["idle", "drain", "down", "cloud", "future"] = "idle"
     options: _Options = {}
+
+    @property
+    def size(self) -> int:
+        return len(expand_hosts(self.names)) if self.names else self.count
 
     @property
     def cpus(self) -> int:
@@ -105,6 +141,8 @@ class Nodes(_Table):
     @model_validator(mode="after")
     def _could_exist(self) -> Self:
         names = {name.partition(":")[0] for name in self.gres}
+        if self.names and self.model_fields_set & {"prefix", "count"}:
+            raise ValueError("a group must have `names`, or `prefix` and `count`, not both")
         for option in self.options:
             if option.lower() in ("nodename", "nodehostname", "nodeaddr", "bcastaddr", "port"):
                 raise ValueError(f"a node's {option} cannot be set")
@@ -114,7 +152,7 @@ class Nodes(_Table):
             raise ValueError("a node must have at most 1024 GPUs")
         if "" in self.gpus and len(self.gpus) > 1:
             raise ValueError("a node's GPUs must all have a type, or none of them")
-        if not self.gpus and (shared := names & {"shard", "mps"}):
+        if not self.gpus and (shared := names & GPU_SHARES):
             raise ValueError(f"a node with {min(shared)} must have a GPU")
         return self
 
@@ -123,19 +161,24 @@ class SiteFile(_Table):
     nodes: Annotated[list[Nodes], Field(min_length=1)]
     partitions: Annotated[dict[_Name, _Options], Field(min_length=1)]
     """The options of each, as slurm.conf names them."""
-    licenses: dict[_Name, Annotated[int, Field(ge=1, lt=2**32 - 2)]] = {}
+    licenses: dict[_License, Annotated[int, Field(ge=1, lt=2**32 - 2)]] = {}
     slurm: list[_Line] = []
     sacctmgr: list[_Command] = []
     scontrol: list[_Command] = []
     boot_seconds: Annotated[int, Field(ge=0, le=3600)] = 0
     """How long a cloud node takes to power up."""
+    version: Annotated[str, _matching(r"\d\d\.\d\d?", 'it must be like "24.11"')] | None = None
+    """The release of Slurm whose rules a replay follows."""
+    unmodelled: list[_Line] = []
+    """What the cluster has that the file cannot hold, for a replay to warn of."""
 
     def named_nodes(self) -> list[tuple[str, Nodes]]:
         """Groups with the same prefix are numbered on from each other."""
         last: Counter[str] = Counter()
-        named = []
+        named: list[tuple[str, Nodes]] = []
         for group in self.nodes:
-            for _ in range(group.count):
+            named += ((name, group) for name in expand_hosts(group.names or ""))
+            for _ in range(0 if group.names else group.count):
                 last[group.prefix] += 1
                 named.append((f"{group.prefix}{last[group.prefix]}", group))
         return named
@@ -143,7 +186,7 @@ class SiteFile(_Table):
     def to_site(self, name: str) -> Site:
         """Its totals and defaults, which are what a synthetic history needs."""
         groups = [
-            NodeGroup(each.count, tuple(each.partitions), each.cpus, each.memory, each.gpus)
+            NodeGroup(each.size, tuple(each.partitions), each.cpus, each.memory, each.gpus)
             for each in self.nodes
             if each.state != "future"
         ]
@@ -152,13 +195,14 @@ class SiteFile(_Table):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if (count := sum(group.count for group in self.nodes)) > _MAX_NODES:
+        if (count := sum(group.size for group in self.nodes)) > _MAX_NODES:
             raise ValueError(f"a site must have at most {_MAX_NODES} nodes, not {count}")
         for group in self.nodes:
+            which = f"nodes {group.names or group.prefix}"
             if unknown := [name for name in group.partitions if name not in self.partitions]:
-                raise ValueError(f"nodes {group.prefix}: there is no [partitions.{unknown[0]}]")
+                raise ValueError(f"{which}: there is no [partitions.{unknown[0]}]")
             if len(set(group.partitions)) < len(group.partitions):
-                raise ValueError(f"nodes {group.prefix}: a partition is named twice")
+                raise ValueError(f"{which}: a partition is named twice")
         name, uses = Counter(name for name, _ in self.named_nodes()).most_common(1)[0]
         if uses > 1:
             raise ValueError(f"two nodes would be named {name}")

@@ -17,7 +17,7 @@ from swhen.slurm.command import SlurmError, run
 from swhen.slurm.priorities import parse_weights, version_of
 from swhen.slurm.scontrol import read_config
 
-_QOS_LIMITS = (
+QOS_LIMITS = (
     *("GrpJobs", "GrpJobsAccrue", "GrpSubmitJobs", "GrpWall"),
     *("GrpTRES", "GrpTRESMins", "GrpTRESRunMins"),
     *("MaxWall", "MaxTRESPerJob", "MaxTRESPerNode", "MaxTRESMinsPerJob", "MinTRESPerJob"),
@@ -27,7 +27,7 @@ _QOS_LIMITS = (
 )
 QOS_COLUMNS = (
     *("Name", "Flags", "Priority", "UsageFactor", "LimitFactor"),
-    *("Preempt", "PreemptMode", "GraceTime", "PreemptExemptTime", *_QOS_LIMITS),
+    *("Preempt", "PreemptMode", "GraceTime", "PreemptExemptTime", *QOS_LIMITS),
 )
 _ENFORCES_RUN_MINUTES_FOR_EACH = (24, 5)
 _SLOW_SECONDS, _PAUSE_FOR_EACH_SECOND = 10, 20
@@ -120,7 +120,7 @@ def _assemble(
         default_qos, allowed_qos = allowed.get(each.id, ("", None))
         association = Association(
             default_qos,
-            _job_limits(each.settings),
+            job_limits_of(each.settings),
             allowed_qos,
             each.settings,
             each.used,
@@ -140,7 +140,7 @@ def _assemble(
     limits = AccountingLimits(
         default_accounts=defaults | records.default_accounts,
         associations=associations,
-        qos={name: _job_limits(each.settings) for name, each in rules.items()},
+        qos={name: job_limits_of(each.settings) for name, each in rules.items()},
         needs_association="associations" in enforced and root is not None,
         enforces_limits="limits" in enforced,
         accounts=accounts,
@@ -162,11 +162,11 @@ def _qos(line: str, records: Records, version: tuple[int, ...]) -> tuple[str, Qo
     row = dict(zip(QOS_COLUMNS, line.split("|"), strict=True))
     flags = frozenset(row["Flags"].split(",")) - {""}
     settings: dict[tuple[str, str], int] = {}
-    for setting in _QOS_LIMITS:
+    for setting in QOS_LIMITS:
         is_ignored = "RunMinsPer" in setting and version < _ENFORCES_RUN_MINUTES_FOR_EACH
         # A Relative QOS has percentages, which only slurmctld shows as amounts.
         if row[setting] and not is_ignored and not ("Relative" in flags and "TRES" in setting):
-            settings |= _amounts(setting, row[setting])
+            settings |= amounts_of(setting, row[setting])
     in_force, used = records.qos.get(row["Name"], ({}, {}))
     return row["Name"], Qos(
         {**settings, **in_force},
@@ -182,7 +182,7 @@ def _qos(line: str, records: Records, version: tuple[int, ...]) -> tuple[str, Qo
     )
 
 
-def _amounts(setting: str, text: str) -> dict[tuple[str, str], int]:
+def amounts_of(setting: str, text: str) -> dict[tuple[str, str], int]:
     if "TRES" in setting:
         return {
             (setting, name): parse_megabytes(amount)
@@ -223,7 +223,7 @@ def _fair_shares(output: str, ranks: int) -> dict[int, float]:
     return shares
 
 
-def _job_limits(settings: Amounts) -> JobLimits:
+def job_limits_of(settings: Amounts) -> JobLimits:
     minutes = settings.get(("MaxWall", "minutes"))
     most = (settings.get(("MaxTRESPerJob", tres)) for tres in ("node", "cpu", "gres/gpu"))
     return JobLimits(minutes and minutes * MINUTE, *most)

@@ -16,7 +16,7 @@ _WEIGHT = re.compile(r"(.+?)([KMGTP]?)", re.IGNORECASE)
 
 def parse_partitions(output: str, config: Mapping[str, str]) -> list[Partition]:
     shown, name_of = records(output, "PartitionName"), itemgetter("PartitionName")
-    return read_each("partition", shown, lambda fields: _partition(fields, config), name_of)
+    return read_each("partition", shown, lambda fields: partition_of(fields, config), name_of)
 
 
 def parse_members(output: str) -> dict[str, tuple[str, ...]]:
@@ -28,7 +28,7 @@ def parse_members(output: str) -> dict[str, tuple[str, ...]]:
     return members
 
 
-def _partition(fields: Mapping[str, str], config: Mapping[str, str]) -> Partition:
+def partition_of(fields: Mapping[str, str], config: Mapping[str, str]) -> Partition:
     per_cpu, per_node = _memory("DefMem", fields, config)
     most_per_cpu, most_per_node = _memory("MaxMem", fields, config)
     per_gpu = parse_tres(config.get("JobDefaults", "")) | parse_tres(fields["JobDefaults"])

@@ -21,6 +21,9 @@ class Comparison:
 
     @cached_property
     def labels(self) -> list[str]:
+        return self.policy_labels()
+
+    def policy_labels(self) -> list[str]:
         """Each one's policy and run times, and whatever else tells it from the others."""
         scenarios = [outcome.scenario for outcome in self.outcomes]
         dispatched = [each.settings for each in scenarios if each.uses_dispatcher]
@@ -44,8 +47,6 @@ class Comparison:
         return int((gain >= NOTICEABLE).sum()), int((gain <= -NOTICEABLE).sum())
 
     def to_dict(self) -> dict[str, Any]:
-        """`runs` has them all, and the last is repeated at the top."""
-        runs = [self._run(*each) for each in zip(self.labels, self.outcomes, strict=True)]
         return {
             "log": self.log,
             "left_out": self.trace.left_out,
@@ -54,9 +55,13 @@ class Comparison:
                 {"name": each.name, "cpus": each.cpus, "speed": each.speed}
                 for each in self.trace.machines
             ],
-            **runs[-1],
-            "runs": runs,
+            **self.runs_as_dict(),
         }
+
+    def runs_as_dict(self) -> dict[str, Any]:
+        """`runs` has them all, and the last is repeated at the top."""
+        runs = [self._run(*each) for each in zip(self.labels, self.outcomes, strict=True)]
+        return {**runs[-1], "runs": runs}
 
     def _run(self, label: str, outcome: ReplayResult) -> dict[str, Any]:
         winners, losers = self.winners_and_losers(outcome)

@@ -1,5 +1,7 @@
 """A comparison as an HTML page, with its charts."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
@@ -8,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from swhen.evaluation import page
 from swhen.evaluation.backtest.charts import svg
-from swhen.evaluation.simulation import tables
+from swhen.evaluation.backtest.tables import Table
 from swhen.evaluation.simulation.comparison import Comparison
 from swhen.jobs.units import DAY, HOUR, MINUTE
 from swhen.jobs.wording import span
@@ -17,18 +19,20 @@ _MARKED_WAITS = (10, MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 7 * DAY, 60 * DAY
 _PALETTE = colormaps["tab10"]
 
 
-def render(comparison: Comparison) -> str:
+def render(
+    comparison: Comparison, sentences: Iterable[str], above: Iterable[Table], below: Iterable[Table]
+) -> str:
     sections = [
-        page.table(tables.summary(comparison)),
+        *map(page.table, above),
         page.chart(
             "Long waits",
             "The share of jobs that waited longer than each time. Both scales are logarithmic.",
             _long_waits(comparison),
         ),
         page.chart("Waits by job size", "Lower is better.", _by_size(comparison)),
-        *map(page.table, tables.details(comparison)),
+        *map(page.table, below),
     ]
-    return page.render("swhen replay", tables.sentences(comparison), sections)
+    return page.render("swhen replay", sentences, sections)
 
 
 def _long_waits(comparison: Comparison) -> bytes:

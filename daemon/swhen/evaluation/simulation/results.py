@@ -1,6 +1,6 @@
 """The figures of one replay."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swhen.dispatch.decision import SHORTEST_RUN
-from swhen.evaluation.simulation.runner import SimulatedSchedule, run_trace
+from swhen.evaluation.simulation.runner import run_trace
 from swhen.evaluation.simulation.scenario import Scenario
-from swhen.evaluation.simulation.trace import Trace
+from swhen.evaluation.simulation.trace import Trace, TraceJob
 
 
 @dataclass(frozen=True)
@@ -49,40 +49,56 @@ class ReplayResult:
     @classmethod
     def of(cls, trace: Trace, scenario: Scenario, progress: Callable[[int], object] = int) -> Self:
         schedule = run_trace(trace, scenario, progress)
-        waits = schedule.start - np.array([arrival.time for arrival in trace.arrivals], np.int64)
-        return cls(scenario, _figures(trace, scenario, schedule, waits), waits)
-
-
-def _figures(
-    trace: Trace, scenario: Scenario, schedule: SimulatedSchedule, waits: NDArray[np.int64]
-) -> Figures:
-    arrivals, run_time = trace.arrivals, schedule.run_time
-    slowdowns = np.maximum(1, (waits + run_time) / np.maximum(run_time, SHORTEST_RUN))
-    weights = [scenario.settings.weight(arrival.request) for arrival in arrivals]
-    cpus = np.array([arrival.cpus for arrival in arrivals], float)
-    span = int((schedule.start + run_time).max()) - arrivals[0].time
-    sizes = np.ceil(np.log2(cpus) / 2).astype(int)
-    codes = {name: code for code, name in enumerate(sorted({a.request.account for a in arrivals}))}
-    accounts = np.array([codes[arrival.request.account] for arrival in arrivals])
-
-    def among(jobs: NDArray[np.bool_]) -> Waits:
-        some = waits[jobs]
-        return Waits(len(some), float(some.mean()), int(some.max()), float(slowdowns[jobs].mean()))
-
-    return Figures(
-        **vars(among(np.ones(len(waits), bool))),
-        median_wait=float(np.median(waits)),
-        p95_wait=float(np.quantile(waits, 0.95)),
-        weighted_flow_time=float(np.average(waits + run_time, weights=weights)),
-        utilisation=float(cpus @ run_time) / span / sum(each.cpus for each in trace.machines),
-        clamped=schedule.clamped / len(waits) if scenario.uses_dispatcher else None,
-        by_size={_size_name(size): among(sizes == size) for size in np.unique(sizes).tolist()},
-        by_account={name: among(accounts == code) for name, code in codes.items()},
-        by_partition={
-            trace.machines[machine].name: among(schedule.machine == machine)
+        tally = Tally(trace.arrivals, schedule.start, schedule.run_time)
+        span = int((schedule.start + schedule.run_time).max()) - trace.arrivals[0].time
+        use = float(tally.cpus @ schedule.run_time) / span / sum(m.cpus for m in trace.machines)
+        by_partition = {
+            trace.machines[machine].name: tally.among(schedule.machine == machine)
             for machine in np.unique(schedule.machine)
-        },
-    )
+        }
+        return cls(
+            scenario, tally.figures(scenario, use, schedule.clamped, by_partition), tally.waits
+        )
+
+
+class Tally:
+    """Each job's wait and slowdown, to be summed up over any of them."""
+
+    def __init__(
+        self, arrivals: Sequence[TraceJob], start: NDArray[np.int64], run_time: NDArray[np.int64]
+    ) -> None:
+        self._arrivals = arrivals
+        self.waits = start - np.array([arrival.time for arrival in arrivals], np.int64)
+        self.cpus = np.array([arrival.cpus for arrival in arrivals], float)
+        self._flow_times = self.waits + run_time
+        self._slowdowns = np.maximum(1, self._flow_times / np.maximum(run_time, SHORTEST_RUN))
+
+    def among(self, jobs: NDArray[np.bool_]) -> Waits:
+        some, slowdowns = self.waits[jobs], self._slowdowns[jobs]
+        return Waits(len(some), float(some.mean()), int(some.max()), float(slowdowns.mean()))
+
+    def by(self, names: Sequence[str]) -> dict[str, Waits]:
+        """From the name of each job's group."""
+        codes = {name: code for code, name in enumerate(sorted(set(names)))}
+        groups = np.array([codes[name] for name in names])
+        return {name: self.among(groups == code) for name, code in codes.items()}
+
+    def figures(
+        self, scenario: Scenario, utilisation: float, clamped: int, by_partition: dict[str, Waits]
+    ) -> Figures:
+        waits, sizes = self.waits, np.ceil(np.log2(self.cpus) / 2).astype(int)
+        weights = [scenario.settings.weight(arrival.request) for arrival in self._arrivals]
+        return Figures(
+            **vars(self.among(np.ones(len(waits), bool))),
+            median_wait=float(np.median(waits)),
+            p95_wait=float(np.quantile(waits, 0.95)),
+            weighted_flow_time=float(np.average(self._flow_times, weights=weights)),
+            utilisation=utilisation,
+            clamped=clamped / len(waits) if scenario.uses_dispatcher else None,
+            by_size={_size_name(n): self.among(sizes == n) for n in np.unique(sizes).tolist()},
+            by_account=self.by([arrival.request.account for arrival in self._arrivals]),
+            by_partition=by_partition,
+        )
 
 
 def _size_name(power_of_four: int) -> str:

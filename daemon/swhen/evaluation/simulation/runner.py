@@ -45,7 +45,7 @@ def run_trace(
     return _TraceRunner(trace, scenario, progress).run_trace()
 
 
-def _source(trace: Trace, scenario: Scenario) -> TimeLimits:
+def run_time_source(trace: Trace, scenario: Scenario) -> TimeLimits:
     if scenario.run_times is RunTimeSource.PREDICTED:
         from swhen.evaluation.simulation import online_predictor  # The others need no XGBoost.
 
@@ -62,7 +62,7 @@ class _TraceRunner:
     def __init__(self, trace: Trace, scenario: Scenario, progress: Callable[[int], object]) -> None:
         self._arrivals, self._machines = trace.arrivals, trace.machines
         self._scenario, self._progress = scenario, progress
-        self._source = _source(trace, scenario)
+        self._source = run_time_source(trace, scenario)
         backfill = scenario.policy is not OrderingPolicy.FCFS
         self._pools = [Pool({"cpus": each.cpus}, backfill=backfill) for each in trace.machines]
         self._simulator = Simulator(self._pools, self._started, self._ended)

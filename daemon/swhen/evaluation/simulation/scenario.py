@@ -8,6 +8,9 @@ from itertools import product
 from swhen.dispatch.settings import Settings
 from swhen.jobs.units import DAY
 
+USUAL_SITE_FACTOR_CAP = 100_000
+"""The daemon's default."""
+
 
 class RunTimeSource(StrEnum):
     LIMITS = "limits"
@@ -28,6 +31,8 @@ class OrderingPolicy(StrEnum):
     FCFS = "fcfs"
     EASY = "easy"
     WSPT = "wspt"
+    SLURM = "slurm"
+    """A site's own priorities and backfill."""
 
     @property
     def usual_run_times(self) -> RunTimeSource:
@@ -53,6 +58,14 @@ class Scenario:
     @property
     def uses_dispatcher(self) -> bool:
         return self.policy is OrderingPolicy.WSPT or self.placement is PlacementPolicy.WSPT
+
+
+@dataclass(frozen=True, kw_only=True)
+class SiteScenario(Scenario):
+    """On the scheduler model, where WSPT orders jobs only through their site factors."""
+
+    site: str
+    site_factor_cap: int = USUAL_SITE_FACTOR_CAP
 
 
 def combinations(

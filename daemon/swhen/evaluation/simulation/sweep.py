@@ -6,41 +6,49 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import redirect_stderr
-from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from typing import TypeVar
 
-from swhen.evaluation.simulation.results import ReplayResult
 from swhen.evaluation.simulation.scenario import Scenario
-from swhen.evaluation.simulation.trace import Trace
 from swhen.jobs.errors import SwhenError
 
 Progress = Callable[[int], object]
 """Is told how many more jobs have been replayed, over all scenarios."""
 
+_Outcome = TypeVar("_Outcome")
 _SBATCH_DEFAULTS = {"job_name": "swhen-replay", "time": "2:00:00"}
 
 
 def run_locally(
-    trace: Trace, scenarios: Sequence[Scenario], workers: int, progress: Progress
-) -> list[ReplayResult]:
+    replay: Callable[..., _Outcome],
+    jobs: int,
+    scenarios: Sequence[Scenario],
+    workers: int,
+    progress: Progress,
+) -> list[_Outcome]:
+    """`replay` plays so many jobs under a scenario, and may also be given a `Progress`."""
     if (workers := min(workers, len(scenarios))) == 1:
-        return [ReplayResult.of(trace, scenario, progress) for scenario in scenarios]
+        return [replay(scenario, progress) for scenario in scenarios]
     # Not forked: the progress bar has a thread.
     with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
         outcomes = []
         try:
-            for outcome in pool.map(partial(ReplayResult.of, trace), scenarios):
+            for outcome in pool.map(replay, scenarios):
                 outcomes.append(outcome)
-                progress(len(trace.arrivals))
+                progress(jobs)
         except BrokenExecutor:
             raise SwhenError("a worker was killed, perhaps for memory: try fewer") from None
     return outcomes
 
 
 def run_on_slurm(
-    trace: Trace, scenarios: Sequence[Scenario], sbatch: Mapping[str, str], progress: Progress
-) -> list[ReplayResult]:
+    replay: Callable[..., _Outcome],
+    jobs: int,
+    scenarios: Sequence[Scenario],
+    sbatch: Mapping[str, str],
+    progress: Progress,
+) -> list[_Outcome]:
     """One task for each scenario, with these options for sbatch.
 
     Tasks and results pass through a folder under the current one, which the nodes must share. It is
@@ -58,16 +66,16 @@ def run_on_slurm(
     executor.update_parameters(additional_parameters=_SBATCH_DEFAULTS | options)
     try:
         with redirect_stderr(io.StringIO()):  # submitit prints sbatch's errors, and raises too.
-            tasks = executor.map_array(partial(ReplayResult.of, trace), scenarios)
+            tasks = executor.map_array(replay, scenarios)
     except FailedJobError as error:
         shutil.rmtree(folder)
         raise SwhenError(f"sbatch refused the sweep: {str(error).splitlines()[0]}") from None
 
-    outcomes: list[ReplayResult] = []
+    outcomes: list[_Outcome] = []
     try:
         for task in tasks:
             outcomes.append(task.result())
-            progress(len(trace.arrivals))
+            progress(jobs)
     except UncompletedJobError:
         raise SwhenError(
             f"task {task.job_id} of the sweep failed: see its log in {folder}"

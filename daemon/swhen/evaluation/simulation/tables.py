@@ -1,6 +1,6 @@
 """A comparison in words and tables, for the terminal and the report alike."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from swhen.evaluation.backtest.tables import Table
 from swhen.evaluation.simulation.comparison import Comparison
@@ -10,8 +10,10 @@ from swhen.jobs.units import HOUR, MINUTE
 from swhen.jobs.wording import printable
 
 _GAP = 2
-_ACCOUNTS_SHOWN = 5
+_OWNERS_SHOWN = 5
 """At each end: those that gain most, and those that lose most."""
+_Groups = Sequence[Mapping[str, Waits]]
+"""The same groups of jobs in each run."""
 
 
 def sentences(comparison: Comparison) -> list[str]:
@@ -27,15 +29,20 @@ def sentences(comparison: Comparison) -> list[str]:
     return lines
 
 
-def summary(comparison: Comparison) -> Table:
+def summary(comparison: Comparison, use: Sequence[list[str]] = ()) -> Table:
+    """`use` takes the place of the row for utilisation."""
     rows = [
-        _row(comparison, "Mean wait", lambda figures: _time(figures.mean_wait)),
-        _row(comparison, "Median wait", lambda figures: _time(figures.median_wait)),
-        _row(comparison, "95% start within", lambda figures: _time(figures.p95_wait)),
-        _row(comparison, "Longest wait", lambda figures: _time(figures.max_wait)),
+        _row(comparison, "Mean wait", lambda figures: format_wait(figures.mean_wait)),
+        _row(comparison, "Median wait", lambda figures: format_wait(figures.median_wait)),
+        _row(comparison, "95% start within", lambda figures: format_wait(figures.p95_wait)),
+        _row(comparison, "Longest wait", lambda figures: format_wait(figures.max_wait)),
         _row(comparison, "Mean bounded slowdown", lambda f: f"{f.mean_bounded_slowdown:,.1f}"),
-        _row(comparison, "Weighted flow time", lambda figures: _time(figures.weighted_flow_time)),
-        _row(comparison, "Utilisation", lambda figures: f"{figures.utilisation:.1%}"),
+        _row(
+            comparison,
+            "Weighted flow time",
+            lambda figures: format_wait(figures.weighted_flow_time),
+        ),
+        *(use or [_row(comparison, "Utilisation", lambda f: f"{f.utilisation:.1%}")]),
     ]
     caption = "Flow time is wait plus run time."
     if others := [comparison.winners_and_losers(each) for each in comparison.outcomes[1:]]:
@@ -47,9 +54,10 @@ def summary(comparison: Comparison) -> Table:
 
 
 def details(comparison: Comparison) -> list[Table]:
-    tables = [_by_size(comparison)]
-    if len(comparison.outcomes[0].figures.by_account) > 1:
-        tables.append(_by_account(comparison))
+    figures = [outcome.figures for outcome in comparison.outcomes]
+    tables = [by_group(comparison, "job size", "CPUs", "Mean waits.", [f.by_size for f in figures])]
+    if len(figures[0].by_account) > 1:
+        tables.append(by_owner(comparison, "account", [each.by_account for each in figures]))
     if len(comparison.trace.machines) > 1:
         tables.append(_by_partition(comparison))
     return tables
@@ -70,34 +78,32 @@ def narrowed(table: Table, policies: int, width: int) -> Iterator[Table]:
         start = stop
 
 
-def _by_size(comparison: Comparison) -> Table:
-    groups = [outcome.figures.by_size for outcome in comparison.outcomes]
+def by_group(
+    comparison: Comparison, what: str, column: str, caption: str, groups: _Groups
+) -> Table:
+    rows = [
+        _mean_waits(printable(name) or "(none)", [each[name] for each in groups])
+        for name in groups[0]
+    ]
     return Table(
-        "Winners and losers by job size",
-        "Mean waits.",
-        ["CPUs", "Jobs", *comparison.labels],
-        [_mean_waits(size, [each[size] for each in groups]) for size in groups[0]],
+        f"Winners and losers by {what}", caption, [column, "Jobs", *comparison.labels], rows
     )
 
 
-def _by_account(comparison: Comparison) -> Table:
-    groups = [outcome.figures.by_account for outcome in comparison.outcomes]
+def by_owner(comparison: Comparison, what: str, groups: _Groups) -> Table:
+    """Of accounts or users, which are too many to show all."""
     first, last = groups[0], groups[-1]
     if len(groups) > 1:
         names = sorted(
             first, key=lambda n: first[n].jobs * (last[n].mean_wait - first[n].mean_wait)
         )
-        del names[_ACCOUNTS_SHOWN:-_ACCOUNTS_SHOWN]
-        which = "whose total wait falls most and rises most, from the first policy to the last"
+        del names[_OWNERS_SHOWN:-_OWNERS_SHOWN]
+        which = "whose total wait falls most and rises most, from the first column to the last"
     else:
-        names = sorted(first, key=lambda name: -first[name].jobs)[: 2 * _ACCOUNTS_SHOWN]
+        names = sorted(first, key=lambda name: -first[name].jobs)[: 2 * _OWNERS_SHOWN]
         which = "with the most jobs"
-    return Table(
-        "Winners and losers by account",
-        f"Mean waits of the accounts {which}.",
-        ["Account", "Jobs", *comparison.labels],
-        [_mean_waits(printable(n) or "(none)", [each[n] for each in groups]) for n in names],
-    )
+    shown = [{name: each[name] for name in names} for each in groups]
+    return by_group(comparison, what, what.title(), f"Mean waits of the {what}s {which}.", shown)
 
 
 def _by_partition(comparison: Comparison) -> Table:
@@ -116,11 +122,13 @@ def _row(comparison: Comparison, name: str, cell: Callable[[Figures], str]) -> l
 
 def _mean_waits(name: str, waits: Sequence[Waits]) -> list[str]:
     first, *others = (each.mean_wait for each in waits)
-    changed = (f"{_time(x)} ({x / first - 1:+.0%})" if first else _time(x) for x in others)
-    return [name, f"{waits[0].jobs:,}", _time(first), *changed]
+    changed = (
+        f"{format_wait(x)} ({x / first - 1:+.0%})" if first else format_wait(x) for x in others
+    )
+    return [name, f"{waits[0].jobs:,}", format_wait(first), *changed]
 
 
-def _time(seconds: float) -> str:
+def format_wait(seconds: float) -> str:
     if seconds < HOUR:
         return f"{seconds:.0f} s" if seconds < MINUTE else f"{seconds / MINUTE:.1f} min"
     return f"{seconds / HOUR:,.{2 if seconds < 10 * HOUR else 1}f} h"
