@@ -22,14 +22,14 @@ from swhen.service.config import DispatchConfig
 from swhen.sites.model import model_site
 
 BEGAN = 1_704_067_200
-HEADER = "JobID|User|Account|Partition|QOS|Submit|Start|End|Timelimit|ReqTRES|AllocTRES|SubmitLine"
+HEADER = "JobID|User|Account|Partition|QOS|Submit|Eligible|Start|End|Timelimit|ReqTRES|AllocTRES|SubmitLine"
 ENFORCED = "AccountingStorageEnforce=limits"
 
 
-def job(at, run, asks="cpu=4", limit=None, wait=0, **others):
+def job(at, run, asks="cpu=4", limit=None, wait=0, submit=None, **others):
     """The limit is in minutes. It asks for one node and little memory, unless it says otherwise."""
     tres = ",".join(f"{k}={v}" for k, v in ({"node": 1, "mem": "1M"} | pairs(asks)).items())
-    times = BEGAN + at, BEGAN + at + wait, BEGAN + at + wait + run
+    times = [BEGAN + t for t in (at if submit is None else submit, at, at + wait, at + wait + run)]
     return {
         "id": "",
         "user": "ada",
@@ -152,6 +152,19 @@ def test_an_arrays_waiting_tasks_take_one_turn_of_backfill(starts):
         tasks = [job(1, 60, id=name.format(n)) for n in range(1, 31)]
         *_, last_task, small = starts(text, [job(0, 600, "cpu=2"), *tasks, job(2, 60, "cpu=1")])
         assert (small == 2, last_task) == (is_reached, 600 + 29 * 60)
+
+
+def test_a_job_that_became_eligible_as_another_ended_follows_that_one(replay):
+    """In the log the first waited 500 s, and here it does not. The last had a begin time."""
+    jobs = [job(0, 100, wait=500), job(601, 50, submit=1), job(700, 50, submit=2)]
+    found = replay(site(), jobs)
+    assert (found.start.tolist(), found.waits.tolist()) == ([0, 100, 700], [0, 0, 0])
+
+
+def test_an_array_keeps_to_its_throttle(starts):
+    """Two at a time. Here the first two do not start together, so the next two do not."""
+    tasks = [job(1 + n // 2 * 100, 100, "cpu=1", submit=1, id=f"7_{n}") for n in range(4)]
+    assert starts(site(), [job(0, 30, "cpu=3", user="bob"), *tasks]) == [0, 1, 30, 101, 130]
 
 
 def test_a_preempted_job_ends_there(replay):

@@ -49,26 +49,24 @@ class ReplayResult:
     @classmethod
     def of(cls, trace: Trace, scenario: Scenario, progress: Callable[[int], object] = int) -> Self:
         schedule = run_trace(trace, scenario, progress)
-        tally = Tally(trace.arrivals, schedule.start, schedule.run_time)
+        waits = schedule.start - np.array([arrival.time for arrival in trace.arrivals], np.int64)
+        tally = Tally(trace.arrivals, waits, schedule.run_time)
         span = int((schedule.start + schedule.run_time).max()) - trace.arrivals[0].time
         use = float(tally.cpus @ schedule.run_time) / span / sum(m.cpus for m in trace.machines)
         by_partition = {
             trace.machines[machine].name: tally.among(schedule.machine == machine)
             for machine in np.unique(schedule.machine)
         }
-        return cls(
-            scenario, tally.figures(scenario, use, schedule.clamped, by_partition), tally.waits
-        )
+        return cls(scenario, tally.figures(scenario, use, schedule.clamped, by_partition), waits)
 
 
 class Tally:
     """Each job's wait and slowdown, to be summed up over any of them."""
 
     def __init__(
-        self, arrivals: Sequence[TraceJob], start: NDArray[np.int64], run_time: NDArray[np.int64]
+        self, arrivals: Sequence[TraceJob], waits: NDArray[np.int64], run_time: NDArray[np.int64]
     ) -> None:
-        self._arrivals = arrivals
-        self.waits = start - np.array([arrival.time for arrival in arrivals], np.int64)
+        self._arrivals, self.waits = arrivals, waits
         self.cpus = np.array([arrival.cpus for arrival in arrivals], float)
         self._flow_times = self.waits + run_time
         self._slowdowns = np.maximum(1, self._flow_times / np.maximum(run_time, SHORTEST_RUN))

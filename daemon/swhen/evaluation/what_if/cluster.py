@@ -1,5 +1,6 @@
 """The event loop of a replay on the scheduler model. It knows nothing of policies."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from heapq import heappop, heappush
 from itertools import count, pairwise
@@ -40,6 +41,7 @@ class SimulatedCluster:
         self.queue = PriorityQueue(problem, workload)
         self.now = 0
         self.start, self.end = np.full((2, len(workload.arrivals)), NEVER)
+        self.eligible = workload.times - problem.origin
         self.cpus, self.gpus = np.zeros((2, len(workload.arrivals)), np.int64)
         """What each job was given."""
         self.preempted = 0
@@ -51,6 +53,13 @@ class SimulatedCluster:
         self._running: dict[int, int] = {}
         """The entry of each running job."""
         self._backfill_due, self._backfilled = NEVER, -1
+        self._followers = defaultdict[int, list[int]](list)
+        """By the job whose end they wait for. One that cannot run holds up none."""
+        self._deferred = set[int]()
+        for group, job in workload.predecessors.items():
+            if problem.entries_of(int(workload.firsts.searchsorted(job, "right")) - 1):
+                self._followers[job].append(group)
+                self._deferred.add(group)
 
     def at(self, time: int, action: Callable[[int], object], number: int) -> None:
         """Call `action(number)` at a time that has not passed. A main pass follows."""
@@ -63,7 +72,7 @@ class SimulatedCluster:
         """Until nothing is left to happen. A job that has not started by then never would."""
         self._policy, self._progress = policy, progress
         self._follow_reservations()
-        self.at(0, self._arrive, 0)
+        self.at(0, self._reach, 0)
         events, queue = self._events, self.queue
         while (now := min(events[0][0] if events else NEVER, self._backfill_due)) < NEVER:
             if queue.period and len(queue.in_order()):
@@ -100,11 +109,18 @@ class SimulatedCluster:
         return min(NEVER, time + -time % self._interval)
 
     def _arrive(self, group: int) -> None:
-        first, end = self.workload.firsts[group : group + 2].tolist()
-        if self.problem.entries_of(group):
+        if entries := self.problem.entries_of(group):
+            self.eligible[self.workload.firsts[group] : self.workload.firsts[group + 1]] = self.now
+            self.queue.begin_ageing(entries, self.now)
             self._policy.arrived(group)
+
+    def _reach(self, group: int) -> None:
+        """The log has come to the time at which it became eligible."""
+        first, end = self.workload.firsts[group : group + 2].tolist()
+        if group not in self._deferred:
+            self._arrive(group)
         if end < len(self.workload.arrivals):
-            self.at(self.workload.arrivals[end].time - self.problem.origin, self._arrive, group + 1)
+            self.at(self.workload.arrivals[end].time - self.problem.origin, self._reach, group + 1)
         if reports := end // _JOBS_PER_REPORT - first // _JOBS_PER_REPORT:
             self._progress(reports * _JOBS_PER_REPORT)
 
@@ -127,6 +143,9 @@ class SimulatedCluster:
             self.controller.end(job)
             self.queue.charge(entry, -1, self.now)
             self._policy.ended(job)
+            for group in self._followers.pop(job, ()):
+                submit = self.workload.submits[self.workload.firsts[group]] - self.problem.origin
+                self.at(max(self.now, int(submit)), self._arrive, group)
 
     def _follow_reservations(self) -> None:
         """When a turn of one ends, the jobs in it may start in the next."""

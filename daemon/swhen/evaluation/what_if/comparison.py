@@ -127,8 +127,7 @@ def _outcome(
     schedule: SiteSchedule,
 ) -> tuple[SiteFigures, Ints]:
     (origin, last), size = workload.span, Size.of(modelled)
-    start, end = origin + schedule.start[ran], origin + schedule.end[ran]
-    tally = Tally(trace.arrivals, start, end - start)
+    tally = Tally(trace.arrivals, schedule.waits[ran], (schedule.end - schedule.start)[ran])
     seconds = np.minimum(schedule.end, last - origin) - np.minimum(schedule.start, last - origin)
 
     def use(held: Ints, capacity: int) -> float:
@@ -160,7 +159,7 @@ def _match(workload: Workload, today: SiteSchedule) -> Match:
     work = np.array([each.cpus * each.run_time for each in workload.arrivals], float)
     real = np.maximum(0, workload.logged_starts - times)[ran]
     lost = float(work[~ran].sum() / work.sum())
-    return Match.of(real, (today.start + times[0] - times)[ran], partitions, lost)
+    return Match.of(real, today.waits[ran], partitions, lost)
 
 
 def _elsewhere(workload: Workload, modelled: ModelledSite) -> int:

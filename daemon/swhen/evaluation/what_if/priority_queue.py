@@ -38,14 +38,16 @@ class PriorityQueue:
         self._standing = np.array([ranks[each] for each in standings], np.int64)[own] << 32
         self._steady = np.array([_steady_part(place) for place in places], float)[own]
         self._association = np.array(self._associations, np.int64)[own]
-        self._eligible = workload.times[first_jobs] - problem.origin
         self._submit = workload.submits[first_jobs]
-        self._site_factor, self._key = np.zeros((2, len(own)), np.int64)
+        self._eligible, self._site_factor, self._key = np.zeros((3, len(own)), np.int64)
         self._is_pending = np.zeros(len(own), bool)
         self._plans = problem.tables.jobs[:, _MOST_PLANS].copy() if least_to_plan else None
         self._order, self._added, self._has_removed = np.zeros(0, np.int64), list[int](), False
         self._calculated = 0
         self._of_shares = weights.fair_share * self._fair_share.factors(0)
+
+    def begin_ageing(self, entries: range, now: int) -> None:
+        self._eligible[entries.start : entries.stop] = now
 
     def add(self, entries: Iterable[int]) -> None:
         """One that is pending already is only given its priority anew."""

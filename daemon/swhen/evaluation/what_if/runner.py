@@ -22,6 +22,7 @@ class SiteSchedule:
     """What became of each job of a workload. Times are from the first arrival."""
 
     scenario: SiteScenario
+    eligible: Ints
     start: Ints
     """NEVER for a job that did not run, like its end."""
     end: Ints
@@ -31,6 +32,10 @@ class SiteSchedule:
     """How many jobs, by the reason, the commonest first."""
     preempted: int
     clamped: int
+
+    @property
+    def waits(self) -> Ints:
+        return self.start - self.eligible
 
 
 def run_on_site(
@@ -46,7 +51,7 @@ def run_on_site(
     reasons = problem.cannot_run
     reasons[NEVER_STARTED] = int(np.sum(cluster.start == NEVER)) - reasons.total()
     return SiteSchedule(
-        *(scenario, cluster.start, cluster.end, cluster.cpus, cluster.gpus),
+        *(scenario, cluster.eligible, cluster.start, cluster.end, cluster.cpus, cluster.gpus),
         cannot_run=dict((+reasons).most_common()),
         preempted=cluster.preempted,
         clamped=policy.clamped,

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from swhen.evaluation.simulation.trace import TraceJob, describe_left_out
+from swhen.evaluation.what_if.predecessors import find_predecessors
 from swhen.evaluation.what_if.site import ModelledSite
 from swhen.evaluation.what_if.submissions import inferred_submission
 from swhen.jobs.errors import SwhenError
@@ -38,6 +39,8 @@ class Workload:
     firsts: Ints
     """The first job of each group, and then the number of jobs. Like tasks of an array that arrive
     together are one group, as they are one record in slurmctld. Any other job is one by itself."""
+    predecessors: dict[int, int]
+    """For a group that had to wait for the end of another job, that job."""
     left_out: dict[str, int]
     without_options: int
     """How many jobs have lost options, since those name what today's site lacks."""
@@ -55,6 +58,7 @@ class Workload:
             return numbers.setdefault(Kind(request, submission), len(numbers)), has_lost
 
         arrivals, kinds, firsts, without_options, record = [], [], [], 0, None
+        follows = find_predecessors(ran)
         for number, job in enumerate(ran):
             request, cpus = job.request, job.request.cpus or job.allocation.cpus or 0
             limit = request.time_limit or default_limit
@@ -69,7 +73,8 @@ class Workload:
             own, has_lost = kind(request._replace(name="", work_dir=""), given, told)
             kinds.append(own)
             without_options += has_lost or is_unreserved
-            if record != (record := (time, job.submit, job.key.base_id, own)) or not job.array_id:
+            before, record = record, (time, *job.key[:2], own, follows.get(number))
+            if record != before or not job.array_id:
                 firsts.append(number)
         starts, submits = (_ints([job.start for job in ran]), _ints([job.submit for job in ran]))
         groups = _ints([*firsts, len(ran)])
@@ -80,6 +85,7 @@ class Workload:
             list(numbers),
             _ints(kinds),
             groups,
+            {group: follows[job] for group, job in enumerate(firsts) if job in follows},
             left_out,
             without_options,
         )
