@@ -102,6 +102,13 @@ def test_more_cpus_than_were_asked_for_mean_whole_nodes_unless_cores_explain_the
     assert starts(site("cores = 2\nthreads = 2"), rounded) == [0, 0, 100]
 
 
+@pytest.mark.parametrize(("user", "third"), [("ada", 0), ("bob", 100)])
+def test_a_job_may_spread_if_one_like_it_did(starts, user, third):
+    spread = job(500, 9, "cpu=2,mem=2M", got="cpu=2,node=2", user=user)
+    jobs = [job(0, 100, "cpu=3"), job(0, 100, "cpu=3"), job(0, 9, "cpu=2,mem=2M"), spread]
+    assert starts(site("count = 2"), jobs)[2] == third
+
+
 def test_a_command_line_adds_features_licences_and_partitions(starts):
     other = '[partitions.b]\n[[nodes]]\npartitions = ["b"]\nfeatures = ["ib"]'
     two = "licenses = { sas = 1 }\n" + site(more=other)

@@ -1,10 +1,11 @@
 """What a logged job asked for, as far as its totals, its allocation and its command line tell."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from swhen.jobs.counts import divide_up
 from swhen.jobs.forecast import NoStartError
-from swhen.jobs.job import Allocation, Request
+from swhen.jobs.job import Job, Request
 from swhen.jobs.site import Site
 from swhen.jobs.submission import Submission, with_flags
 from swhen.jobs.totals import to_request
@@ -16,6 +17,37 @@ _OPTIONS = (
 )
 """Those of a command line that no totals show. The first seven can name what a site lacks."""
 _NAMING = _OPTIONS[:7]
+_OF_THE_OWNER = "user", "partition", "time_limit", "account", "qos"
+_OF_ITS_ARRIVAL = {
+    name: Submission._field_defaults[name]
+    for name in ("is_held", "has_dependency", "is_heterogeneous", "components", "deadline")
+}
+"""A job arrives when it became eligible, and each component of one by itself."""
+
+
+class Given(NamedTuple):
+    """What a job's allocation tells of its options."""
+
+    cpus: int | None
+    nodes: int | None
+    may_spread: bool
+
+
+class Spreading:
+    """`-n 12` and `-c 12` have the same totals. Only the first is ever given more than one node, so
+    a job is taken to be free to spread if any of its user's with those totals did."""
+
+    def __init__(self, jobs: Iterable[Job]) -> None:
+        spread = (job for job in jobs if (job.allocation.nodes or 0) > (job.request.nodes or 1))
+        self._totals = {self._totals_of(job.request) for job in spread}
+
+    def given_to(self, job: Job) -> Given:
+        may_spread = not job.request.nodes or self._totals_of(job.request) in self._totals
+        return Given(job.allocation.cpus, job.allocation.nodes, may_spread)
+
+    @staticmethod
+    def _totals_of(request: Request) -> tuple[object, ...]:
+        return request.user, request.cpus, request.nodes, request.gpus, request.memory_mb
 
 
 def on_site(submission: Submission, site: Site) -> Submission:
@@ -25,16 +57,17 @@ def on_site(submission: Submission, site: Site) -> Submission:
 
 
 def inferred_submission(
-    request: Request, given: Allocation, told: Submission | None, today: Resolver
+    request: Request, given: Given, told: Submission | None, today: Resolver
 ) -> tuple[Submission, bool]:
     """The closest reading that can run on today's site, and whether that has lost any options."""
-    closest, *others = readings = list(_readings(request, given, told, today))
-    chosen = next((each for each in readings if others and _resolved(each, today)), closest)
+    readings = list(_readings(request, given, told, today))
+    closest = readings[0]
+    chosen = next((each for each in readings if readings[1:] and _resolved(each, today)), closest)
     return chosen, any(getattr(chosen, name) != getattr(closest, name) for name in _NAMING)
 
 
 def _readings(
-    request: Request, given: Allocation, told: Submission | None, today: Resolver
+    request: Request, given: Given, told: Submission | None, today: Resolver
 ) -> Iterator[Submission]:
     owner = Submission(request.user, request.partition, request.time_limit)
     owner = owner._replace(account=request.account, qos=request.qos)
@@ -54,14 +87,6 @@ def _readings(
         yield from (each._replace(**lost) for each in shapes)
 
 
-_OF_THE_OWNER = "user", "partition", "time_limit", "account", "qos"
-_OF_ITS_ARRIVAL = {
-    name: Submission._field_defaults[name]
-    for name in ("is_held", "has_dependency", "is_heterogeneous", "components", "deadline")
-}
-"""A job arrives when it became eligible, and each component of one by itself."""
-
-
 def _explains(told: Submission, request: Request, site: Site) -> bool:
     """Whether a command line gives the logged totals, so that no script need have added to it."""
     totals = to_request(told, request.partitions[0], site)
@@ -74,9 +99,9 @@ def _explains(told: Submission, request: Request, site: Site) -> bool:
 
 
 def _shapes(
-    base: Submission, request: Request, given: Allocation, today: Resolver
+    base: Submission, request: Request, given: Given, today: Resolver
 ) -> Iterator[Submission]:
-    """A job that got the nodes it asked for is held to that many, unless it could not run so."""
+    """One that may not spread is held to the nodes it asked for, unless it could not run so."""
     cpus, nodes = request.cpus or 1, request.nodes or 1
     gpus, memory = request.gpus or 0, request.memory_mb or 1
     loose = base._replace(
@@ -87,7 +112,7 @@ def _shapes(
         memory_per_cpu_mb=max(1, memory // cpus),
     )
     shapes = [loose]
-    if request.nodes and given.nodes in (None, nodes):
+    if not given.may_spread:
         fixed = loose._replace(
             max_nodes=nodes, memory_per_cpu_mb=None, memory_per_node_mb=max(1, memory // nodes)
         )
@@ -98,7 +123,7 @@ def _shapes(
         yield with_flags(_with_all_that_it_got(shape, given, today), 0)
 
 
-def _with_all_that_it_got(asked: Submission, given: Allocation, today: Resolver) -> Submission:
+def _with_all_that_it_got(asked: Submission, given: Given, today: Resolver) -> Submission:
     """More CPUs than whole cores or the partition explain are the mark of `--exclusive`."""
     if (given.cpus or 0) <= (asked.tasks or 0) or not (found := _resolved(asked, today)):
         return asked

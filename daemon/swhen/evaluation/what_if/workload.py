@@ -11,9 +11,9 @@ import numpy as np
 from swhen.evaluation.simulation.trace import TraceJob, describe_left_out
 from swhen.evaluation.what_if.predecessors import find_predecessors
 from swhen.evaluation.what_if.site import ModelledSite
-from swhen.evaluation.what_if.submissions import inferred_submission
+from swhen.evaluation.what_if.submissions import Given, Spreading, inferred_submission
 from swhen.jobs.errors import SwhenError
-from swhen.jobs.job import Allocation, Job, Request
+from swhen.jobs.job import Job, Request
 from swhen.jobs.site import Site
 from swhen.jobs.submission import Submission
 from swhen.projection.resolver import NO_LIMIT, Resolver
@@ -53,12 +53,12 @@ class Workload:
         resolver, numbers = Resolver(site, today.limits), dict[Kind, int]()
 
         @cache
-        def kind(request: Request, given: Allocation, told: Submission | None) -> tuple[int, bool]:
+        def kind(request: Request, given: Given, told: Submission | None) -> tuple[int, bool]:
             submission, has_lost = inferred_submission(request, given, told, resolver)
             return numbers.setdefault(Kind(request, submission), len(numbers)), has_lost
 
         arrivals, kinds, firsts, without_options, record = [], [], [], 0, None
-        follows = find_predecessors(ran)
+        follows, spreading = find_predecessors(ran), Spreading(ran)
         for number, job in enumerate(ran):
             request, cpus = job.request, job.request.cpus or job.allocation.cpus or 0
             limit = request.time_limit or default_limit
@@ -69,7 +69,7 @@ class Workload:
                 TraceJob(time, request, cpus, limit or NO_LIMIT, run_time, job.state, ())
             )
             told, is_unreserved = _told(job, site)
-            given = Allocation(job.allocation.cpus, job.allocation.nodes)
+            given = spreading.given_to(job)
             own, has_lost = kind(request._replace(name="", work_dir=""), given, told)
             kinds.append(own)
             without_options += has_lost or is_unreserved
