@@ -22,7 +22,8 @@ from swhen.service.config import DispatchConfig
 from swhen.sites.model import model_site
 
 BEGAN = 1_704_067_200
-HEADER = "JobID|User|Account|Partition|QOS|Submit|Eligible|Start|End|Timelimit|ReqTRES|AllocTRES|SubmitLine"
+HEADER = "JobID|User|Account|Partition|QOS|Submit|Eligible|Start|End|Timelimit|ReqTRES|AllocTRES"
+HEADER += "|SubmitLine"
 ENFORCED = "AccountingStorageEnforce=limits"
 
 
