@@ -25,6 +25,20 @@ def test_import_train_forecast_on_a_real_log_need_no_flags(real_log, tmp_path):
     assert "the cluster has 100 CPUs, not 101" in refusal("forecast", "-n", 101, env=home)
 
 
+def test_a_history_too_short_to_train_on_gets_the_prior_s_odds_and_says_so(tmp_path):
+    def answer(*jobs):
+        with open_store(tmp_path / "db", create=True) as store:
+            store.jobs.add(jobs)
+        options = "--json", "-n16", "-t60"
+        return json.loads(swhen("forecast", "--db", tmp_path / "db", *options).stdout)
+
+    big = {"cpus": 16, "time_limit": 90_000}
+    idle = answer(job(1, 1, 1, 500, **big), job(2, 600, 600, 700))
+    jammed = answer(job(3, 800, 800, **big), *(job(n, 1000 * n, **big) for n in range(4, 9)))
+    assert jammed["wait"][5]["probability"] < 0.5 < idle["wait"][5]["probability"]
+    assert "rest on this history's last queue and on other sites' logs" in idle["caveat"]
+
+
 def test_export(tmp_path):
     swhen("import", LOG, "--db", tmp_path / "db", "--timezone", "Asia/Tokyo")
     rows = {row["name"]: list(row.values())[:12] for row in exported(tmp_path / "db")}
@@ -79,7 +93,7 @@ def test_a_job_without_odds_is_still_one_json_document(trained_db):
         ("export --db LOG", "file is not a database"),
         ("train --db SHORT", "too little history"),
         ("train --db SHORT --model oracle", "not 'oracle'"),
-        ("forecast --db SHORT", "model has been trained yet; run: swhen train --db"),
+        ("forecast --db SHORT --model bayes", "has been trained yet; run: swhen train --db"),
         ("forecast --db TRAINED -p lage", "there is no partition 'lage'; there are: main, large"),
         ("forecast --db TRAINED -p main,lage", "there is no partition 'lage'"),
         ("forcast", "Did you mean `swhen forecast`?"),

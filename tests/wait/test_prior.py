@@ -9,11 +9,14 @@ from swhen.evaluation.synthetic import EXAMPLE_SITE, synthesize
 from swhen.history.formats import read_log
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.units import DAY
+from swhen.wait.boosted.hazards import trials_of
 from swhen.wait.boosted.inputs import FEATURES
 from swhen.wait.boosted.model import BoostedModel
 from swhen.wait.boosted.pretraining import SiteTrials, pretrain
 from swhen.wait.boosted.prior import SHIPPED, VARIABLE, installed_prior
 from swhen.wait.boosted.prior_inputs import prior_inputs_of
+from swhen.wait.boosted.scaling import Scaling
+from swhen.wait.boosted.trees import grow_core
 from swhen.wait.dataset import collect
 from wait.synthetic_samples import rows_for, two_speeds
 
@@ -42,10 +45,10 @@ def model_after(days):
     return BoostedModel.fit(collect(BoostedModel, jobs, EXAMPLE_SITE).as_of(100 * DAY))
 
 
-def test_the_prior_fades_as_the_history_grows():
+def test_a_site_s_own_trees_gain_weight_as_its_history_grows():
     first, later, last = (model_after(days) for days in (1, 8, 50))
-    assert first.prior_share > later.prior_share > last.prior_share == 0
-    assert (first.prior, last.prior) == (installed_prior(), None)
+    assert first.core_weight < later.core_weight < last.core_weight == 1
+    assert first.prior is last.prior is installed_prior()
 
 
 def test_a_site_unlike_any_that_the_prior_knows_goes_without_it():
@@ -76,5 +79,6 @@ def test_another_site_s_log_helps_on_the_first_days(start_of_real_log, tmp_path,
     now = own.seen[1500]
     past, future = own.select(slice(1350, None)).as_of(now), own.select(own.seen >= now)
     helped = future.brier_score(BoostedModel.fit(past).predict(future.features))
-    monkeypatch.setattr("swhen.wait.boosted.model._DAYS_WITH_PRIOR", 0)
-    assert helped < 0.9 * future.brier_score(BoostedModel.fit(past).predict(future.features))
+    core = grow_core(past.features, trials_of(past, 10**6))
+    alone = BoostedModel((core,), Scaling(), now, now)
+    assert helped < 0.9 * future.brier_score(alone.predict(future.features))

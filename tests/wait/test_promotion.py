@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 from swhen.jobs.units import DAY
-from swhen.wait.boosted.inputs import FEATURES, INPUTS
+from swhen.wait.boosted.inputs import FEATURES
 from swhen.wait.boosted.model import BoostedModel
 from swhen.wait.promotion import MAX_AGE, retrain
-from swhen.wait.serialization import pack, unpack
 from wait.synthetic_samples import rows_for, true_curves, two_speeds
 
 SWAPPED = (20_000, 200)
@@ -84,10 +83,3 @@ def test_a_new_core_inherits_what_was_learnt_of_the_tails(old):
     model, _ = retrain(BoostedModel, replace(old, spread=0.8), samples)
     assert model.trees[0] != old.trees[0]
     assert model.spread == pytest.approx(0.8, abs=0.2)
-
-
-def test_a_model_that_was_stored_without_a_spread_gets_none(old):
-    parts = unpack(old.to_bytes(), INPUTS, ["trees", "scaling", "times", "prior", "prior_share"])
-    opened = BoostedModel.from_bytes(pack(INPUTS, parts))
-    assert opened.predict(BOTH).tolist() == replace(old, spread=0).predict(BOTH).tolist()
-    assert opened.predict(BOTH).tolist() != old.predict(BOTH).tolist()

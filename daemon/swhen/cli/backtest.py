@@ -4,7 +4,7 @@ import json
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import click
@@ -15,6 +15,11 @@ from swhen.history.readers.log import Hints
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.job import Job
 from swhen.jobs.units import DAY
+
+_SEEN_BY_THE_PRIOR = (
+    "The prior was trained on this log, among others, which flatters the waits. "
+    "For a fair score, name in SWHEN_PRIOR one that was not."
+)
 
 
 def _days_to_seconds(ctx: click.Context, param: click.Parameter, days: float | None) -> int | None:
@@ -81,6 +86,8 @@ def command(
     from swhen.evaluation.backtest.runner import Backtest
     from swhen.evaluation.backtest.scorecard import Scorecard
     from swhen.history.formats import read_log
+    from swhen.wait.boosted.model import BoostedModel
+    from swhen.wait.boosted.prior import installed_prior
     from swhen.wait.registry import MODELS
 
     with terminal.progress_bars() as stage:
@@ -91,6 +98,8 @@ def command(
         if last is not None:
             first = bisect_left(jobs, jobs[-1].submit - last, first, key=lambda job: job.submit)
         predicted = Backtest(jobs, site, first, MODELS[model], shuffled, retrain_every).run(stage)
+    if model == BoostedModel.name and log.name in installed_prior().sources:
+        predicted = replace(predicted, notes=(*predicted.notes, _SEEN_BY_THE_PRIOR))
     if predictions:
         with predictions.open("w", newline="") as file:
             predicted.write_csv(file)

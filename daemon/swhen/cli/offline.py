@@ -1,6 +1,7 @@
 """Answers from a store, with no daemon: as of the history's last submission."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from swhen.advice.options import advise
@@ -11,7 +12,9 @@ from swhen.jobs.errors import SwhenError
 from swhen.jobs.forecast import Forecast
 from swhen.jobs.submission import Submission
 from swhen.jobs.users import user_name
+from swhen.wait.boosted.model import BoostedModel
 from swhen.wait.forecaster import Forecaster
+from swhen.wait.model import MIN_JOBS
 from swhen.wait.registry import DEFAULT_MODEL, MODELS
 
 
@@ -24,12 +27,24 @@ class OfflineBackend:
             model = model or next(trained, DEFAULT_MODEL)
             self._forecaster, self._now = Forecaster.at_last_submission(store, model)
             add_companions(self._forecaster.state, store.jobs.running_companions(self._now))
-        if reason := self._forecaster.models.why_no_wait_model:
-            raise SwhenError(f"{reason}; run: swhen train --db {db} --model {model}")
+        models, remedy = self._forecaster.models, f"run: swhen train --db {db} --model {model}"
+        self._caveat = ""
+        if models.why_no_wait_model:
+            if model != BoostedModel.name or models.load_error:
+                raise SwhenError(f"{models.why_no_wait_model}; {remedy}")
+            self._forecaster.use(
+                replace(models, wait=BoostedModel.untrained(), why_no_wait_model="")
+            )
+            self._caveat = (
+                "these odds rest on this history's last queue and on other sites' logs; "
+                f"with {MIN_JOBS} jobs or more, {remedy}"
+            )
 
     def forecast(self, submission: Submission) -> Forecast:
         user = submission.user or user_name(os.getuid())
-        return self._forecaster.forecast(submission._replace(user=user), self._now)
+        forecast = self._forecaster.forecast(submission._replace(user=user), self._now)
+        caveats = filter(None, [forecast.caveat, self._caveat])
+        return replace(forecast, caveat="; ".join(caveats)) if forecast.wait else forecast
 
     def advise(self, submission: Submission) -> Advice:
         return advise(submission, self._forecaster, self.forecast)

@@ -47,3 +47,15 @@ def supply(
 
     A job is guessed to go on for at least half as long as it has. The columns are `demand`'s.
     """
+
+def groups(
+    columns: tuple[array[float], ...],
+    rows: int,
+    overlaps: NDArray[np.float64],
+    now: float,
+    capacity: float,
+    are_running: bool,
+    /,
+) -> bytes:
+    """The rows that draw on a pool, as rows of `sched.pooled.Group` in order of their first job.
+    Beyond 32, like jobs are merged, and keep their work. The columns are those of `demand`."""

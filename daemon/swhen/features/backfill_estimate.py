@@ -3,6 +3,7 @@
 The schedule is of the one resource that is scarcest for the job: CPUs, GPUs or memory.
 """
 
+import math
 from typing import NamedTuple
 
 from swhen.features import _scans
@@ -13,9 +14,12 @@ from swhen.features.pools import RESOURCES, NodeRequirements, Pools, Resource, d
 from swhen.jobs.job import State
 from swhen.jobs.site import Site
 from swhen.jobs.units import HOUR
+from swhen.sched.pooled import POLICIES, Group, pooled_starts
 
 _AMOUNTS = tuple(resource.name for resource in RESOURCES)
 _COLUMNS = ("since", "placement", *_AMOUNTS, "limit", "user", "group", "guess", "expires")
+_LARGEST_POOL = 2**40
+ROLL_OUTS = tuple(f"start_{name}" for name in POLICIES)
 
 
 class _Pool(NamedTuple):
@@ -50,7 +54,8 @@ class BackfillEstimate(FeatureExtractor):
     `fit` at once, after the last hour's arrivals or after the whole queue. To `drain` is to work
     off all jobs, or the queued ones that are no wider. The `window` ends when the first job ahead
     that does not fit yet will, and is in units of this job's limit: from 1 up, it can backfill.
-    Its `turn` is when it would start if its user could run no more jobs at once than now."""
+    Its `turn` is when it would start if its user could run no more jobs at once than now.
+    Each `start` is from a roll-out of the jobs ahead, under one of several likely policies."""
 
     names = (
         *("cpus_left", "gpus_left", "memory_left"),
@@ -61,6 +66,7 @@ class BackfillEstimate(FeatureExtractor):
             for basis in ("limits", "guesses")
             for name in ("fit", "fit_fresh", "fit_queue", "drain", "drain_narrower", "window")
         ),
+        *ROLL_OUTS,
     )
 
     def __init__(self, site: Site) -> None:
@@ -101,17 +107,14 @@ class BackfillEstimate(FeatureExtractor):
         amount, overlaps = _AMOUNTS[pool.resource], self._pools.overlaps(needs, pool.resource)
         user, run_time = code_of(entry.request.user), self._guesses.guess(entry, now).run_time
         scanned = "since", "placement", amount, "user", "limit", "guess", "expires"
+        ahead = self._queue.columns(scanned), self._queue.count_ahead(entry), overlaps, now
+        started = self._running.columns(scanned), len(self._running), overlaps, now
         wanted, fresh, blocked, own_ahead, queued_work = _scans.demand(
-            self._queue.columns(scanned),
-            self._queue.count_ahead(entry),
-            *(overlaps, now, now - entry.waited(now) - HOUR, pool.free, pool.need, user),
+            *ahead, now - entry.waited(now) - HOUR, pool.free, pool.need, user
         )
         amounts = pool.need, pool.need + fresh, pool.need + wanted, blocked
         lacks = -pool.spare, fresh - pool.spare, wanted - pool.spare, blocked - pool.free
-        columns = self._running.columns(scanned)
-        own, first_turn, running = _scans.supply(
-            columns, len(self._running), overlaps, now, lacks, user, own_ahead
-        )
+        own, first_turn, running = _scans.supply(*started, lacks, user, own_ahead)
         values = [
             *(*left, pool.left, pool.left - wanted / pool.capacity),
             *(pool.need / pool.capacity, pool.free / pool.need),
@@ -121,7 +124,12 @@ class BackfillEstimate(FeatureExtractor):
             *fits, window = map(pool.stretched, waits, amounts)
             drains = (work + work_left) / pool.capacity, narrower / pool.capacity
             values += *fits, *drains, window / entry.limit
-        return values
+        if wanted <= pool.spare:
+            return values + [0] * len(ROLL_OUTS)
+        capacity = min(math.ceil(pool.capacity), _LARGEST_POOL)
+        groups = _scans.groups(*started, capacity, True), _scans.groups(*ahead, capacity, False)
+        job = Group(1, min(pool.need, capacity), entry.limit, run_time, entry.waited(now))
+        return values + pooled_starts(capacity, *groups, job)
 
     def _enter(self, columns: JobColumns, entry: QueuedJob, since: int) -> None:
         needs = self._pools.number(NodeRequirements.of(entry))

@@ -87,6 +87,8 @@ class BayesModel:
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         parts = unpack(data, LoadFeatures.names, ["cuts", "log_odds", "edges", "rates"])
+        if parts.pop("features")[0].tolist() != list(LoadFeatures.names):
+            raise ValueError("it was trained on other features")
         return cls(**parts)
 
 

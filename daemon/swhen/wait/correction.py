@@ -10,12 +10,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from swhen.forest import Forest
+from swhen.forest.model import read_model
 from swhen.history.snapshot_table import Snapshot
 from swhen.jobs.curve import HORIZONS
 from swhen.jobs.job import Job
 from swhen.wait.boosted.hazards import curves_of, trials_of
 from swhen.wait.boosted.inputs import FEATURES, INPUTS, inputs_of
+from swhen.wait.boosted.stored_trees import forest_over
 from swhen.wait.dataset import samples_of
 from swhen.wait.samples import Floats, Indexes, Samples
 from swhen.wait.serialization import pack, unpack
@@ -29,8 +30,9 @@ _TRIALS, _HELD_OUT_SHARE, _SUREST = 100_000, 0.25, 1e-3
 
 
 class Correction:
-    def __init__(self, trees: bytes) -> None:
-        self._trees, self._forest = trees, Forest.from_json(trees)
+    def __init__(self, trees: bytes, inputs: Sequence[str] = _INPUTS) -> None:
+        self._trees, self._inputs = trees, inputs
+        self._forest = forest_over(_INPUTS, read_model(trees), inputs)
 
     @classmethod
     def fit(cls, samples: Samples) -> Self:
@@ -49,11 +51,12 @@ class Correction:
         )
 
     def to_bytes(self) -> bytes:
-        return pack(_INPUTS, {"trees": [np.frombuffer(self._trees, np.uint8)]})
+        return pack(self._inputs, {"trees": [np.frombuffer(self._trees, np.uint8)]})
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        return cls(unpack(data, _INPUTS, ["trees"])["trees"][0].tobytes())
+        parts = unpack(data, _INPUTS, ["trees"])
+        return cls(parts["trees"][0].tobytes(), parts["features"][0].tolist())
 
 
 def learn(
@@ -63,7 +66,8 @@ def learn(
 
     The sentence is empty while the daemon has made too few forecasts to tell.
     """
-    samples = samples_of(jobs, snapshots, (*FEATURES, *RULE_ODDS)).as_of(now)
+    with_odds = (each for each in snapshots if each.names[-len(RULE_ODDS) :] == RULE_ODDS)
+    samples = samples_of(jobs, with_odds, (*FEATURES, *RULE_ODDS)).as_of(now)
     if len(samples) < MIN_JOBS:
         return None, ""
     first = int(len(samples) * (1 - _HELD_OUT_SHARE))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from swhen.features.extractor import UNKNOWN
 from swhen.features.snapshots import Announcements, overlay_snapshots, revisit
 from swhen.features.state import QueueState
 from swhen.history.snapshot_table import Snapshot
@@ -61,12 +62,13 @@ def collect(
 def samples_of(
     jobs: Sequence[Job], snapshots: Iterable[Snapshot], names: tuple[str, ...]
 ) -> Samples:
-    """One for each of the daemon's latest snapshots that has just these values."""
+    """One for each of the daemon's latest snapshots. A value that one lacks is UNKNOWN."""
     positions = {job.key: position for position, job in enumerate(jobs)}
     seen: deque[tuple[int, int, Floats]] = deque(maxlen=_MAX_SNAPSHOTS)
     for key, taken, its_names, values in snapshots:
-        if its_names == names and key in positions and jobs[positions[key]].queued_at == taken:
-            seen.append((taken, positions[key], np.array(values)))
+        if key in positions and jobs[positions[key]].queued_at == taken:
+            known = dict(zip(its_names, values, strict=True))
+            seen.append((taken, positions[key], np.array([known.get(n, UNKNOWN) for n in names])))
     rows = sorted(seen, key=lambda row: row[:2])
     at = np.array([row[1] for row in rows], np.intp)
     chosen = [jobs[position] for position in at]

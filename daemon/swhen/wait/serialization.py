@@ -23,15 +23,16 @@ def pack(features: Sequence[str], parts: Mapping[str, Sequence[NDArray[Any]]]) -
 def unpack(
     data: bytes, features: Sequence[str], names: Sequence[str]
 ) -> dict[str, list[NDArray[Any]]]:
-    """The lists that `pack` was given. Raises ValueError if it was given other features."""
+    """The lists that `pack` was given, and its `features`. Raises ValueError if one of those is
+    not among these."""
     try:
         with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as archive:
             arrays = dict(archive)
-        if arrays["features"].tolist() != list(features):
+        if not set(arrays["features"].tolist()) <= set(features):
             raise ValueError("it was trained on other features")
     except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, NotImplementedError) as error:
         raise ValueError(f"it is damaged ({error})") from error
     return {
         name: [array for key, array in arrays.items() if key.partition("/")[0] == name]
-        for name in names
+        for name in (*names, "features")
     }

@@ -5,6 +5,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -194,6 +195,14 @@ static PyObject *demand(PyObject *Py_UNUSED(module), PyObject *arguments)
                          work[1], narrow_work[1]);
 }
 
+/* How long a running job has left, by its limit and as guessed. */
+static inline void time_left(const double *const *column, Py_ssize_t row, double now, double *left)
+{
+    double elapsed = now - column[SINCE][row];
+    left[0] = Py_MAX(column[BY_LIMIT][row] - elapsed, 1);
+    left[1] = Py_MIN(Py_MAX(guess(column, row, now) - elapsed, elapsed / 2), left[0]);
+}
+
 /* A running job: in how long it ends, and how much it then gives back. */
 struct ending {
     double time, amount;
@@ -253,10 +262,8 @@ static PyObject *supply(PyObject *Py_UNUSED(module), PyObject *arguments)
     struct ending *endings[BASES] = {owned + rows, owned + 2 * rows};
     double work[BASES] = {0}, waits[BASES][LACKS] = {0};
     for (Py_ssize_t row = 0; row < rows; row++) {
-        double held = share(column, row), elapsed = now - column[SINCE][row];
-        double by_limit = Py_MAX(column[BY_LIMIT][row] - elapsed, 1);
-        double by_guess = Py_MAX(guess(column, row, now) - elapsed, elapsed / 2);
-        double left[BASES] = {by_limit, Py_MIN(by_guess, by_limit)};
+        double held = share(column, row), left[BASES];
+        time_left(column, row, now, left);
         if (column[USER][row] == user)
             owned[own++] = (struct ending){left[1], 1};
         for (int basis = 0; basis < BASES; basis++) {
@@ -278,7 +285,77 @@ static PyObject *supply(PyObject *Py_UNUSED(module), PyObject *arguments)
                          waits[1][3]);
 }
 
+/* Jobs that a roll-out takes as alike. The times are sums, weighted by the amounts. */
+struct sum {
+    double count, amount, times[BASES], waited;
+};
+
+enum { UNMERGED = 32, BINS = 256, MOST_TASKS = 6, GROUP_WIDTH = 5 };
+
+/* Waiting jobs are alike within a factor of 2 in size and of 4 in limit, and running ones within
+ * about a quarter of the time that they have left. */
+static int bin_of(bool are_running, double amount, const double *times)
+{
+    if (are_running)
+        return Py_MIN((int)(4 * log(times[1] + 60)), BINS - 1);
+    return 16 * (ilogb(1 + amount) % 16) + Py_MIN(ilogb(1 + times[0]) / 2, 15);
+}
+
+/* A row of sched/pooled.py's Group. Many jobs become a few that are wider, or else longer. */
+static void write_group(int64_t *cells, const struct sum *sum, bool are_running, double capacity)
+{
+    double count = are_running ? 1 : Py_MIN(sum->count, MOST_TASKS), all = sum->amount / count;
+    double widest = are_running ? capacity : Py_MAX(sum->amount / sum->count, capacity / 8);
+    double amount = Py_MIN(all, widest);
+    cells[0] = (int64_t)count;
+    cells[1] = are_running ? (int64_t)(amount + 1e-6) : Py_MAX(llround(amount), 1);
+    for (int basis = 0; basis < BASES; basis++)
+        cells[2 + basis] = llround(fmin(fmax(sum->times[basis] / count / amount, 1), 1e9));
+    cells[4] = llround(fmax(sum->waited / sum->amount, 0));
+}
+
+static PyObject *groups(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    PyObject *columns, *overlaps;
+    Py_ssize_t rows, sharers = 0, count = 0;
+    double now, capacity;
+    int are_running;
+    struct table table;
+    if (!PyArg_ParseTuple(arguments, "O!nOddp", &PyTuple_Type, &columns, &rows, &overlaps, &now,
+                          &capacity, &are_running) ||
+        !open_table(&table, columns, OVERLAPS, rows) || !add_overlaps(&table, overlaps, rows))
+        return NULL;
+
+    const double *const *column = table.columns;
+    struct sum sums[BINS], *of_bin[BINS] = {0};
+    for (Py_ssize_t row = 0; row < rows && sharers <= UNMERGED; row++)
+        sharers += share(column, row) > 0;
+    for (Py_ssize_t row = 0; row < rows; row++) {
+        double amount = Py_MIN(share(column, row), capacity);
+        double times[BASES] = {column[BY_LIMIT][row], guess(column, row, now)};
+        if (!(amount > 0))
+            continue;
+        if (are_running)
+            time_left(column, row, now, times);
+        struct sum **sum = &of_bin[sharers > UNMERGED ? bin_of(are_running, amount, times) : count];
+        if (!*sum)
+            *(*sum = &sums[count++]) = (struct sum){0};
+        (*sum)->count++;
+        (*sum)->amount += amount;
+        (*sum)->waited += amount * (now - column[SINCE][row]);
+        for (int basis = 0; basis < BASES; basis++)
+            (*sum)->times[basis] += amount * times[basis];
+    }
+    close_table(&table);
+
+    int64_t cells[BINS][GROUP_WIDTH];
+    for (Py_ssize_t index = 0; index < count; index++)
+        write_group(cells[index], &sums[index], are_running, capacity);
+    return PyBytes_FromStringAndSize((char *)cells, count * (Py_ssize_t)sizeof *cells);
+}
+
 static PyMethodDef functions[] = {
+    {"groups", groups, METH_VARARGS, NULL},
     {"backlog", backlog, METH_VARARGS, NULL},
     {"demand", demand, METH_VARARGS, NULL},
     {"supply", supply, METH_VARARGS, NULL},

@@ -83,7 +83,16 @@ typedef struct {
 	Int resources, mask_count;
 	Table nodes, shapes, charges, dependencies, jobs, entries, preemption;
 	Table runs, parts, holds, held_nodes;
+	const Entry *awaited; /* If there is one, a roll-out ends once it has started. */
 } Problem;
+
+typedef struct {
+	Int count, amount, limit, run_time, waited;
+} Group;
+
+typedef struct {
+	Int wait_power, size_power, most_plans, runs_to_limits;
+} Policy;
 
 typedef struct {
 	Int rank, limit, not_before, not_after, reservation, preemption_class;
@@ -168,5 +177,9 @@ Int earliest(const Problem *problem, const Timeline *timeline, const Probe *prob
  * Returns the time at which it stopped, or -1 for want of memory.
  */
 Int roll_out(Problem *problem, const Int *run_times, Int phase);
+void free_outputs(Problem *problem);
+
+/* pool.c. When the queue's last group starts, or -1 for want of memory. */
+Int pooled_start(Int capacity, Table running, Table queue, const Policy *policy);
 
 #endif

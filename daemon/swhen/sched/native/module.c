@@ -1,6 +1,6 @@
 /*
- * swhen.sched._model: the scheduler model over NumPy's arrays. Its only callers, ../engine.py and
- * ../controller.py, vouch for every index in the tables. Their widths are checked here.
+ * swhen.sched._model: the scheduler model over NumPy's arrays. Its only callers, in the folder
+ * above, vouch for every index in the tables. Their widths are checked here.
  */
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
@@ -78,15 +78,6 @@ static PyObject *bytes_of(Table table)
 {
 	return PyBytes_FromStringAndSize((char *)table.cells,
 					 table.rows * table.width * (Py_ssize_t)sizeof(Int));
-}
-
-static void free_outputs(Problem *problem)
-{
-	Table *outputs[] = {&problem->runs, &problem->parts, &problem->holds, &problem->held_nodes};
-
-	for (size_t each = 0; each < sizeof outputs / sizeof *outputs; each++)
-		if (outputs[each]->capacity)
-			free(outputs[each]->cells);
 }
 
 static PyObject *call_roll_out(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -261,6 +252,28 @@ static PyObject *call_schedule(PyObject *Py_UNUSED(module), PyObject *arguments)
 	return result;
 }
 
+static PyObject *call_pooled_start(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+	PyObject *tables, *result = NULL;
+	long long capacity, wait_power, size_power, most_plans, runs_to_limits;
+	Buffers buffers = {0};
+
+	if (!PyArg_ParseTuple(arguments, "LO!(LLLL)", &capacity, &PyTuple_Type, &tables, &wait_power,
+			      &size_power, &most_plans, &runs_to_limits))
+		return NULL;
+	Policy policy = {wait_power, size_power, most_plans, runs_to_limits};
+	Table running = borrow_item(&buffers, tables, 0, WIDTH(Group));
+	Table queue = borrow_item(&buffers, tables, 1, WIDTH(Group));
+
+	if (!buffers.has_failed) {
+		long long start = pooled_start(capacity, running, queue, &policy);
+
+		result = start < 0 ? PyErr_NoMemory() : PyLong_FromLongLong(start);
+	}
+	release(&buffers);
+	return result;
+}
+
 static PyObject *call_running(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
 	Controller *controller;
@@ -277,6 +290,7 @@ static PyMethodDef functions[] = {
 	{"has_room", call_has_room, METH_VARARGS, NULL},
 	{"schedule", call_schedule, METH_VARARGS, NULL},
 	{"running", call_running, METH_VARARGS, NULL},
+	{"pooled_start", call_pooled_start, METH_VARARGS, NULL},
 	{"roll_out", call_roll_out, METH_VARARGS, NULL},
 	{"earliest", call_earliest, METH_VARARGS, NULL},
 	{0},

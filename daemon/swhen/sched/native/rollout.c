@@ -73,6 +73,8 @@ void main_pass(RollOut *self, Int depth)
 
 static bool has_waiting_jobs(const RollOut *self)
 {
+	if (self->problem->awaited)
+		return tasks_left(self, self->problem->awaited);
 	for (Int at = 0; at < self->queue.rows; at++)
 		if (tasks_left(self, entry_of(self, self->queue.cells[at])))
 			return true;
@@ -228,4 +230,13 @@ Int roll_out(Problem *problem, const Int *run_times, Int phase)
 
 	close_roll_out(&self);
 	return horizon;
+}
+
+void free_outputs(Problem *problem)
+{
+	Table *outputs[] = {&problem->runs, &problem->parts, &problem->holds, &problem->held_nodes};
+
+	for (size_t each = 0; each < sizeof outputs / sizeof *outputs; each++)
+		if (outputs[each]->capacity)
+			free(outputs[each]->cells);
 }

@@ -7,7 +7,7 @@ are also given as fractions of the horizon, and one split then serves every inte
 import numpy as np
 from numpy.typing import NDArray
 
-from swhen.features.backfill_estimate import BackfillEstimate
+from swhen.features.backfill_estimate import ROLL_OUTS, BackfillEstimate
 from swhen.features.backlog import Backlog
 from swhen.features.clock import Clock
 from swhen.features.extractor import FeatureExtractor
@@ -28,11 +28,11 @@ EXTRACTORS: tuple[type[FeatureExtractor], ...] = (
 )
 FEATURES = tuple(name for extractor in EXTRACTORS for name in extractor.names)
 
-_PLAIN = tuple(name for name in FEATURES if name not in ("site", "when_submitted"))
+_PLAIN = tuple(name for name in FEATURES if name not in ("site", "when_submitted", *ROLL_OUTS))
 TIMES_FROM_NOW = (
     *("limits_fit", "limits_fit_fresh", "limits_fit_queue", "limits_drain"),
     *("guesses_fit", "guesses_fit_fresh", "guesses_fit_queue", "guesses_drain"),
-    *("own_turn", "clash_ends_in"),
+    *("own_turn", "clash_ends_in", *ROLL_OUTS),
 )
 WHOLE_WAITS = (
     *("size_few_waits", "shape_few_waits", "user_few_waits", "twin_few_waits", "twin_last_wait"),

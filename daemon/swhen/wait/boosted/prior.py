@@ -9,10 +9,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from swhen.forest import Forest
 from swhen.forest.model import Model, Tree
 from swhen.jobs.errors import SwhenError
 from swhen.wait.boosted.prior_inputs import PRIOR_INPUTS, prior_inputs_of
+from swhen.wait.boosted.stored_trees import forest_over
 from swhen.wait.samples import Floats, Indexes
 from swhen.wait.serialization import pack, unpack
 
@@ -30,7 +30,8 @@ class Prior:
         (ends,), (sources,) = parts["ends"], parts["sources"]
         columns = (np.split(column, ends[:-1]) for column in parts["nodes"])
         trees = [Tree(*each) for each in zip(*columns, strict=True)]
-        self._forest = Forest(Model(len(PRIOR_INPUTS), np.float32(0), trees))
+        read = parts["features"][0].tolist()
+        self._forest = forest_over(PRIOR_INPUTS, Model(len(read), np.float32(0), trees), read)
         self.sources: list[str] = sources.tolist()
         """The logs that it has learnt from."""
 
