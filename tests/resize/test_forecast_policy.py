@@ -64,7 +64,7 @@ def test_it_borrows_nothing_that_it_could_not_give_back():
     assert ask(1, 8, *queue, left=4000, can_shrink=False).nodes == 16  # It ends before.
 
 
-def test_borrowed_nodes_go_back_to_the_job_that_needs_them_whatever_that_costs():
+def test_borrowed_nodes_go_back_to_the_job_that_needs_them_however_much_that_slows_it():
     table, limits = GrantTable(ResizeSettings()), SizeLimits(2, 16, DAY)
     waiting, point = [(34, DAY), HUGE], SyncPoint(1, 2, 1, 100, 100, 50_000)
     assert table.check(point, limits, load(2, 14, waiting, [(20, 3000)]), 0).nodes == 16
@@ -90,9 +90,9 @@ def test_the_first_of_several_gets_them_if_its_wait_would_outweigh_the_loss():
 def test_later_jobs_get_only_nodes_that_are_used_badly_and_only_after_a_wait():
     queue = [(20, DAY), (7, 600), (2, 600), (2, 600), (2, 600)], [(20, 3000)]
     assert ask(0.8, 0, *queue, waited=DAY / 4).action is STAY
-    assert ask(0.6, 0, *queue, waited=10_000).action is STAY
+    assert ask(0.6, 0, *queue, waited=9000).action is STAY
     # By Amdahl's law it has 72% on 5 nodes and 78% on 4, where it loses 5,429 s.
-    found = ask(0.6, 0, *queue, waited=11_000)
+    found = ask(0.6, 0, *queue, waited=10_000)
     assert (found.action, found.nodes, found.makes_room_for) == (SHRINK, 4, 102)
     assert found.reason == "efficiency 60% is under 75%, and job 102 and 1 more can then start"
 
@@ -102,20 +102,16 @@ def test_it_gets_out_of_the_way_of_a_first_job_that_has_waited_long():
         """All but so many nodes are needed. On 4 nodes it has 2,000 s left."""
         return ask(1, 8, [(116 - nodes, DAY)], left=1000, waited=waited)
 
-    assert beside(4, 7900)[:2] == (EXPAND, 16)
-    assert beside(4, 8100)[:2] == (SHRINK, 4)
-    assert beside(4, 8100).reason.endswith("and cannot start beside more nodes")
-    assert beside(10, 8100)[:2] == (EXPAND, 10)
+    assert beside(4, 6900)[:2] == (EXPAND, 16)
+    assert beside(4, 7100)[:2] == (SHRINK, 4)
+    assert beside(4, 7100).reason.endswith("and cannot start beside more nodes")
+    assert beside(10, 7100)[:2] == (EXPAND, 10)
     assert beside(1, DAY)[:2] == (EXPAND, 16)  # Only its end will help.
 
 
-def test_it_begins_to_shrink_before_the_other_nodes_come_free():
-    assert ask(1, 0, [(14, DAY)], [(10, 15)], cost=20)[:2] == (SHRINK, 4)
-    assert ask(1, 0, [(14, DAY)], [(10, 25)], cost=20).action is STAY
-
-
 def test_it_does_not_shrink_for_a_job_that_is_about_to_start_anyway():
-    assert ask(0.5, 0, [(4, DAY)], [(4, 15)], cost=20).action is STAY
+    assert ask(1, 0, [(4, DAY)], [(4, 135)], cost=20).action is STAY
+    assert ask(1, 0, [(4, DAY)], [(4, 145)], cost=20)[:2] == (SHRINK, 4)
 
 
 def test_it_never_shrinks_past_what_its_limit_allows():

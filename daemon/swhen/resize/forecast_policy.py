@@ -56,32 +56,31 @@ class _Shrinks:
         settings: ResizeSettings,
     ) -> None:
         self._job, self._smaller, self._settings = job, smaller, settings
-        self._outlook, self._nodes = outlook, job.point.nodes
+        self._nodes = job.point.nodes
         self._waiting = {each.job_id: each for each in partition.waiting}
-        # Jobs that end while it shrinks count as ended, so that the shrink begins early enough.
-        within = job.profile.cost(self._nodes, smaller[0])
         self._starting: Callable[[int], list[int]] = cache(
-            lambda size: outlook.starting(partition.held[size:], within)
+            lambda size: outlook.starting(partition.held[size:])
         )
+        self._future = cache(lambda: outlook.future(job.time_left(job.point.nodes)))
 
     def for_a_lender(self) -> ResizeDecision | None:
-        """A job that the model showed to need borrowed nodes gets them as soon as it can start."""
+        """A job that the model showed to need borrowed nodes gets them once it can start there."""
         for other, least in self._job.profile.loans.items():
-            sizes = [size for size in self._smaller if size >= least]
-            if other in self._waiting and (size := self._size_for([other], sizes)):
+            size = self._size_for([other], [size for size in self._smaller if size >= least])
+            if size and self._outweighs(self._future().start_of(other), self._resizing(size)):
                 reason = f"job {other} now needs the nodes that it borrowed"
                 return ResizeDecision(Action.SHRINK, size, reason, other)
         return None
 
     def for_the_first(self) -> ResizeDecision | None:
-        """Unless other jobs wait, the nodes will be free again when that one ends."""
+        """Unless other jobs still wait then, the nodes will be free again when that one ends."""
         blocked = [other for other in self._waiting if other not in self._starting(self._nodes)]
         if not blocked or not (size := self._size_for(blocked[:1], self._smaller)):
             return None
-        if not set(self._starting(size)).issuperset(blocked):
-            future = self._outlook.future(self._job.time_left(self._nodes))
-            if not self._is_outweighed(size, future.start_of(blocked[0])):
-                return None
+        is_for_good = not set(self._starting(size)).issuperset(blocked)
+        loss = self._loss(size) if is_for_good else self._resizing(size)
+        if not self._outweighs(self._future().start_of(blocked[0]), loss):
+            return None
         reason = f"job {blocked[0]} is first in the queue, and can then start"
         return ResizeDecision(Action.SHRINK, size, reason, blocked[0])
 
@@ -92,10 +91,8 @@ class _Shrinks:
         kept = next((size for size in sizes if job.efficiency(size) >= enough), sizes[-1])
         helped = self._helped(kept)
         size = helped and self._size_for(helped, [n for n in self._smaller if n >= kept])
-        if not size:
-            return None
-        is_all = set(self._starting(size)).issuperset(self._waiting)
-        if not (is_all or self._is_outweighed(size, sum(self._waiting[n].waited for n in helped))):
+        waited = sum(self._waiting[other].waited for other in helped)
+        if not size or not self._outweighs(waited, self._loss(size)):
             return None
         who = f"job {helped[0]}" + (f" and {len(helped) - 1} more" if helped[1:] else "")
         said = f"efficiency {job.point.efficiency:.0%} is under {enough:.0%}"
@@ -115,12 +112,18 @@ class _Shrinks:
             return None
         return sizes[bisect_left(sizes, True, hi=len(sizes) - 1, key=do_start)]
 
-    def _is_outweighed(self, size: int, wait: float) -> bool:
-        """Other jobs will take the nodes next, so the job may never get them back."""
+    def _resizing(self, size: int) -> float:
+        cost = self._job.profile.cost
+        return cost(self._nodes, size) + cost(size, self._nodes)
+
+    def _loss(self, size: int) -> float:
+        """If it never gets the nodes back. A job that has no end in sight cannot be late."""
         job, nodes = self._job, self._nodes
         if job.time_left(nodes) == math.inf:
-            return True
-        loss = job.time_left(size) - job.time_left(nodes) + job.profile.cost(size, nodes)
+            return self._resizing(size)
+        return job.time_left(size) - job.time_left(nodes) + job.profile.cost(size, nodes)
+
+    def _outweighs(self, wait: float, loss: float) -> bool:
         return wait >= self._settings.wait_ratio * loss
 
 

@@ -35,16 +35,15 @@ class QueueOutlook(NamedTuple):
     own_runs: Sequence[int]
     """The rows of the malleable job and its companions in the table of runs."""
 
-    def starting(self, released: Sequence[str], within: float) -> list[int]:
-        """The jobs that the scheduler would start, in order, once the malleable job has given back
-        these nodes and the jobs that are predicted to end `within` so long have ended."""
+    def starting(self, released: Sequence[str]) -> list[int]:
+        """The jobs that the scheduler would start at once, in order, if the malleable job gave back
+        these nodes."""
         runs: Any = Run(*self.tables.runs.T)
         settings, parts = self.tables.settings.copy(), self.tables.parts.copy()
         settings[0, _MOST_PASSES] = 1
         is_own, is_released = np.zeros(len(runs.task), bool), np.zeros(len(self.tables.nodes), bool)
         is_own[list(self.own_runs)] = is_released[self._rows(released)] = True
-        run, is_over = _run_of_each_part(runs), self.run_times[runs.task] < within
-        parts[np.where(is_own[run], is_released[parts[:, 0]], is_over[run]), 1:] = 0
+        parts[is_own[_run_of_each_part(runs)] & is_released[parts[:, 0]], 1:] = 0
         future = roll_out(self.tables._replace(settings=settings, parts=parts), self.run_times, 0)
         started = future.runs.entry[future.running :]
         return list(dict.fromkeys(self.ids_of(started).tolist()))

@@ -21,7 +21,7 @@ class ResizeSettings:
     """A job less efficient than this makes room for waiting ones, except under always-grow."""
     grow_above: float = 0.85
     """Under par-efficiency, a job more efficient than this takes idle nodes."""
-    wait_ratio: float = 4.0
+    wait_ratio: float = 3.5
     """Under forecast, a job gives up nodes to end a wait that is so many times its own loss."""
     max_cost: float = 5 * MINUTE
     """A resize that has taken longer is not ordered again. Only always-grow pays any cost."""
