@@ -127,6 +127,19 @@ def test_a_store_of_format_2_opens_whole(store, tmp_path):
     assert "%" in swhen("forecast", "--db", db, "-N", 2).stdout
 
 
+def test_a_store_of_format_3_opens_whole(store, tmp_path):
+    """The one of format 2, after a daemon in the sandbox saw a job grow by a companion."""
+    db = tmp_path / "sample.db"
+    db.write_bytes(gzip.decompress((SAMPLES / "stores/format-3.db.gz").read_bytes()))
+    with open_store(db) as sample:
+        (grown,) = (job for job in sample.jobs.read() if job.companions)
+        assert [each.allocation.nodes for each in (grown, *grown.companions)] == [1, 2]
+        last = sample.sizes.latest(grown.job_id).sizes[-1]
+        assert (last.nodes, last.until) == (3, grown.end)
+        assert Models.load(sample, "boosted").wait
+    assert layout(db) == layout(tmp_path / "db")
+
+
 def test_a_migration_is_taken_whole_or_not_at_all(format_1, monkeypatch):
     def add_column(db):
         db.execute("ALTER TABLE jobs ADD COLUMN licences TEXT")

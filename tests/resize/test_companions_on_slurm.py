@@ -82,6 +82,23 @@ def standing(slurm, job_id):
     return main_job(" ".join(comment)), int(priority) >= SPED_UP
 
 
+def families(store, first):
+    """The submissions from this id on, each with its companions."""
+    jobs = (each for each in store.jobs.read() if each.job_id >= first)
+    return {each.job_id: [part.job_id for part in each.companions] for each in jobs}
+
+
+def wait_for_accounting(slurm, monkeypatch, expected):
+    monkeypatch.setenv("SLURM_CONF", slurm.env["SLURM_CONF"])
+    with open_store(slurm.folder / f"accounted-{min(expected)}.db", create=True) as store:
+
+        def is_accounted():
+            store.jobs.add(read_window(int(time.time()) - 3600, int(time.time()) + 60, timeout=60))
+            return families(store, min(expected)) == expected
+
+        eventually(is_accounted)
+
+
 @contextmanager
 def qos_limit(slurm, name, value, unset="-1"):
     change = "sacctmgr -i modify qos normal set"
@@ -90,7 +107,6 @@ def qos_limit(slurm, name, value, unset="-1"):
 
 
 def test_a_job_borrows_nodes_gives_them_back_and_is_one_job_throughout(slurm, monkeypatch):
-    began = int(time.time())
     job, other = WithCompanions(slurm, 1), slurm.submit("-N1", *WHOLE, "-t20")
     slurm.wait_for(other, "RUNNING")
     waiting = slurm.submit("-N3", *WHOLE)
@@ -119,22 +135,11 @@ def test_a_job_borrows_nodes_gives_them_back_and_is_one_job_throughout(slurm, mo
     assert shown["node_seconds"] == shown["finish"] - first["since"] + borrowed > borrowed > 0
     assert slurm.swhen("job", job.id).stdout.endswith(" node-hours in all\n")
 
-    def family(store):
-        jobs = (each for each in store.jobs.read() if each.job_id >= job.id)
-        return {each.job_id: [part.job_id for part in each.companions] for each in jobs}
-
     expected = {job.id: [companion], other: [], waiting: []}
     with open_store(slurm.sandbox.db) as store:
-        eventually(lambda: family(store) == expected)
+        eventually(lambda: families(store, job.id) == expected)
         assert companion not in {each.key.base_id for each in store.snapshots.read()}
-    monkeypatch.setenv("SLURM_CONF", slurm.env["SLURM_CONF"])
-    with open_store(slurm.folder / "accounted.db", create=True) as store:
-
-        def accounted():
-            store.jobs.add(read_window(began - 60, int(time.time()) + 60, timeout=60))
-            return family(store) == expected
-
-        eventually(accounted)
+    wait_for_accounting(slurm, monkeypatch, expected)
 
 
 def test_one_that_is_not_as_granted_is_an_ordinary_job_and_the_claim_says_why(slurm):
@@ -219,7 +224,7 @@ def test_a_policy_that_lends_nothing_gets_nodes_that_a_job_waits_for_only_in_tur
         slurm.wait_for(companion, "CANCELLED")
 
 
-def test_a_claimed_companion_is_cancelled_only_once_its_job_has_ended(slurm):
+def test_a_claimed_companion_is_cancelled_only_once_its_job_has_ended(slurm, monkeypatch):
     job = WithCompanions(slurm, 1)
     with daemon_with(slurm, ACTIVE, grant_seconds=5):
         unsettled = job.take(job.granted(sizes=(1, 2)).hosts)
@@ -238,3 +243,4 @@ def test_a_claimed_companion_is_cancelled_only_once_its_job_has_ended(slurm):
     slurm.run("scancel", job.id)
     slurm.wait_for(unsettled, "CANCELLED")
     slurm.wait_for(settled, "CANCELLED")
+    wait_for_accounting(slurm, monkeypatch, {job.id: [unsettled, settled]})
