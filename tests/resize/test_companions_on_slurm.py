@@ -2,14 +2,13 @@
 The tests play the job's part."""
 
 import json
-import signal
 import time
 from contextlib import contextmanager
 
 import pytest
 
 from real_slurm import real_slurm
-from resize.by_hand import WHOLE, Malleable, daemon_with, refusal_of
+from resize.by_hand import WHOLE, Malleable, daemon_with, refusal_of, reload
 from support import ADA, eventually, needs_root
 from swhen.history.store import open_store
 from swhen.jobs.hosts import expand_hosts
@@ -233,8 +232,7 @@ def test_a_claimed_companion_is_cancelled_only_once_its_job_has_ended(slurm, mon
     settled = job.grow(to=4)
     assert job.update(settled, f"nodelist={slurm.field(settled, '%B')}")
     eventually(lambda: job.sizes() == [1, 2, 4, 3])
-    slurm.stop("swhend", signal.SIGKILL)
-    slurm.restart_daemon(resize=ACTIVE)
+    reload(slurm, ACTIVE)  # That forgets every claim, as a restart does.
     slurm.wait_for_polls()
     assert [slurm.field(each, "%T") for each in (unsettled, settled)] == ["RUNNING"] * 2
     assert len(expand_hosts(slurm.field(settled, "%N"))) == 1

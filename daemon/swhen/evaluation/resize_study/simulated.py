@@ -139,6 +139,9 @@ class _Testbed:
     def _ask(self, number: int, job: _Job) -> ResizeDecision | None:
         if not self._grant_table or not (self._has_changed or job.done % _QUIET_ITERATIONS == 0):
             return None
+        if job.since_resize < job.nodes:  # No policy would be asked yet.
+            self._has_changed = True
+            return None
         now, program = self._now, self._program
         own = job.running(number, now)
         others = [each.running(n, now) for n, each in self._running.items() if n != number]
@@ -151,7 +154,7 @@ class _Testbed:
             self._nodes.load(now, own, others, waiting, with_outlook),
             now,
         )
-        self._has_changed = decision.quiet_seconds > 0
+        self._has_changed = False
         return decision
 
     def _resize(self, number: int, job: _Job, decision: ResizeDecision) -> None:

@@ -7,7 +7,9 @@ from swhen.jobs.job import Job, State
 def merge(old: Job, new: Job) -> Job:
     """The new sighting, keeping what only the old one could show."""
     new = new._replace(
-        priority=old.priority or new.priority, submission=new.submission or old.submission
+        priority=old.priority or new.priority,
+        submission=new.submission or old.submission,
+        companion_of=new.companion_of or old.companion_of,
     )
     if new.start is None and old.start is not None:  # Its node list emptied as it wound down.
         state = new.state if new.state.is_over else old.state
