@@ -7,7 +7,7 @@ import pytest
 from runtime.workloads import LIMIT, ORIGIN, ended, first_model
 from swhen.jobs.units import DAY
 from swhen.runtime import trees
-from swhen.runtime.bound import RISK, choose_margin, needs
+from swhen.runtime.bound import RISK, choose_margin, needs, widen_margin
 from swhen.runtime.drift import has_shifted
 from swhen.runtime.estimates import from_trees, mean_error, medians, sums, upper_bounds
 from swhen.runtime.fallback import last_two_habits
@@ -28,7 +28,8 @@ def scaled(samples, factor, since=0):
 
 def test_the_model_fits_the_hardware():
     model = first_model()
-    assert (model.forest.n_trees, model.forest.n_features) == (128, len(NAMES) + 1)
+    assert model.forest.n_trees <= 128
+    assert model.forest.n_features == len(NAMES) + 1 <= 128
     for part in (model.core.trees, model.recent_trees):
         fitted = json.loads(part)["learner"]["gradient_booster"]["model"]["trees"]
         assert max(len(tree["left_children"]) for tree in fitted) <= 64
@@ -132,6 +133,21 @@ def test_the_margin_grows_until_the_bound_holds(later):
     widened = replace(model, margin=choose_margin(model, longer))
     assert np.mean(longer.run_time > upper_bounds(model, longer)) > 10 * RISK
     assert RISK / 2 < np.mean(longer.run_time > upper_bounds(widened, longer)) <= RISK
+
+
+def test_the_risk_is_kept_among_the_very_jobs_whose_limits_are_shortened(later):
+    model, is_open = first_model(), later.user == "user0"
+    limit = np.where(is_open, later.limit, later.run_time + 1)
+    is_slow = is_open & (np.arange(len(later)) % 4 == 0)
+    later = replace(later, limit=limit, run_time=later.run_time * np.where(is_slow, 3, 1))
+
+    def outrun(margin):
+        return np.mean(
+            (later.run_time > upper_bounds(replace(model, margin=margin), later))[is_open]
+        )
+
+    assert outrun(choose_margin(model, later)) > 0.1
+    assert outrun(widen_margin(model, later)) <= 0.03
 
 
 def test_an_interrupted_job_can_raise_the_margin_but_never_lower_it(later):

@@ -1,3 +1,4 @@
+import gzip
 import json
 import subprocess
 import sys
@@ -6,9 +7,12 @@ import zlib
 import pytest
 
 from runtime.workloads import ORIGIN, first_model, steady
+from support import SAMPLES
 from swhen.history.store import open_store
 from swhen.jobs.errors import SwhenError
+from swhen.jobs.events import Change, timeline
 from swhen.jobs.units import DAY
+from swhen.runtime.predictor import RunTimePredictor
 from swhen.runtime.training import NAME, load, train
 
 
@@ -64,10 +68,25 @@ def test_a_bad_model_is_named_and_then_replaced(store, damage, cause):
     assert load(store).core.jobs == 320
 
 
+def test_a_model_of_an_earlier_release_predicts_as_it_did_until_the_next_round(tmp_path):
+    db = tmp_path / "sample.db"
+    db.write_bytes(gzip.decompress((SAMPLES / "stores/format-1.db.gz").read_bytes()))
+    with open_store(db) as sample:
+        predictor, said = RunTimePredictor(load(sample)), []
+        for event in timeline(sample.jobs.read()):
+            if event.change is Change.QUEUED:
+                said.append(predictor.predict(event.job.request, event.time))
+            predictor.apply(event)
+        assert sum(each.median for each in said if each) == 1353267  # As its own release has it.
+        assert train(sample, None).startswith("trained the run-time model")
+        assert load(sample).pooled
+
+
 def test_serving_imports_no_training_library(store, tmp_path):
     store.models.save(NAME, ORIGIN, first_model().to_bytes())
     script = """
 import pathlib, sys
+from support import SAMPLES
 from swhen.history.store import open_store
 from swhen.jobs.job import Request
 from swhen.runtime.predictor import RunTimePredictor

@@ -28,7 +28,8 @@ def test_features_describe_the_ended_running_and_pending_jobs():
     reading, seen = read(history, ASKED, 900), features(history, 900)
 
     # Those running have averaged 300 s, more than those that ended; two runs are thin evidence.
-    assert reading.reference == round(300 * (600 / 300) ** (1 / 4))
+    nearest_mean = round(300 * (600 / 300) ** (1 / 4))
+    assert reading.reference == round(0.3 * nearest_mean + 0.7 * 300)
     assert reading.last_two == 200
     base = level(reading.reference)
     assert {name[5:]: value for name, value in seen.items() if name.startswith("user.")} == {
@@ -47,12 +48,16 @@ def test_features_describe_the_ended_running_and_pending_jobs():
         "mean_elapsed": level(300) - base,
         "pending": level(1),
         "since_queued": level(886),
+        "earlier_runs": 2,
+        "mean_percent_of_limit": (16 + 50) // 3,
+        "percent_full": 0,
+        "percent_brief": 0,
     }
 
 
 def test_a_new_user_has_only_the_limit_to_go_on():
     reading = read(UserHistory(), ASKED, 0)
-    assert (reading.reference, reading.last_two) == (600, None)
+    assert (reading.reference, reading.last_two) == (0.3 * 600 + 0.7 * 300, None)
     assert features(UserHistory(), 0)["user.last"] == UNKNOWN
     assert read(UserHistory(), ASKED._replace(time_limit=None), 0) is None
 
@@ -65,6 +70,24 @@ def test_numbered_names_and_directories_are_one_program(field):
     ]
     request = ASKED._replace(time_limit=None, **{field: "fit_08"})
     assert read(fed(UserHistory(), jobs), request, 1000).reference == 100
+
+
+def pooled(history, now, name, request=ASKED):
+    """One of the percentiles, as a level."""
+    seen = features(history, now, request)
+    return seen[name] + seen["reference"]
+
+
+def test_runs_are_scaled_to_the_limit_that_is_asked_for():
+    history = fed(UserHistory(), [job(n, n, n, n + 150) for n in range(1, 9)])
+    assert pooled(history, 200, "ended.p50", ASKED._replace(time_limit=6000)) == level(1500)
+    assert pooled(history, 200, "ended.p50", ASKED._replace(time_limit=None)) == level(150)
+
+
+def test_the_first_of_a_burst_to_end_do_not_speak_for_those_still_running():
+    history = fed(UserHistory(), [job(n, 1, 1, 11 if n < 3 else None) for n in range(12)])
+    assert pooled(history, 500, "ended.p50") == pooled(history, 500, "started.p10") == level(10)
+    assert pooled(history, 500, "started.p50") == level(600)
 
 
 def test_the_partition_changes_no_feature():
@@ -99,6 +122,9 @@ def test_an_end_counts_once_with_or_without_the_events_before_it():
     history, end = UserHistory(), events_of(job(1, 10, 20, 120))[-1]
     history.apply(end)
     history.apply(end)
+    assert features(history, 200) == features(fed(UserHistory(), [end.job]), 200) | {
+        name: features(history, 200)[name] for name in NAMES if name.endswith("since_queued")
+    }
     assert features(history, 200)["user.runs"] == 1
 
 

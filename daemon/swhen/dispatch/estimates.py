@@ -42,7 +42,7 @@ def estimate(
     memory: UserHistory, model: RunTimeModel | None, request: Request, now: int
 ) -> Estimate:
     """Leaves the trees to the engine, and falls back on rules where the predictor would."""
-    return estimate_from(read(memory, request, now), model, request)
+    return estimate_from(read(memory, request, now, not model or model.pooled), model, request)
 
 
 def estimate_from(row: FeatureRow | None, model: RunTimeModel | None, request: Request) -> Estimate:

@@ -2,12 +2,15 @@
 
 import numpy as np
 
-from swhen.runtime.estimates import sums
+from swhen.runtime.estimates import sums, upper_bounds_by_margin
 from swhen.runtime.model import RunTimeModel
 from swhen.runtime.samples import Floats, RunTimeSamples
 
 RISK = 0.04
 """The share of jobs that may outrun their bound. Below the 5% promised, as tomorrow differs."""
+_RISK_WHEN_SHORTENED = 0.03
+_STEPS = np.linspace(0, 2, 17)
+"""In doublings. Beyond them, what still outruns its bound is mostly what runs into its limit."""
 
 
 def needs(samples: RunTimeSamples) -> Floats:
@@ -32,3 +35,16 @@ def choose_margin(model: RunTimeModel, unseen: RunTimeSamples) -> float:
     )
     excess = excess[~unseen.interrupted | (excess > 0)]
     return max(0.0, float(np.quantile(excess, 1 - RISK, method="higher"))) if len(excess) else 0.0
+
+
+def widen_margin(model: RunTimeModel, lately: RunTimeSamples) -> float:
+    """The model's margin, or more, so that the very jobs whose limits it shortens are safe.
+
+    The others cannot outrun their bounds, and so flatter a risk that is taken over all jobs.
+    """
+    lately, margins = lately.whole_runs(), (model.margin + _STEPS).tolist()
+    for margin, bounds in zip(margins, upper_bounds_by_margin(model, lately, margins), strict=True):
+        outrun = ((lately.run_time > bounds) | lately.timed_out)[bounds < lately.limit]
+        if outrun.sum() <= _RISK_WHEN_SHORTENED * len(outrun):
+            return float(margin)
+    return float(margins[-1])

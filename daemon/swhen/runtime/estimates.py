@@ -1,5 +1,6 @@
 """From the trees' sums to times, for many jobs at once. The predictor does the same for one."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from swhen.runtime.samples import Floats, RunTimeSamples
 
 HEADROOM = 1.1
 """An upper bound is at least this multiple of the median, unless the limit is lower."""
-WORTH_SUGGESTING = 0.9
+WORTH_SUGGESTING = 0.8
 """A bound above this share of the limit saves too little for its risk, and becomes the limit."""
 _WORTH_IF_ONLY_ALIKE = 0.25
 """The same where only the program has run before, and not the very request."""
@@ -51,9 +52,17 @@ def medians(model: RunTimeModel, samples: RunTimeSamples) -> Floats:
 
 def upper_bounds(model: RunTimeModel, samples: RunTimeSamples) -> Floats:
     """In whole minutes, as Slurm takes limits, and never above the job's own limit."""
-    doublings = sums(model.bound_forest, model.partitions, samples) + model.margin
-    seconds = np.maximum(2**doublings * samples.reference, HEADROOM * medians(model, samples))
-    return safe_limits(seconds, samples.features, samples.reference, samples.limit)
+    return next(upper_bounds_by_margin(model, samples, [model.margin]))
+
+
+def upper_bounds_by_margin(
+    model: RunTimeModel, samples: RunTimeSamples, margins: Iterable[float]
+) -> Iterator[Floats]:
+    doublings = sums(model.bound_forest, model.partitions, samples)
+    least = HEADROOM * medians(model, samples)
+    for margin in margins:
+        seconds = np.maximum(2 ** (doublings + margin) * samples.reference, least)
+        yield safe_limits(seconds, samples.features, samples.reference, samples.limit)
 
 
 def safe_limits(

@@ -1,6 +1,10 @@
 """What a set of like jobs has been doing lately."""
 
+from array import array
+from bisect import bisect_left
 from collections import OrderedDict
+from dataclasses import dataclass
+from operator import attrgetter
 from typing import NamedTuple
 
 from swhen.jobs.job import JobKey
@@ -13,7 +17,26 @@ HISTORY_SPAN = 35 * DAY
 
 DURATIONS = ("last", "before_last", "lower_quartile", "median", "longest", "mean")
 
-_RUNS_KEPT = 15
+RUNS_KEPT = 15
+_PERCENTAGES_KEPT = 100
+_FULL, _BRIEF = bytes(range(95, 101)), bytes(range(3))
+"""As percentages of the limit."""
+
+
+@dataclass(slots=True, eq=False)
+class Attempt:
+    """A job that has started. Its groups share the one record, which is filled in when it ends."""
+
+    start: int
+    order: tuple[int, JobKey]
+    """Its start and its key."""
+    limit: int | None
+    seconds: int | None = None
+    is_whole: bool = False
+    """Whether it has ended, other than by the cluster's doing."""
+
+
+_ORDER = attrgetter("order")
 
 
 class Run(NamedTuple):
@@ -22,7 +45,7 @@ class Run(NamedTuple):
     level: int
     percent_of_limit: int
     completed: bool
-    key: JobKey
+    attempt: Attempt
 
 
 class Summary(NamedTuple):
@@ -37,6 +60,10 @@ class Summary(NamedTuple):
     failures: int
     """A bit for each of the last four runs, the latest highest, set unless it completed."""
     last_end: int
+    attempts: tuple[Attempt, ...]
+    use_of_limits: tuple[int, int, int, int]
+    """Of its last 100 runs: how many; then, in percent, their mean use of their limits, and how
+    many used nearly all, and hardly any."""
 
 
 class Group:
@@ -46,13 +73,19 @@ class Group:
     the others have been running makes up for that.
     """
 
-    __slots__ = ("_runs", "_starts", "_sum_of_starts", "_summary", "last_queued", "pending")
+    __slots__ = (
+        *("_ends", "_latest", "_percentages", "_runs", "_starts", "_sum_of_starts", "_summary"),
+        *("last_queued", "pending"),
+    )
 
     def __init__(self) -> None:
         self.pending = 0
         self.last_queued = -HISTORY_SPAN
         self._runs: list[Run] = []
-        self._summary: Summary | None = None
+        self._latest: list[Attempt] = []
+        self._ends, self._percentages = array("q"), bytearray()
+        self._summary: tuple[int, Summary | None] | None = None
+        """With the number of runs that were too old for it."""
         self._starts: OrderedDict[JobKey, int] | None = None
         """None while no job runs: most groups are idle, and even an empty table is large."""
         self._sum_of_starts = 0
@@ -67,13 +100,38 @@ class Group:
         self._sum_of_starts -= self._starts.pop(key)
         self._starts = self._starts or None
 
+    def add(self, attempt: Attempt) -> None:
+        latest = self._latest
+        latest.append(attempt)
+        if len(latest) > 1 and attempt.order < latest[-2].order:
+            latest.sort(key=_ORDER)
+        if len(latest) > RUNS_KEPT:
+            del latest[0]
+
+    def remove(self, attempt: Attempt) -> None:
+        if attempt in self._latest:
+            self._latest.remove(attempt)
+
+    def latest(self, now: int) -> tuple[Attempt, ...]:
+        """The last to start, whether or not they have ended, in order of start."""
+        latest = self._latest
+        if latest and latest[0].start < now - HISTORY_SPAN:
+            return tuple(each for each in latest if each.start >= now - HISTORY_SPAN)
+        return tuple(latest)
+
     def record(self, run: Run) -> None:
         self._runs.append(run)
-        del self._runs[:-_RUNS_KEPT]
+        self._ends.append(run.end)
+        self._percentages.append(run.percent_of_limit)
+        if len(self._runs) > RUNS_KEPT:
+            del self._runs[0]
+            if len(self._ends) > _PERCENTAGES_KEPT:
+                del self._ends[0], self._percentages[0]
         self._summary = None
 
-    def has_recorded(self, run: Run) -> bool:
-        return run in self._runs
+    def has_seen_end(self, key: JobKey, start: int | None) -> bool:
+        attempts = (*self._latest, *(run.attempt for run in self._runs))
+        return any(each.order == (start, key) for each in attempts)
 
     def running(self, now: int) -> tuple[int, int, int]:
         """How many jobs are running, how long the first has been, and how long on average."""
@@ -83,27 +141,30 @@ class Group:
         return count, now - first, now - self._sum_of_starts // count
 
     def summary(self, now: int) -> Summary | None:
-        """None if no run has ended within MEMORY."""
-        if self._runs and self._runs[0].end < now - HISTORY_SPAN:
-            remembered = [run for run in self._runs if run.end >= now - HISTORY_SPAN]
-            return _summarise(remembered) if remembered else None
-        if self._runs and not self._summary:
-            self._summary = _summarise(self._runs)
-        return self._summary
+        """None if no run has ended within HISTORY_SPAN."""
+        since = now - HISTORY_SPAN
+        forgotten = bisect_left(self._ends, since)
+        if self._summary is None or self._summary[0] != forgotten:
+            runs = [run for run in self._runs if run.end >= since] if forgotten else self._runs
+            used = self._percentages[forgotten:]
+            self._summary = forgotten, _summarise(runs, used) if runs else None
+        return self._summary[1]
 
     def is_forgotten(self, now: int) -> bool:
         latest = max(self.last_queued, self._runs[-1].end if self._runs else 0)
         return latest < now - HISTORY_SPAN and not self.pending and not self._starts
 
 
-def _summarise(runs: list[Run]) -> Summary:
-    ends, seconds, levels, percentages, completed, _ = zip(*runs, strict=True)
+def _summarise(runs: list[Run], used: bytearray) -> Summary:
+    ends, seconds, levels, percentages, completed, attempts = zip(*runs, strict=True)
     count = len(runs)
     mean, before_last, ranked = sum(seconds) // count, max(0, count - 2), sorted(levels)
     failures = 0
     for success in completed[-4:]:
         failures = failures >> 1 | (0 if success else 8)
     spread = ranked[count // 4], ranked[count // 2], ranked[-1]
+    full = len(used) - len(used.translate(None, _FULL))
+    brief, room = len(used) - len(used.translate(None, _BRIEF)), len(used) + 1
     return Summary(
         count,
         mean,
@@ -112,4 +173,6 @@ def _summarise(runs: list[Run]) -> Summary:
         sorted(percentages)[count // 2],
         failures,
         ends[-1],
+        attempts,
+        (len(used), sum(used) // room, 100 * full // room, 100 * brief // room),
     )

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swhen.forest import FixedForest
-from swhen.runtime.features import NAMES
+from swhen.runtime.features import NAMES, UNPOOLED_NAMES
 
 UserLimit = tuple[str, int]
 """A user, and a time limit that they ask for, or 0 for none."""
@@ -46,6 +46,8 @@ class RunTimeModel:
     """Doublings added to the upper bound, so that it held on recent jobs."""
     last_two_habits: tuple[UserLimit, ...] = ()
     """Where the last-two rule has lately beaten the trees."""
+    pooled: bool = True
+    """False for a model of an earlier release, which serves until the next round of training."""
 
     @cached_property
     def forest(self) -> FixedForest:
@@ -56,16 +58,19 @@ class RunTimeModel:
         return forest_of(self.core.bound_trees)
 
     def to_bytes(self) -> bytes:
-        return zlib.compress(json.dumps({"features": NAMES, **asdict(self)}).encode())
+        fields = asdict(self)
+        fields["features"] = NAMES if fields.pop("pooled") else UNPOOLED_NAMES
+        return zlib.compress(json.dumps(fields).encode())
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         """Raises ValueError for data that is damaged, or was made for other features."""
         try:
             fields = json.loads(zlib.decompress(data))
-            if fields.pop("features") != list(NAMES):
+            if (names := tuple(fields.pop("features"))) not in (NAMES, UNPOOLED_NAMES):
                 raise ValueError("it was trained on other features")
             nested: dict[str, Any] = {
+                "pooled": names == NAMES,
                 "core": Core(**fields["core"]),
                 "partitions": tuple(fields["partitions"]),
                 "last_two_habits": tuple(map(tuple, fields["last_two_habits"])),

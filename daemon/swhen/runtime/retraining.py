@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from swhen.jobs.units import DAY
 from swhen.runtime import trees
-from swhen.runtime.bound import choose_margin
+from swhen.runtime.bound import choose_margin, widen_margin
 from swhen.runtime.drift import has_shifted
 from swhen.runtime.estimates import from_trees, mean_error
 from swhen.runtime.fallback import last_two_habits
@@ -28,6 +28,7 @@ _WINDOW = 14 * DAY
 _FEWEST_IN_WINDOW = 6000
 _FEWEST_NEW_JOBS = 40
 _MOST_IN_TRIAL = 2000
+_MOST_FOR_MARGIN = 15_000
 _FALLBACK_SPAN = 7 * DAY
 
 ShiftTest = Callable[[RunTimeModel, RunTimeSamples], bool]
@@ -45,7 +46,10 @@ def retrain(
     """One round, on all the jobs that have ended so far, in order of end."""
     if len(ended):
         ended = ended.ended(since=ended.end[-1] - CORE_SPAN)
-    return _first_round(ended) if old is None else _update(old, ended, detect_shift)
+    if old and old.pooled:
+        return _update(old, ended, detect_shift)
+    model, sentence = _first_round(ended)
+    return RetrainingResult(model or old, sentence)
 
 
 def _first_round(ended: RunTimeSamples) -> RetrainingResult:
@@ -122,8 +126,9 @@ def _window(ended: RunTimeSamples) -> RunTimeSamples:
 
 def _adjust(model: RunTimeModel, ended: RunTimeSamples) -> RunTimeModel:
     """Bring the bound's margin and the fallback up to date, whichever trees are served."""
-    return replace(
+    model = replace(
         model,
         margin=choose_margin(model, _window(ended.ended(since=model.core.until))),
         last_two_habits=last_two_habits(model, ended.ended(since=ended.end[-1] - _FALLBACK_SPAN)),
     )
+    return replace(model, margin=widen_margin(model, _window(ended).thinned(_MOST_FOR_MARGIN)))

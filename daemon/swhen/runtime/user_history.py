@@ -8,7 +8,7 @@ from typing import NamedTuple
 from swhen.jobs.events import Change, Event
 from swhen.jobs.job import Job, JobKey, Request, State
 from swhen.jobs.units import DAY
-from swhen.runtime.group import Group, Run
+from swhen.runtime.group import Attempt, Group, Run
 from swhen.runtime.log_scale import level
 
 GROUPS = ("user", "same_limit", "same_program", "same_request")
@@ -44,7 +44,8 @@ def _keys(request: Request) -> tuple[Hashable, ...]:
 class _OpenJob(NamedTuple):
     request: Request
     groups: list[Group]
-    is_running: bool
+    attempt: Attempt | None
+    """None until it runs."""
     heard: int
 
 
@@ -70,32 +71,38 @@ class UserHistory:
             self._sweep(time)
         key = job.key
         known = self._close(key)
-        if change is Change.SHELVED:
-            return
         if known and known.request == job.request:
             groups = known.groups
+        elif change is Change.SHELVED:
+            groups = []
         else:
             groups = [self._groups[each] for each in _keys(job.request)]
 
-        if change is Change.ENDED:
-            run = _run_of(job, key, time)
-            if run and (known or not groups[0].has_recorded(run)):
-                for group in groups:
-                    group.record(run)
+        start = None
+        if change is Change.STARTED:
+            start = job.start or time
+        elif change is Change.ENDED and job.run_time is not None and job.run_time >= 0:
+            start = job.start
+        if change is Change.ENDED and not known and groups[0].has_seen_end(key, start):
             return
-        self._open[key] = _OpenJob(job.request, groups, change is Change.STARTED, time)
+        attempt = _attempt_of(job, start, groups, known)
+        if change is Change.ENDED and attempt:
+            _finish(attempt, job, groups, time)
+        if change in (Change.SHELVED, Change.ENDED):
+            return
+        self._open[key] = _OpenJob(job.request, groups, attempt, time)
         queued = job.eligible or time
         for group in groups:
             group.last_queued = max(group.last_queued, queued)
-            if change is Change.STARTED:
-                group.start(key, job.start or time)
+            if attempt:
+                group.start(key, attempt.start)
             else:
                 group.pending += 1
 
     def _close(self, key: JobKey) -> _OpenJob | None:
         if known := self._open.pop(key, None):
             for group in known.groups:
-                if known.is_running:
+                if known.attempt:
                     group.stop(key)
                 else:
                     group.pending -= 1
@@ -109,9 +116,28 @@ class UserHistory:
         self._next_sweep = now + _SWEEP_PERIOD
 
 
-def _run_of(job: Job, key: JobKey, end: int) -> Run | None:
-    seconds, limit = job.run_time, job.request.time_limit
-    if seconds is None or seconds < 0 or job.state in INTERRUPTED:
+def _attempt_of(
+    job: Job, start: int | None, groups: list[Group], known: _OpenJob | None
+) -> Attempt | None:
+    """The one that its groups hold already, or else a new one in its place. None for no start."""
+    if known and known.attempt:
+        if known.groups is groups and known.attempt.start == start:
+            return known.attempt
+        for group in known.groups:
+            group.remove(known.attempt)
+    if start is None:
         return None
-    percent = min(100, 100 * seconds // limit) if limit else 0
-    return Run(end, seconds, level(seconds), percent, job.state is State.COMPLETED, key)
+    attempt = Attempt(start, (start, job.key), job.request.time_limit)
+    for group in groups:
+        group.add(attempt)
+    return attempt
+
+
+def _finish(attempt: Attempt, job: Job, groups: list[Group], end: int) -> None:
+    seconds, limit = job.run_time or 0, attempt.limit
+    attempt.seconds, attempt.is_whole = seconds, job.state not in INTERRUPTED
+    if attempt.is_whole:
+        percent = min(100, 100 * seconds // limit) if limit else 0
+        run = Run(end, seconds, level(seconds), percent, job.state is State.COMPLETED, attempt)
+        for group in groups:
+            group.record(run)
