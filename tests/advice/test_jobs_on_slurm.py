@@ -81,6 +81,7 @@ def test_each_user_sees_their_own_pending_jobs_at_once(slurm):
     (only,) = json.loads(listed(slurm, "--json", user=BOB))["jobs"]
     assert only["job_id"] == theirs
     assert only["forecast"]["as_of"] < only["start"] < only["finish"]
+    assert only["forecast"]["as_of"] < only["finish_early"] <= only["finish"]
 
 
 def test_a_list_that_is_behind_says_so_and_denies_no_job(slurm):

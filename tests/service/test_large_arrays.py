@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("jobs_run_to_their_limits")
 
 @pytest.fixture
 def jobs_run_to_their_limits(monkeypatch):
-    monkeypatch.setattr("swhen.runtime.draws._WITH_NO_HISTORY", [1.0] * 32)
+    monkeypatch.setattr("swhen.runtime.draws.WITH_NO_HISTORY", [1.0] * 32)
 
 
 @pytest.fixture

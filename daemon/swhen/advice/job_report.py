@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from swhen.advice import options
+from swhen.advice.ranges import with_ranges
 from swhen.jobs.advice import Outlook
 from swhen.jobs.array_tasks import count_tasks
 from swhen.jobs.arrays import MAX_TASKS
 from swhen.jobs.curve import WaitCurve
-from swhen.jobs.forecast import Forecast, NoStartError, Status, expected_run_time
+from swhen.jobs.forecast import Forecast, NoStartError, Status
 from swhen.jobs.job import Job, State
 from swhen.jobs.left_out import NOT_MODELLED, omissions
 from swhen.jobs.reasons import hold_on
@@ -21,6 +22,7 @@ from swhen.projection.odds import Odds
 from swhen.projection.projection import Projection
 from swhen.projection.resolver import submission_of
 from swhen.projection.turn import turn_of
+from swhen.runtime.distribution import run_time_at
 from swhen.wait.by_rules import RuleForecaster
 from swhen.wait.forecaster import Forecaster
 
@@ -57,6 +59,8 @@ class JobExplainer:
             outlook = self._past(next((job for job in tasks if not job.state.is_over), tasks[0]))
         if tasks[0].array_task is None or (len(tasks) == 1 and pending):
             return outlook
+        if len(tasks) == 1:
+            return replace(outlook, tasks=count_tasks(tasks))
         starts = [job.start for job in tasks if job.start is not None]
         finish, finish_bound = self._last_finish(tasks)
         forecast, is_cut = outlook.forecast, count_tasks(pending) >= MAX_TASKS
@@ -67,6 +71,7 @@ class JobExplainer:
             start_bound=None if starts else outlook.start_bound,
             finish=finish,
             finish_bound=finish_bound,
+            finish_early=None,
             tasks=count_tasks(tasks),
             tasks_pending=count_tasks(pending),
         )
@@ -77,9 +82,16 @@ class JobExplainer:
         said += ", but is suspended" * is_suspended
         said += f"; it is a companion of job {job.companion_of}" if job.companion_of else ""
         forecast = Forecast(Status.NOT_WAITING, self.now, said, job.request)
-        finish, bound = (None, None) if is_suspended else self._last_finish([job])
-        outlook = Outlook(job.key.base_id, job.state.value, forecast, waited=job.wait)
-        return replace(outlook, start=job.start, finish=finish, finish_bound=bound)
+        outlook = Outlook(
+            job.key.base_id, job.state.value, forecast, waited=job.wait, start=job.start
+        )
+        if is_suspended:
+            return outlook
+        finish, bound = self._last_finish([job])
+        outlook = replace(outlook, finish=finish, finish_bound=bound)
+        if job.state.is_over or job.is_completing or job.start is None:
+            return outlook
+        return _widened(outlook, *self._ends_at((0.1, 0.9), job))
 
     def _pending(self, job: Job, with_tip: bool) -> Outlook:
         if projection := self.projection:
@@ -94,7 +106,8 @@ class JobExplainer:
             usual = forecast.run_time.median if forecast.run_time else job.request.time_limit
             finish, bound = start and usual and start + usual, None
         runs = max(1, finish - start) if start and finish else 1
-        return Outlook(
+        forecast = with_ranges(forecast, self.forecaster.draws)
+        outlook = Outlook(
             job.key.base_id,
             job.state.value,
             forecast,
@@ -109,6 +122,7 @@ class JobExplainer:
             waits_for=cause.jobs,
             slurm_start=_slurms_estimate(job, projection) if projection else None,
         )
+        return _widened(outlook, *forecast.finish_range) if forecast.finish_range else outlook
 
     def _by_rules(self, job: Job, projection: Projection, with_tip: bool) -> tuple[Forecast, Cause]:
         rules = RuleForecaster(self.forecaster, projection, self.now)
@@ -149,8 +163,9 @@ class JobExplainer:
         if not unfinished:
             return max(job.end or 0 for job in tasks) or None, None
         if not (projection := self.projection):
-            finishes = [self._expected_end(job) for job in unfinished]
-            return (max(filter(None, finishes)) if all(finishes) else None), None
+            if any(job.start is None for job in unfinished):
+                return None, None
+            return max(self._ends_at((0.5,), job)[0] for job in unfinished), None
         age = self.now - projection.moment
         ends = projection.last_end(unfinished) - age
         if ends.min() == np.inf:
@@ -163,12 +178,11 @@ class JobExplainer:
         overtaking = projection.overtaking_of(pending, ends.min())
         return self._likely_and_bound(Odds.of(ends, min(floor, ends.min()), overtaking).curve())
 
-    def _expected_end(self, job: Job) -> int | None:
-        if job.start is None:
-            return None
-        run_time, limit = self.forecaster.run_time(job.request, self.now), job.request.time_limit
-        runs = expected_run_time(run_time or (), self.now - job.start, limit or math.inf)
-        return job.start + int(runs) if runs < math.inf else None
+    def _ends_at(self, odds: Sequence[float], job: Job) -> list[int]:
+        """By when a running job has ended with each of these odds."""
+        start = job.start or self.now
+        seconds = run_time_at(odds, self.forecaster.draws, job.request, max(0, self.now - start))
+        return [start + math.ceil(each) for each in seconds]
 
     def _likely_and_bound(self, curve: WaitCurve | None) -> tuple[int | None, int | None]:
         likely, bound = (curve and curve.wait_at(odds) for odds in (0.5, 0.9))
@@ -176,6 +190,14 @@ class JobExplainer:
             self.now + math.ceil(likely) if likely else None,
             self.now + math.ceil(bound) if bound else None,
         )
+
+
+def _widened(outlook: Outlook, early: int, late: int | None) -> Outlook:
+    """The roll-outs are too few to show the tails of a job's own run time."""
+    if not outlook.finish:
+        return outlook
+    bound = late and max(late, outlook.finish_bound or outlook.finish)
+    return replace(outlook, finish_early=min(early, outlook.finish), finish_bound=bound)
 
 
 def _tasks_ahead(job: Job, projection: Projection) -> int:

@@ -561,6 +561,33 @@ class RunTime(_message.Message):
 Global___RunTime: _TypeAlias = RunTime  # noqa: Y015
 
 @_typing.final
+class Range(_message.Message):
+    """One job in ten falls below it, and one in ten above."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LOW_FIELD_NUMBER: _builtins.int
+    HIGH_FIELD_NUMBER: _builtins.int
+    low: _builtins.int
+    high: _builtins.int
+    """Not set if that is too far off to say."""
+    def __init__(
+        self,
+        *,
+        low: _builtins.int = ...,
+        high: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "high", b"high"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "high", b"high", "low", b"low"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__high: _TypeAlias = _typing.Literal["high"]  # noqa: Y015
+    _WhichOneofArgType__high: _TypeAlias = _typing.Literal["_high", b"_high"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__high) -> _WhichOneofReturnType__high | None: ...
+
+Global___Range: _TypeAlias = Range  # noqa: Y015
+
+@_typing.final
 class ForecastResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -576,6 +603,8 @@ class ForecastResponse(_message.Message):
     RUN_TIME_FIELD_NUMBER: _builtins.int
     CAVEAT_FIELD_NUMBER: _builtins.int
     WAIT_QUANTILES_FIELD_NUMBER: _builtins.int
+    RUN_TIME_RANGE_FIELD_NUMBER: _builtins.int
+    FINISH_RANGE_FIELD_NUMBER: _builtins.int
     status: Global___Status.ValueType
     reason: _builtins.str
     """One sentence, for any status but OK."""
@@ -609,6 +638,14 @@ class ForecastResponse(_message.Message):
         to 95%, 97.5% and 99%, as far as it reaches them. `within` and `bounds` are read off both.
         """
 
+    @_builtins.property
+    def run_time_range(self) -> Global___Range:
+        """In seconds. Not set without `run_time`, nor in the options of advice."""
+
+    @_builtins.property
+    def finish_range(self) -> Global___Range:
+        """In Unix seconds. Nor is this set without a likely start."""
+
     def __init__(
         self,
         *,
@@ -624,10 +661,12 @@ class ForecastResponse(_message.Message):
         run_time: Global___RunTime | None = ...,
         caveat: _builtins.str = ...,
         wait_quantiles: _abc.Iterable[_builtins.float] | None = ...,
+        run_time_range: Global___Range | None = ...,
+        finish_range: Global___Range | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["request", b"request", "run_time", b"run_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["finish_range", b"finish_range", "request", b"request", "run_time", b"run_time", "run_time_range", b"run_time_range"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "bounds", b"bounds", "caveat", b"caveat", "model", b"model", "reason", b"reason", "request", b"request", "run_time", b"run_time", "snapshot_age", b"snapshot_age", "status", b"status", "wait", b"wait", "wait_quantiles", b"wait_quantiles", "within", b"within"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_of", b"as_of", "bounds", b"bounds", "caveat", b"caveat", "finish_range", b"finish_range", "model", b"model", "reason", b"reason", "request", b"request", "run_time", b"run_time", "run_time_range", b"run_time_range", "snapshot_age", b"snapshot_age", "status", b"status", "wait", b"wait", "wait_quantiles", b"wait_quantiles", "within", b"within"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -728,6 +767,7 @@ class Outlook(_message.Message):
     WAITS_FOR_FIELD_NUMBER: _builtins.int
     SLURM_START_FIELD_NUMBER: _builtins.int
     FINISH_BOUND_FIELD_NUMBER: _builtins.int
+    FINISH_EARLY_FIELD_NUMBER: _builtins.int
     job_id: _builtins.int
     state: _builtins.str
     """Slurm's. An array is PENDING for as long as any task is."""
@@ -751,6 +791,8 @@ class Outlook(_message.Message):
     """When Slurm itself expects it to start."""
     finish_bound: _builtins.int
     """By when it has finished with odds of 90%."""
+    finish_early: _builtins.int
+    """The same with odds of 10%. Not set for an array."""
     @_builtins.property
     def forecast(self) -> Global___ForecastResponse:
         """Its wait counts from now."""
@@ -777,15 +819,18 @@ class Outlook(_message.Message):
         waits_for: _abc.Iterable[_builtins.int] | None = ...,
         slurm_start: _builtins.int | None = ...,
         finish_bound: _builtins.int | None = ...,
+        finish_early: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_finish", b"_finish", "_finish_bound", b"_finish_bound", "_rank", b"_rank", "_slurm_start", b"_slurm_start", "_start", b"_start", "_start_bound", b"_start_bound", "_waited", b"_waited", "finish", b"finish", "finish_bound", b"finish_bound", "forecast", b"forecast", "rank", b"rank", "slurm_start", b"slurm_start", "start", b"start", "start_bound", b"start_bound", "waited", b"waited"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_finish", b"_finish", "_finish_bound", b"_finish_bound", "_finish_early", b"_finish_early", "_rank", b"_rank", "_slurm_start", b"_slurm_start", "_start", b"_start", "_start_bound", b"_start_bound", "_waited", b"_waited", "finish", b"finish", "finish_bound", b"finish_bound", "finish_early", b"finish_early", "forecast", b"forecast", "rank", b"rank", "slurm_start", b"slurm_start", "start", b"start", "start_bound", b"start_bound", "waited", b"waited"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_finish", b"_finish", "_finish_bound", b"_finish_bound", "_rank", b"_rank", "_slurm_start", b"_slurm_start", "_start", b"_start", "_start_bound", b"_start_bound", "_waited", b"_waited", "finish", b"finish", "finish_bound", b"finish_bound", "forecast", b"forecast", "help", b"help", "job_id", b"job_id", "rank", b"rank", "slurm_start", b"slurm_start", "start", b"start", "start_bound", b"start_bound", "state", b"state", "tasks", b"tasks", "tasks_pending", b"tasks_pending", "waited", b"waited", "waits_for", b"waits_for", "why", b"why"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_finish", b"_finish", "_finish_bound", b"_finish_bound", "_finish_early", b"_finish_early", "_rank", b"_rank", "_slurm_start", b"_slurm_start", "_start", b"_start", "_start_bound", b"_start_bound", "_waited", b"_waited", "finish", b"finish", "finish_bound", b"finish_bound", "finish_early", b"finish_early", "forecast", b"forecast", "help", b"help", "job_id", b"job_id", "rank", b"rank", "slurm_start", b"slurm_start", "start", b"start", "start_bound", b"start_bound", "state", b"state", "tasks", b"tasks", "tasks_pending", b"tasks_pending", "waited", b"waited", "waits_for", b"waits_for", "why", b"why"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__finish: _TypeAlias = _typing.Literal["finish"]  # noqa: Y015
     _WhichOneofArgType__finish: _TypeAlias = _typing.Literal["_finish", b"_finish"]  # noqa: Y015
     _WhichOneofReturnType__finish_bound: _TypeAlias = _typing.Literal["finish_bound"]  # noqa: Y015
     _WhichOneofArgType__finish_bound: _TypeAlias = _typing.Literal["_finish_bound", b"_finish_bound"]  # noqa: Y015
+    _WhichOneofReturnType__finish_early: _TypeAlias = _typing.Literal["finish_early"]  # noqa: Y015
+    _WhichOneofArgType__finish_early: _TypeAlias = _typing.Literal["_finish_early", b"_finish_early"]  # noqa: Y015
     _WhichOneofReturnType__rank: _TypeAlias = _typing.Literal["rank"]  # noqa: Y015
     _WhichOneofArgType__rank: _TypeAlias = _typing.Literal["_rank", b"_rank"]  # noqa: Y015
     _WhichOneofReturnType__slurm_start: _TypeAlias = _typing.Literal["slurm_start"]  # noqa: Y015
@@ -800,6 +845,8 @@ class Outlook(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__finish) -> _WhichOneofReturnType__finish | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__finish_bound) -> _WhichOneofReturnType__finish_bound | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__finish_early) -> _WhichOneofReturnType__finish_early | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__rank) -> _WhichOneofReturnType__rank | None: ...
     @_typing.overload

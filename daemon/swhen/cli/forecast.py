@@ -10,6 +10,7 @@ from swhen.cli.common import json_option
 from swhen.jobs import wording
 from swhen.jobs.curve import HORIZONS, WaitCurve
 from swhen.jobs.errors import SwhenError
+from swhen.jobs.forecast import Forecast
 from swhen.jobs.units import format_duration
 
 
@@ -38,7 +39,7 @@ def command(
     certainty: tuple[float, ...],
     as_json: bool,
 ) -> None:
-    """Say when a job would start, were it submitted now. Takes what sbatch takes.
+    """Say when a job would start and finish, were it submitted now. Takes what sbatch takes.
 
     \b
       swhen forecast -p large -N 4 -t 2:00:00
@@ -57,9 +58,18 @@ def command(
     if curve is None or forecast.request is None:
         raise SwhenError(wording.sentences(forecast)[0])
     if not as_json:
-        display.say([*wording.sentences(forecast), *_sentences(curve, within, certainty)])
+        display.say([*wording.sentences(forecast), *_ranges(forecast)])
+        display.say(_sentences(curve, within, certainty))
         display.say([f"for {display.describe(forecast.request)}", *display.dateline(forecast)])
         display.draw(curve)
+
+
+def _ranges(forecast: Forecast) -> Iterator[str]:
+    if (runs := forecast.run_time_range) and runs.high:
+        yield f"8 in 10 such jobs run for {wording.span(runs.low)} to {wording.span(runs.high)}"
+    if (ends := forecast.finish_range) and ends.high:
+        early, late = (wording.clock(each, forecast.as_of) for each in (ends.low, ends.high))
+        yield f"odds of finishing: 10% by {early}; 90% by {late}"
 
 
 def _sentences(curve: WaitCurve, within: Sequence[int], odds: Sequence[float]) -> Iterator[str]:

@@ -85,8 +85,9 @@ def _together(outlooks: Sequence[Outlook]) -> str:
     return f"all together: {_finish('last ', last['finish'], last['finish_bound'], now)}"
 
 
-def _finish(which: str, likely: int, bound: int | None, now: int) -> str:
+def _finish(which: str, likely: int, bound: int | None, now: int, early: int | None = None) -> str:
     said = f"{'likely ' * (likely > now)}{which}finish: {display.at(likely, now)}"
+    said += f"; 10% by {display.at(early, now)}" if early and early > now else ""
     return f"{said}; 90% by {display.at(bound, now)}" if bound and bound > now else said
 
 
@@ -150,7 +151,8 @@ def _sentences(outlook: Outlook, name: str) -> Iterator[str]:
         first = "first " * is_array
         yield f"{'likely ' * (outlook.start > now)}{first}start: {display.at(outlook.start, now)}"
     if outlook.finish:
-        yield _finish("last " * is_array, outlook.finish, outlook.finish_bound, now)
+        last = "last " * is_array
+        yield _finish(last, outlook.finish, outlook.finish_bound, now, outlook.finish_early)
     if forecast.request:
         so_far = outlook.waited if is_waiting else 0
         waited = f"; it has waited {wording.span(so_far)}" if so_far else ""

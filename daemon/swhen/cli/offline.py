@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from swhen.advice.options import advise
+from swhen.advice.ranges import with_ranges
 from swhen.features.snapshots import add_companions
 from swhen.history.store import open_store
 from swhen.jobs.advice import Advice
@@ -41,10 +42,13 @@ class OfflineBackend:
             )
 
     def forecast(self, submission: Submission) -> Forecast:
+        return with_ranges(self._without_ranges(submission), self._forecaster.draws)
+
+    def _without_ranges(self, submission: Submission) -> Forecast:
         user = submission.user or user_name(os.getuid())
         forecast = self._forecaster.forecast(submission._replace(user=user), self._now)
         caveats = filter(None, [forecast.caveat, self._caveat])
         return replace(forecast, caveat="; ".join(caveats)) if forecast.wait else forecast
 
     def advise(self, submission: Submission) -> Advice:
-        return advise(submission, self._forecaster, self.forecast)
+        return advise(submission, self._forecaster, self._without_ranges)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from swhen.jobs.curve import HORIZONS, WaitCurve
     from swhen.jobs.dispatching import DispatchReport
     from swhen.jobs.errors import SwhenError
-    from swhen.jobs.forecast import Forecast, RunTime, Status
+    from swhen.jobs.forecast import Forecast, Range, RunTime, Status
     from swhen.jobs.job import Request
     from swhen.jobs.sbatch import parse_submission
     from swhen.jobs.status import DaemonStatus
@@ -40,6 +40,7 @@ __all__ = [
     "Plan",
     "PlanRanking",
     "Queue",
+    "Range",
     "RefusedError",
     "Request",
     "RunTime",

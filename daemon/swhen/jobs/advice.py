@@ -33,6 +33,8 @@ class Outlook:
     slurm_start: int | None = None
     """When Slurm itself expects it to start."""
     finish_bound: int | None = None
+    finish_early: int | None = None
+    """By when it has finished with odds of 10%. An array has none."""
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,14 @@ class RunTime(NamedTuple):
     """A time limit that the job is unlikely to reach."""
 
 
+class Range(NamedTuple):
+    """One job in ten falls below it, and one in ten above."""
+
+    low: int
+    high: int | None = None
+    """None if that is too far off to say."""
+
+
 def expected_run_time(predictions: Sequence[float], elapsed: float, limit: float) -> float:
     """Of a running job: the first prediction that it has not outrun, and then its limit.
 
@@ -71,3 +79,6 @@ class Forecast:
     """Seconds since the queue was read."""
     caveat: str = ""
     """What the odds leave out, if anything."""
+    run_time_range: Range | None = None
+    finish_range: Range | None = None
+    """In Unix seconds."""

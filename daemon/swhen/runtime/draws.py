@@ -10,11 +10,11 @@ from swhen.jobs.units import DAY, MINUTE
 
 _Floats = NDArray[np.float64]
 _Ints = NDArray[np.int64]
-_KEPT = 32
+KEPT = 32
 _MAX_GROUPS = 100_000
-_NO_LIMIT = DAY
+NO_LIMIT = DAY
 """The run of a job without a limit is kept as a share of this."""
-_WITH_NO_HISTORY = np.linspace(0.02, 1.5, _KEPT).clip(max=1)
+WITH_NO_HISTORY = np.linspace(0.02, 1.5, KEPT).clip(max=1)
 """As shares of the limit: anything up to it, and the limit itself a third of the time."""
 _CUT_SHORT = (State.PREEMPTED, State.REQUEUED, State.NODE_FAIL, State.RESIZING, State.UNKNOWN)
 
@@ -32,16 +32,20 @@ class RunTimeDraws:
         if job.run_time is None or job.state in _CUT_SHORT:
             return
         request = job.request
-        share = job.run_time / (request.time_limit or _NO_LIMIT)
+        share = job.run_time / (request.time_limit or NO_LIMIT)
         share = min(share, 1 + 2 * MINUTE / request.time_limit) if request.time_limit else share
         for group in _groups(request):
-            self._shares[group] = (*self._shares.pop(group, ())[1 - _KEPT :], share)
+            self._shares[group] = (*self._shares.pop(group, ())[1 - KEPT :], share)
         while len(self._shares) > _MAX_GROUPS:
             del self._shares[next(iter(self._shares))]
 
+    def shares(self, request: Request) -> list[tuple[float, ...]]:
+        """Of each of its groups, from the narrowest, with the latest run last."""
+        return [self._shares.get(group, ()) for group in _groups(request)]
+
     def mean(self, request: Request) -> float:
-        shares = next(filter(None, map(self._shares.get, _groups(request))), (0.5,))
-        return sum(shares) / len(shares) * (request.time_limit or _NO_LIMIT)
+        shares = next(filter(None, self.shares(request)), (0.5,))
+        return sum(shares) / len(shares) * (request.time_limit or NO_LIMIT)
 
     def candidates(self, requests: Sequence[Request], seeds: _Ints) -> _Floats:
         """For each request, a row of equally likely run times in rising order.
@@ -49,8 +53,8 @@ class RunTimeDraws:
         A group of n runs gives n of every n + 1 candidates, and leaves the rest to the next wider.
         While a site has had few runs, all groups hold those same ones, so they count only once.
         """
-        shares = np.tile(_WITH_NO_HISTORY, (len(requests), 1))
-        lots = uniform(seeds, _KEPT)
+        shares = np.tile(WITH_NO_HISTORY, (len(requests), 1))
+        lots = uniform(seeds, KEPT)
         by_level = list(zip(*map(_groups, requests), strict=True))
         for level, groups in enumerate(reversed(by_level)):
             rows = {group: row for row, group in enumerate(dict.fromkeys(groups))}
@@ -61,10 +65,10 @@ class RunTimeDraws:
             count, first = counts[own, None], (counts.cumsum() - counts)[own, None]
             picks = (np.roll(lots, level, axis=1) * (count + 1)).astype(np.int64)
             if level == 0:
-                is_learnt = (picks < count) | (count == _KEPT)
+                is_learnt = (picks < count) | (count == KEPT)
             drawn = known.take(first + picks, mode="clip")
             shares = np.where((picks < count) & is_learnt, drawn, shares)
-        limits = np.array([request.time_limit or _NO_LIMIT for request in requests])
+        limits = np.array([request.time_limit or NO_LIMIT for request in requests])
         return np.sort(shares * limits[:, None])
 
 
@@ -77,10 +81,10 @@ def draw_remaining(
     that has outrun every candidate may end at any time up to its limit, or in twice its age.
     """
     outrun = (candidates < elapsed[:, None]).sum(axis=1)[rows, None]
-    picks = (outrun + lots * (_KEPT - outrun)).astype(np.int64).clip(max=_KEPT - 1)
+    picks = (outrun + lots * (KEPT - outrun)).astype(np.int64).clip(max=KEPT - 1)
     room = np.where(limits > 0, limits - elapsed, 2 * elapsed).clip(MINUTE / 2)[rows, None]
     drawn = candidates[rows[:, None], picks] - elapsed[rows, None]
-    left: _Floats = np.where(outrun < _KEPT, drawn, lots * room)
+    left: _Floats = np.where(outrun < KEPT, drawn, lots * room)
     return left
 
 

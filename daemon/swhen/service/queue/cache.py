@@ -14,6 +14,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
+from swhen.advice.ranges import with_ranges
 from swhen.history.store import Store
 from swhen.jobs.associations import AccountingLimits
 from swhen.jobs.errors import SwhenError
@@ -89,7 +90,9 @@ class QueueCache(ABC):
 
     def forecast(self, submission: Submission, may_see: MaySee | None = None) -> Forecast:
         try:
-            return self.snapshot().forecast(submission, may_see=may_see)
+            snapshot = self.snapshot()
+            forecast = snapshot.forecast(submission, may_see=may_see)
+            return with_ranges(forecast, snapshot.forecaster.draws)
         except QueueUnavailableError as error:
             return error.forecast
 
