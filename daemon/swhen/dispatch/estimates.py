@@ -42,7 +42,7 @@ def estimate(
     memory: UserHistory, model: RunTimeModel | None, request: Request, now: int
 ) -> Estimate:
     """Leaves the trees to the engine, and falls back on rules where the predictor would."""
-    return estimate_from(read(memory, request, now, not model or model.pooled), model, request)
+    return estimate_from(read(memory, request, now, bool(model and model.pooled)), model, request)
 
 
 def estimate_from(row: FeatureRow | None, model: RunTimeModel | None, request: Request) -> Estimate:
@@ -52,7 +52,7 @@ def estimate_from(row: FeatureRow | None, model: RunTimeModel | None, request: R
     if row.last_two is not None and (model is None or user_limit in model.last_two_habits):
         return Estimate(row.last_two)
     if model is None:
-        return Estimate(row.reference)
+        return Estimate(request.time_limit or row.reference)
     return Estimate(row.reference, np.array(row.features, np.int32), _shortest(row))
 
 

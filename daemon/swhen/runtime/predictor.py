@@ -34,7 +34,7 @@ class RunTimePredictor:
     def predict(self, request: Request, now: int) -> RunTime | None:
         """For a request with one partition. None if there is nothing to go on."""
         model, limit = self.model, request.time_limit
-        if (inputs := read(self.history, request, now, not model or model.pooled)) is None:
+        if (inputs := read(self.history, request, now, bool(model and model.pooled))) is None:
             return None
         if model is None:
             return _by_rule(inputs, limit)
