@@ -86,7 +86,6 @@ def test_serving_imports_no_training_library(store, tmp_path):
     store.models.save(NAME, ORIGIN, first_model().to_bytes())
     script = """
 import pathlib, sys
-from support import SAMPLES
 from swhen.history.store import open_store
 from swhen.jobs.job import Request
 from swhen.runtime.predictor import RunTimePredictor
