@@ -13,7 +13,7 @@ from swhen.evaluation.synthetic import EXAMPLE_SITE, synthesize
 from swhen.forest import FixedForest
 from swhen.history.formats import read_log
 from swhen.runtime.samples import RunTimeSamples
-from swhen.runtime.trees import fit_core, fit_recent
+from swhen.runtime.trees import RECENT_TREES, fit_core, fit_recent
 
 from .simulated import MACHINES
 
@@ -51,7 +51,7 @@ def models():
     """The first day's model of 128 trees, and that of a later day, with the machines' codes."""
     first = samples()[:_FIRST_TRAINING].by_end()
     later = samples()[SWAP_AT : SWAP_AT + _FIRST_TRAINING].by_end()
-    core = fit_core(first, _NAMES)
+    core = fit_core(first, _NAMES, trees=FixedForest.MAX_TREES - RECENT_TREES)
     old, new = (FixedForest.from_json(core, fit_recent(core, s, _NAMES)) for s in (first, later))
     return Load(old, range(MACHINES)), Load(new, range(MACHINES)[::-1])
 
