@@ -59,17 +59,18 @@ def test_a_companion_is_load_for_later_jobs_and_teaches_no_run_time(tmp_path):
     assert predict_each(jobs)[2] == 1200  # Its limit, since no job of ada's has ended.
 
 
-def test_once_it_has_ended_only_its_use_of_the_cluster_is_left_in_the_features():
-    main, later = job(1, T, T, T + 1000), job(3, T + 500, T + 500, T + 510)
-    companion = job(2, T + 100, T + 100, T + 400)._replace(companion_of=1, eligible=None)
-    state, site = QueueState(Site(), EXTRACTORS), Site(total_cpus=1)
-    alone, grown = (
-        rebuild_snapshots(QueueState(site, EXTRACTORS), [main._replace(companions=each), later])[1]
-        for each in ((), (companion,))
-    )
-    changed = {name for name, a, b in zip(state.names, alone, grown, strict=True) if a != b}
-    assert changed >= {"user_share"}
-    assert not {name for name in changed if "wait" in name or "start" in name or "ahead" in name}
+def test_it_counts_against_fair_share_but_is_no_recent_start_or_run():
+    main, other, later = job(1, T, T, T + 999), job(2, T, T + 90, T + 400), job(3, T + 500)
+    companion = other._replace(companion_of=1, eligible=None)
+
+    def features(*jobs):
+        state = QueueState(Site(), EXTRACTORS)
+        row = dict(zip(state.names, rebuild_snapshots(state, [*jobs, later])[-1], strict=True))
+        return row["user_share"], row["own_run_time"], round(row["user_last_wait"])
+
+    assert features(main) == (0, 600, 0)
+    assert features(main, other) == (1, 310, 90)
+    assert features(main._replace(companions=(companion,))) == (1, 600, 0)
 
 
 def test_companions_are_kept_through_the_store_and_its_export(tmp_path):
