@@ -20,25 +20,45 @@ proc read_text {path} {
     return $text
 }
 
-# Vitis cannot set a kernel's parameters, so a copy of the top module gets them as its defaults.
+proc write_text {path text} {
+    set file [open $path w]
+    puts -nonewline $file $text
+    close $file
+}
+
+# The packager takes only a Verilog top with its ports written out (UG1118), and Vitis cannot set a
+# kernel's parameters. So such a top gets the kernel's name, and holds the SystemVerilog one.
 set source [read_text $rtl/$kernel/$top.sv]
+set parameters {}
 foreach setting $settings {
     if {![regexp {^([A-Z]+)=([1-9]\d*)$} $setting -> name value] || $value > 256
-            || ![regsub "(parameter int $name = )\\d+" $source "\\1$value" source]} {
+            || ![regexp "parameter int $name = " $source]} {
         error "a setting must give a parameter of $top a value from 1 to 256, not be '$setting'"
     }
+    lappend parameters ".${name}($value)"
+}
+set listed [read_text $rtl/shell/swhen_ports.svh]
+foreach {_ direction width name} [regexp -all -inline -line {^(\w+) +logic (\[.*\])? *(\w+)} $listed] {
+    lappend ports "    $direction wire $width $name"
+    lappend connections "      .${name}($name)"
 }
 file delete -force $scratch/project $scratch/ip
 file mkdir $scratch
-set file [open $scratch/$top.sv w]
-puts -nonewline $file $source
-close $file
+write_text $scratch/${top}_body.sv [string map [list "module $top " "module ${top}_body "] $source]
+write_text $scratch/$top.v "module $top (
+[join $ports ,\n]
+);
+  ${top}_body [expr {$parameters eq {} ? {} : "#([join $parameters {, }])"}] body (
+[join $connections ,\n]
+  );
+endmodule
+"
 
 set sources [lsort [glob $rtl/shell/*.sv $rtl/shell/*.svh $rtl/$kernel/*.sv]]
 set sources [lsearch -all -inline -not -exact $sources $rtl/$kernel/$top.sv]
 
 create_project $top $scratch/project -part $part
-add_files -norecurse [list {*}$sources $scratch/$top.sv]
+add_files -norecurse [list {*}$sources $scratch/${top}_body.sv $scratch/$top.v]
 set_property include_dirs [list $rtl/shell] [current_fileset]
 set_property top $top [current_fileset]
 update_compile_order -fileset sources_1
@@ -46,10 +66,19 @@ update_compile_order -fileset sources_1
 ipx::package_project -root_dir $scratch/ip -vendor swhen -library kernel -taxonomy /KernelIP \
     -import_files -set_current true
 set core [ipx::current_core]
+# Every port must be part of an interface, and every interface must have a clock (UG1700).
+foreach {port kind} {ap_clk clock ap_rst_n reset interrupt interrupt} {
+    ipx::infer_bus_interface $port xilinx.com:signal:${kind}_rtl:1.0 $core
+}
 foreach port {s_axi_control m_axi_gmem} {
     ipx::associate_bus_interfaces -busif $port -clock ap_clk $core
 }
 ipx::associate_bus_interfaces -clock ap_clk -reset ap_rst_n $core
+# The master's bursts are all of whole words at rising addresses, which spares the interconnect.
+set master [ipx::get_bus_interfaces m_axi_gmem -of_objects $core]
+foreach name {HAS_BURST SUPPORTS_NARROW_BURST} {
+    set_property value 0 [ipx::add_bus_parameter $name $master]
+}
 set_property sdx_kernel true $core
 set_property sdx_kernel_type rtl $core
 set_property ipi_drc {ignore_freq_hz true} $core

@@ -65,8 +65,8 @@ def test_what_is_packaged_has_the_ports_that_its_xml_names(design, tmp_path):
     assert kernel.get("name") == option(last["package_xo"], "-kernel_name") == design.top
     assert kernel.get("vlnv") == f"{vendor}:{library}:{design.top}:1.0"
 
-    sources = [name for name in last["add_files"][-1].split() if name.endswith(".sv")]
-    assert "parameter int MACHINES = 3" in Path(sources[-1]).read_text()
+    sources = [name for name in last["add_files"][-1].split() if name.endswith("v")]
+    assert "#(.MACHINES(3))" in Path(sources[-1]).read_text()
     ports = yosys_ports(design.top, sources, tmp_path)
     assert ports["ap_clk"] == ports["ap_rst_n"] == ("input", 1)
     assert ports["interrupt"] == ("output", 1)
@@ -80,6 +80,25 @@ def test_what_is_packaged_has_the_ports_that_its_xml_names(design, tmp_path):
         assert ports[f"{bus}_wdata"][1] == ports[f"{bus}_rdata"][1] == int(port.get("dataWidth"))
         address_bits = (int(port.get("range"), 16) - 1).bit_length()
         assert ports[f"{bus}_awaddr"][1] == ports[f"{bus}_araddr"][1] == address_bits
+
+
+@pytest.mark.parametrize("settings", [[], ["MACHINES=2", "DEPTH=3"]], ids=["defaults", "set"])
+def test_the_top_is_plain_verilog_that_passes_every_port_on(settings, tmp_path):
+    calls = package(tmp_path, "schedule", "kernel.xo", *settings)
+    sources = next(call for call in calls if call[0] == "add_files")[-1].split()
+    sources.sort(key=lambda name: (not name.endswith("_pkg.sv"), name.endswith(".v")))
+    assert Path(sources[-1]).name == "swhen_schedule.v"
+    options = [
+        "--lint-only",
+        "-Wall",
+        "-Wno-SYMRSVDWORD",
+        "--quiet",
+        "+1364-2001ext+v",
+        f"-I{SHELL}",
+    ]
+    command = [TOOLS / "verilator", *options, *(s for s in sources if not s.endswith(".svh"))]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 @pytest.mark.parametrize("setting", ["DEPTH=4", "MACHINES=0", "MACHINES=257", "MACHINES"])
@@ -101,7 +120,7 @@ def test_each_card_links_its_kernels_to_memory(target, cards, tmp_path):
     for arguments in (c[c.index("-tclargs") + 1 :] for c in commands if c[0] == "vivado"):
         calls = package(tmp_path, *arguments)
         made[option(calls[-1], "-xo_path")] = option(calls[-1], "-kernel_name")
-    assert "parameter int DEPTH = 12" in (tmp_path / "schedule/swhen_schedule.sv").read_text()
+    assert ".DEPTH(12)" in (tmp_path / "schedule/swhen_schedule.v").read_text()
 
     links = [command for command in commands if command[0] == "v++"]
     for link, kernels in zip(links, cards, strict=True):
