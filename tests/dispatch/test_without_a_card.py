@@ -2,16 +2,18 @@
 
 import sys
 from contextlib import closing
+from random import Random
 
 import pytest
 
 from swhen.dispatch.calls import ask
 from swhen.dispatch.cpu import CpuEngine
-from swhen.dispatch.engine import MAX_TIME, Assignment
+from swhen.dispatch.engine import MAX_TIME, ONE, Assignment
 from swhen.dispatch.reference import ReferenceEngine
 from swhen.dispatch.test_vectors import generate_calls
 from swhen.dispatch.xrt.cards import Cards
 from swhen.dispatch.xrt.failover import FpgaWithFailover
+from swhen.dispatch.xrt.restore import calls_that_give
 
 
 def test_the_trial_fills_every_list_and_reaches_both_ends_of_time():
@@ -24,6 +26,22 @@ def test_the_trial_fills_every_list_and_reaches_both_ends_of_time():
         longest = max(longest, min(map(len, engine.schedules())))
     assert (longest, min(times), max(times)) == (8, 1, MAX_TIME)
     assert len(times) > 100
+
+
+@pytest.mark.parametrize("alpha", [1, 40501, ONE])
+def test_any_lists_can_be_made_again_on_an_empty_engine(alpha):
+    random, engine, most_worked = Random(alpha), CpuEngine(3, 6, alpha), 0
+    for job in range(600):
+        times = [random.choice([20, 40, 80, 300, MAX_TIME]) for _ in range(3)]
+        engine.submit(job, random.choice([1, 2, 4]), times, random.randint(1, 7))
+        engine.advance(random.choice([0, 0, 1, 5, 30]))
+        engine.cancel(job - random.randrange(min(job + 1, 30)))
+        lists, copy = engine.schedules(), CpuEngine(3, 6, alpha)
+        for call in calls_that_give(lists):
+            ask(copy, call)
+        assert copy.schedules() == lists
+        most_worked = max(most_worked, *(sum(slot.work > 0 for slot in each) for each in lists))
+    assert most_worked >= 3 or alpha == 1
 
 
 @pytest.mark.parametrize(

@@ -143,6 +143,7 @@ class XrtConfig(_Section):
     cards: dict[str, Path] = Field(default={}, max_length=2)
     python: str = "/usr/bin/python3"
     timeout_seconds: float = Field(default=0.25, ge=0.001, le=60)
+    retry_seconds: float = Field(default=60, ge=1, le=HOUR)
 
 
 class DispatchConfig(_Section):

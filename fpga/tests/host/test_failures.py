@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from support import running
+from support import eventually, running
 from swhen.dispatch.calls import Cancel, Dispatch, ask
 from swhen.dispatch.cpu import CpuEngine
 from swhen.dispatch.test_vectors import generate_calls
@@ -27,9 +27,9 @@ def drivers():
 
 
 @contextmanager
-def failover_for(open_cards):
+def failover_for(open_cards, retry_seconds=3600):
     others = set(psutil.Process().children()) - set(drivers())
-    with closing(FpgaWithFailover(open_cards)) as failover:
+    with closing(FpgaWithFailover(open_cards, retry_seconds)) as failover:
         yield failover
     assert set(psutil.Process().children()) <= others
 
@@ -79,6 +79,31 @@ def test_a_card_that_fails_in_mid_run_costs_no_job(fault, caplog, word, failure,
 def test_a_wrong_answer_is_never_used(fault, word, failure):
     with failover_for(open_cards) as failover:
         assert failure in play(failover, first(Dispatch), lambda: fault.write_text(word))
+
+
+def test_a_card_that_works_again_is_taken_back_with_the_jobs_that_came_meanwhile(fault):
+    opened = []
+
+    def counted():
+        opened.append(open_cards())
+        return opened[-1]
+
+    with failover_for(counted, retry_seconds=0.1) as failover:
+        engine, cpu = failover.engine(*SHAPE), CpuEngine(*SHAPE)
+        for index, call in enumerate(CALLS):
+            if index == 30:
+                fault.write_text("shuffle")
+            if index == 60:
+                eventually(lambda: len(opened) > 2)
+                assert "was wrong" in failover.failure
+                assert any(cpu.schedules())
+                fault.unlink()
+                eventually(lambda: not failover.failure)
+                cycles = opened[-1].schedule.cycles
+            assert ask(engine, call) == ask(cpu, call)
+        assert failover.failure == ""
+        assert opened[-1].schedule.cycles > cycles + 100 * (len(CALLS) - 61) / 2
+        assert len(drivers()) == 1
 
 
 def test_a_job_that_the_card_has_lost_is_not_lost():

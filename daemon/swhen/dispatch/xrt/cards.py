@@ -3,6 +3,7 @@
 import contextlib
 import signal
 import socket
+import struct
 import subprocess
 import threading
 from collections.abc import Mapping, Sequence
@@ -15,6 +16,7 @@ from swhen.jobs.errors import SwhenError
 _PROGRAMMING_SECONDS = 60.0
 _LEAVING_SECONDS = 5
 _TRAILER_WORDS = 2
+_READ_SIZE = 16_384
 _STDERR = 2
 """XRT prints its remarks on standard output, which may be meant for JSON."""
 _FAULTS = ("a command was cut short", "its replies did not fit", "the bus failed a read")
@@ -62,6 +64,7 @@ class Kernel:
         """How many its launches have taken, by its own count."""
         self._driver, self._index = process, names.index(name)
         self._launches: int | None = None
+        self._launch = f"a launch of {name}"
 
         match self.launch([Message(Op.IDENTIFY)], reply_words=2):
             case [Message(Op.IDENTIFY, small, version, body)] if small == kind and body:
@@ -76,8 +79,24 @@ class Kernel:
     def launch(self, commands: Sequence[Message], reply_words: int) -> list[Message]:
         """The replies, without the trailer. `reply_words` is the most that they can take."""
         sent = b"".join(map(bytes, commands))
-        self._driver.send(self._index, driver.WORD.pack(reply_words + _TRAILER_WORDS) + sent)
-        buffer = self._driver.receive(f"a launch of {self.name}", self.timeout)
+        return self._replies(sent, self._exchange(sent, reply_words + _TRAILER_WORDS, 0, 0, 0))
+
+    def launch_into(
+        self, commands: Sequence[Message], reply_words: int, other: "Kernel", its_reply_words: int
+    ) -> tuple[list[Message], list[Message]]:
+        """The replies must take just `reply_words`, and go straight to `other` as its commands.
+        That spares a round trip to the driver. Returns the replies of both."""
+        sent, room = b"".join(map(bytes, commands)), reply_words + _TRAILER_WORDS
+        then = reply_words, other._index, its_reply_words + _TRAILER_WORDS
+        buffers = self._exchange(sent, room, *then)
+        ours = self._replies(sent, buffers[: room * WORD])
+        return ours, other._replies(buffers[: reply_words * WORD], buffers[room * WORD :])
+
+    def _exchange(self, commands: bytes, *launch: int) -> bytes:
+        self._driver.send(self._index, driver.LAUNCH.pack(*launch) + commands)
+        return self._driver.receive(self._launch, self.timeout)
+
+    def _replies(self, sent: bytes, buffer: bytes) -> list[Message]:
         replies: list[Message] = []
         for start, reply in parse(buffer):
             if reply.op == Op.END and len(reply.body) == WORD:
@@ -87,8 +106,9 @@ class Kernel:
         raise CardError(f"the replies of {self.name} have no end")
 
     def _check(self, trailer: Message, words: bytes) -> None:
-        cycles, check = divmod(trailer.words()[0], 2**32)
-        if faults := [fault for bit, fault in enumerate(_FAULTS) if trailer.small >> bit & 1]:
+        cycles, check = divmod(int.from_bytes(trailer.body, "little"), 2**32)
+        if trailer.small:
+            faults = [fault for bit, fault in enumerate(_FAULTS) if trailer.small >> bit & 1]
             raise CardError(f"{self.name} says that {' and '.join(faults)}")
         if self._launches is not None and trailer.value != (self._launches + 1) % 2**32:
             raise CardError(
@@ -118,7 +138,7 @@ class _Driver:
             except OSError as error:
                 self._socket.close()
                 raise CardError(f"cannot run {python}: {error.strerror}") from error
-        self._replies = self._socket.makefile("rb")
+        self._timeout = 0.0
 
     def send(self, kernel: int, body: bytes) -> None:
         with contextlib.suppress(OSError):  # `receive` will find the cause.
@@ -126,10 +146,10 @@ class _Driver:
 
     def receive(self, what: str, timeout: float) -> bytes:
         try:
-            self._socket.settimeout(timeout)
-            status, size = driver.HEADER.unpack(self._read(driver.HEADER.size))
-            body = self._read(size)
-        except TimeoutError:
+            if timeout != self._timeout:
+                self._set_timeout(timeout)
+            status, body = self._read()
+        except BlockingIOError:
             self.kill()
             raise CardError(f"{what} took more than {timeout:g} s") from None
         except (EOFError, OSError):
@@ -145,17 +165,28 @@ class _Driver:
 
     def close(self) -> None:
         """The driver ends when its socket closes."""
-        self._replies.close()
         self._socket.close()
         try:
             self._process.wait(_LEAVING_SECONDS)
         except subprocess.TimeoutExpired:
             self.kill()
 
-    def _read(self, size: int) -> bytes:
-        if len(data := self._replies.read(size)) < size:
-            raise EOFError
-        return data
+    def _set_timeout(self, seconds: float) -> None:
+        """The kernel's own, since Python's costs a poll() before every call."""
+        timeval = struct.pack("ll", *divmod(round(seconds * 1e6), 10**6))
+        for option in socket.SO_RCVTIMEO, socket.SO_SNDTIMEO:
+            self._socket.setsockopt(socket.SOL_SOCKET, option, timeval)
+        self._timeout = seconds
+
+    def _read(self) -> tuple[int, bytes]:
+        """The driver speaks only when asked, so whatever comes is of one message."""
+        data, status, size = b"", 0, 0
+        while len(data) < driver.HEADER.size + size:
+            if not (more := self._socket.recv(_READ_SIZE)):
+                raise EOFError
+            if len(data := data + more) >= driver.HEADER.size:
+                status, size = driver.HEADER.unpack_from(data)
+        return status, data[driver.HEADER.size :]
 
     def _fate(self, timeout: float) -> str:
         try:

@@ -6,9 +6,9 @@ It needs pyxrt and the standard library only, so that it can run under whichever
 built for, from 3.8 on. pyxrt cannot abort a launch, so its owner kills it if one takes too long.
 
 Each message, either way, is two 32-bit numbers and then as many bytes as the second says. The first
-message is the driver's: `OK` and the kernels' names. Then to a kernel's place among those, and
-`reply_words` followed by the commands, it answers `OK` and the reply buffer. Or it says `FAILED`
-and why, and ends.
+message is the driver's: `OK` and the kernels' names. Then to a kernel's place among those, and a
+`LAUNCH` followed by the commands, it answers `OK` and the reply buffers. Or it says `FAILED` and
+why, and ends.
 """
 
 from __future__ import annotations
@@ -22,6 +22,9 @@ from typing import Any
 
 HEADER = struct.Struct("<II")
 WORD = struct.Struct("<Q")
+LAUNCH = struct.Struct("<IIII")
+"""The reply's words. Then, if the first so many of those are to be another kernel's commands: their
+number, that kernel, and its reply's words."""
 OK, FAILED = range(2)
 
 _LEAST_BUFFER = 1 << 17
@@ -98,7 +101,11 @@ def _serve(owner: socket.socket, cards: list[str]) -> None:
             index, size = HEADER.unpack(header)
             body = requests.read(size)
             signal.alarm(_ORPHANED_SECONDS)
-            say(OK, kernels[index].launch(body[WORD.size :], *WORD.unpack_from(body)))
+            reply_words, passed, second, its_reply_words = LAUNCH.unpack_from(body)
+            replies = kernels[index].launch(body[LAUNCH.size :], reply_words)
+            if passed:
+                replies += kernels[second].launch(replies[: passed * WORD.size], its_reply_words)
+            say(OK, replies)
     except ConnectionError:
         pass
     except Exception as error:

@@ -1,5 +1,6 @@
 """The engine that runs on the kernels: calls become commands, and replies become answers."""
 
+import struct
 from collections.abc import Iterator, Sequence
 from typing import cast
 
@@ -41,7 +42,9 @@ class XrtEngine:
     def dispatch(
         self, job: int, weight: int, features: NDArray[np.int32], scales: Sequence[int], mask: int
     ) -> Assignment:
-        return cast(Assignment, self.batch([Dispatch(job, weight, features, scales, mask)])[0])
+        call = Dispatch(job, weight, features, scales, mask)
+        self._check_job(call, self._features)
+        return self._place([call])[0]
 
     def submit(self, job: int, weight: int, times: Sequence[int], mask: int) -> Assignment:
         return cast(Assignment, self.batch([Submit(job, weight, times, mask)])[0])
@@ -62,6 +65,8 @@ class XrtEngine:
         already raises it only after the other calls have been obeyed.
         """
         self._features = self._check(calls)
+        if calls and all(isinstance(call, Dispatch) for call in calls):
+            return [*self._place(cast(Sequence[Dispatch], calls))]
         predicted = self._infer(calls)
         commands = [_command(call, predicted) for call in calls]
         replies = self._schedule([command for command in commands if command])
@@ -77,15 +82,8 @@ class XrtEngine:
                     width = forest.n_features - 1
                     if width > (most := self._cards.infer.limits[3]):
                         raise CardError(f"swhen_infer takes at most {most} features, not {width}")
-                case Dispatch(job, weight, features, scales, mask):
-                    if width is None:
-                        raise ValueError("a forest must be loaded before a job is dispatched")
-                    if features.shape != (width,):
-                        raise ValueError(f"features must number {width}, not {features.size}")
-                    spec.check_count("scales", scales, machines)
-                    for scale in scales:
-                        spec.check_range("a scale", scale, 0, spec.MAX_SCALE)
-                    spec.check_job(job, weight, mask, machines)
+                case Dispatch():
+                    self._check_job(call, width)
                 case Submit(job, weight, times, mask):
                     spec.check_count("times", times, machines)
                     for time in times:
@@ -96,6 +94,26 @@ class XrtEngine:
                 case Cancel(job):
                     spec.check_range("a job's id", job, 0, spec.MAX_JOB)
         return width
+
+    def _check_job(self, call: Dispatch, width: int | None) -> None:
+        job, weight, features, scales, mask = call
+        if width is None:
+            raise ValueError("a forest must be loaded before a job is dispatched")
+        if features.shape != (width,):
+            raise ValueError(f"features must number {width}, not {features.size}")
+        spec.check_count("scales", scales, self._machines)
+        for scale in min(scales), max(scales):
+            spec.check_range("a scale", scale, 0, spec.MAX_SCALE)
+        spec.check_job(job, weight, mask, self._machines)
+
+    def _place(self, jobs: Sequence[Dispatch]) -> list[Assignment]:
+        """With jobs alone, the one kernel's replies are just the other's commands."""
+        cards, commands = self._cards, [messages.predict(*job) for job in jobs]
+        words = len(jobs) * (1 + self._machines)
+        both = cards.infer.launch_into(commands, words, cards.schedule, 2 * len(jobs))
+        predicted, replies = map(iter, both)
+        submits = [_reply_to(command, predicted) for command in commands]
+        return [_assignment(submit, _reply_to(submit, replies)) for submit in submits]
 
     def _infer(self, calls: Sequence[Call]) -> Iterator[Message]:
         """Swaps models, and returns the scheduler's command for each job to be dispatched."""
@@ -124,9 +142,7 @@ class XrtEngine:
             raise CardError("swhen_schedule told of a job in a way that makes no sense")
         match command.op:
             case Op.SUBMIT:
-                machine, cost = divmod(int.from_bytes(reply.body, "little"), 2**56)
-                times = tuple(word & spec.MAX_TIME for word in command.words())
-                return Assignment(machine if reply.small else None, cost, times)
+                return _assignment(command, reply)
             case Op.ADVANCE:
                 return [Release(job.words()[0], job.small, job.value) for job in jobs]
             case Op.CANCEL:
@@ -145,6 +161,12 @@ def most_machines(cards: Cards) -> int:
 
 def most_depth(cards: Cards) -> int:
     return cards.schedule.limits[1]
+
+
+def _assignment(submit: Message, reply: Message) -> Assignment:
+    machine, cost = divmod(int.from_bytes(reply.body, "little"), 2**56)
+    times = struct.unpack("<" + "H6x" * (len(submit.body) // WORD), submit.body)
+    return Assignment(machine if reply.small else None, cost, times)
 
 
 def _command(call: Call, predicted: Iterator[Message]) -> Message | None:
@@ -167,17 +189,16 @@ def _reply_to(
     command: Message, replies: Iterator[Message], jobs: list[Message] | None = None
 ) -> Message:
     """Takes a command's own reply, and adds the jobs that come before it to `jobs`."""
-    name = Op(command.op).name
     expected = Op.SUBMIT if command.op == Op.PREDICT else command.op
     for reply in replies:
-        if reply.op == _BEFORE_THE_REPLY.get(command.op) and jobs is not None:
+        if jobs is not None and reply.op == _BEFORE_THE_REPLY.get(command.op):
             jobs.append(reply)
         elif (reply.op, reply.value) == (expected, command.value):
             return reply
         elif (reply.op, reply.small) == (Op.REFUSED, _LISTED_ALREADY):
             raise ValueError(f"job {command.value} is listed already")
         elif reply.op == Op.REFUSED:
-            raise CardError(f"a kernel refused {name}, for reason {reply.small}")
+            raise CardError(f"a kernel refused {Op(command.op).name}, for reason {reply.small}")
         else:
             break
-    raise CardError(f"a kernel gave no reply to {name} {command.value}")
+    raise CardError(f"a kernel gave no reply to {Op(command.op).name} {command.value}")

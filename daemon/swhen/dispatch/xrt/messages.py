@@ -59,7 +59,7 @@ def parse(buffer: bytes) -> Iterator[tuple[int, Message]]:
 
 
 def check_of(words: bytes) -> int:
-    return int(np.frombuffer(words, "<u4").sum(dtype=np.uint32))
+    return sum(struct.unpack(f"<{len(words) // 4}I", words)) % 2**32
 
 
 def reset(machines: int, depth: int, alpha: int) -> Message:
@@ -78,16 +78,13 @@ def predict(
     job: int, weight: int, features: NDArray[np.int32], scales: Sequence[int], mask: int
 ) -> Message:
     row = features.astype("<i4", copy=False).tobytes()
-    machines = _with_mask([scale << 32 for scale in scales], mask)
-    return Message(Op.PREDICT, weight, job, machines + row + bytes(len(row) % WORD))
+    words = [scale << 32 | (mask >> at & 1) << MASK_BIT for at, scale in enumerate(scales)]
+    return Message(Op.PREDICT, weight, job, _pack(words) + row + bytes(len(row) % WORD))
 
 
 def submit(job: int, weight: int, times: Sequence[int], mask: int) -> Message:
-    return Message(Op.SUBMIT, weight, job, _with_mask(times, mask))
-
-
-def _with_mask(words: Sequence[int], mask: int) -> bytes:
-    return _pack([word | (mask >> at & 1) << MASK_BIT for at, word in enumerate(words)])
+    words = [time | (mask >> at & 1) << MASK_BIT for at, time in enumerate(times)]
+    return Message(Op.SUBMIT, weight, job, _pack(words))
 
 
 def _pack(words: Sequence[int]) -> bytes:

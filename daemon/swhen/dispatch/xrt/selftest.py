@@ -33,7 +33,7 @@ def time_trial(cards: Cards) -> list[Timing]:
 def confirm(card: XrtEngine, calls: list[Call], expected: list[Answer]) -> None:
     """Raises CardError unless the card gives the very answers that the CPU gave."""
     try:
-        answers = card.batch(calls)
+        answers = card.batch(calls) if len(calls) > 1 else [ask(card, *calls)]
     except ValueError as error:
         raise CardError(f"the card alone says that {error}") from error
     for call, answer, right in zip(calls, answers, expected, strict=True):

@@ -124,8 +124,9 @@ def fpga_engine_for(config: DispatchConfig) -> FpgaWithFailover | None:
     """Programs and checks the cards, if they are to be used."""
     if config.engine != "xrt":
         return None
+    xrt = config.xrt
     return FpgaWithFailover(
-        lambda: Cards(config.xrt.cards, config.xrt.python, config.xrt.timeout_seconds)
+        lambda: Cards(xrt.cards, xrt.python, xrt.timeout_seconds), xrt.retry_seconds
     )
 
 
