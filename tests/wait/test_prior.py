@@ -47,7 +47,7 @@ def model_after(days):
 
 def test_a_site_s_own_trees_gain_weight_as_its_history_grows():
     first, later, last = (model_after(days) for days in (1, 8, 50))
-    assert first.core_weight < later.core_weight < last.core_weight == 1
+    assert sum(first.core_weights) < sum(later.core_weights) < sum(last.core_weights) == 1
     assert first.prior is last.prior is installed_prior()
 
 

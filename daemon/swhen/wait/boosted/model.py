@@ -1,6 +1,7 @@
-"""The boosted model: the prior, a site's core trees, a few for what has happened since, and a
+"""The boosted model: the prior, a site's cores, a few for what has happened since, and a
 scaling of their sum."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
@@ -21,10 +22,10 @@ from swhen.wait.serialization import pack, unpack
 
 _HELD_OUT_TIME = 2 * DAY
 _HELD_OUT_SHARE = 0.2
-_CORE_TRIALS, _RECENT_TRIALS, _SCALING_TRIALS = 220_000, 10_000, 30_000
+_CORE_TRIALS, _RECENT_TRIALS, _SCALING_TRIALS = 100_000, 10_000, 30_000
 _SPREAD_JOBS = 4_000
-_FIRST_CORE_WEIGHT, _YOUNG_DAYS = 0.45, 40
-"""The jobs of one day mostly share their fate, so a core gains weight with days, not with jobs."""
+_FIRST_TRUST, _LOCAL_SHARE, _YOUNG_DAYS = 0.45, 0.45, 40
+"""The jobs of one day mostly share their fate, so cores gain weight with days, not with jobs."""
 _BATCH = 16_384
 _NEUTRAL = Scaling()
 
@@ -37,7 +38,7 @@ class BoostedModel:
     learns_from_waiting: ClassVar[bool] = True
 
     trees: tuple[Trees, ...]
-    """The core, and then the recent ones if there are any. None before any training."""
+    """The cores, and then the recent ones if there are any."""
     scaling: Scaling
     core_until: float
     """The core knows nothing from this time on."""
@@ -46,7 +47,7 @@ class BoostedModel:
     prior: Prior | None = field(default=None, repr=False)
     """It is stored with the model, so that an upgrade cannot change what was calibrated."""
     prior_weight: float = 0
-    core_weight: float = 1
+    core_weights: tuple[float, ...] = (1,)
     """What the log odds of each are multiplied by."""
     spread: float = 0
     """How much the tails of slow jobs are lengthened."""
@@ -59,31 +60,39 @@ class BoostedModel:
     @classmethod
     def untrained(cls) -> Self:
         """The prior alone."""
-        return cls((), _NEUTRAL, -np.inf, -np.inf, installed_prior(), 1, spread=FIRST_SPREAD)
+        return cls((), _NEUTRAL, -np.inf, -np.inf, installed_prior(), 1, (), FIRST_SPREAD)
 
     @classmethod
     def core_of(cls, samples: Samples) -> Self:
-        """Before any calibration. A young site may be too unlike those that the prior knows for
-        its few jobs to make up the difference, so trees without the prior contest. They must do
-        clearly better on the held-out jobs: twice as well after one day, since an early lead is
-        mostly luck, and by a tenth after ten."""
+        """Before any calibration. One core corrects the prior, and one is purely local. They learn
+        from different jobs, and their mean is better than either.
+
+        At a young site the local one counts for little, unless it is clearly better alone on the
+        held-out jobs: twice as good after one day, since an early lead is mostly luck, and by a
+        tenth after ten.
+        """
         from swhen.wait.boosted.trees import grow_core
 
         require_history(samples)
         until, days, features = _start_of_held_out(samples), _days_of(samples), samples.features
-        trials, prior = trials_of(samples.as_of(until), _CORE_TRIALS), installed_prior()
-        core = grow_core(features, trials, prior.margins(features, trials.row, trials.interval))
-        weight = _FIRST_CORE_WEIGHT ** max(0, 1 - np.log(days) / np.log(_YOUNG_DAYS))
-        helped = cls((core,), _NEUTRAL, until, until, prior, 1, float(weight), FIRST_SPREAD)
+        known, prior = samples.as_of(until), installed_prior()
+        some = trials_of(known, _CORE_TRIALS)
+        on_prior = grow_core(features, some, prior.margins(features, some.row, some.interval))
+        local = grow_core(features, trials_of(replace(known, lot=1 - known.lot), _CORE_TRIALS))
+
+        trust = _FIRST_TRUST ** max(0, 1 - math.log(days, _YOUNG_DAYS))
+        share = _LOCAL_SHARE * min(1, days / _YOUNG_DAYS)
+        weights = 1 - share, ((1 - share) * trust, share)
+        both = cls((on_prior, local), _NEUTRAL, until, until, prior, *weights, FIRST_SPREAD)
         if days >= _YOUNG_DAYS:
-            return helped
+            return both
 
         judges = samples.latest(until, _SPREAD_JOBS)
         if not judges.outcomes(HORIZONS[0])[0].any():  # All came in one burst.
             judges = samples
-        alone = cls((grow_core(features, trials),), _NEUTRAL, until, until, spread=FIRST_SPREAD)
-        ours, theirs = (judges.brier_score(m.predict(judges.features)) for m in (alone, helped))
-        return alone if ours * (days + 1) < theirs * days else helped
+        alone = cls((local,), _NEUTRAL, until, until, spread=FIRST_SPREAD)
+        ours, theirs = (judges.brier_score(m.predict(judges.features)) for m in (alone, both))
+        return alone if ours * (days + 1) < theirs * days else both
 
     def recalibrated(self, samples: Samples) -> Self:
         """The same core, brought up to date. The scaling goes first, so that it learns only from
@@ -103,7 +112,7 @@ class BoostedModel:
         return replace(self, trees=trees, scaling=scaling, spread=spread, known_until=samples.now)
 
     def without_recent_trees(self) -> Self:
-        return replace(self, trees=self.trees[:1])
+        return replace(self, trees=self.trees[: len(self.core_weights)])
 
     def predict(self, features: Floats) -> Floats:
         rows, intervals = np.divmod(np.arange(len(features) * len(HORIZONS)), len(HORIZONS))
@@ -117,7 +126,7 @@ class BoostedModel:
             "scaling": [np.array(part) for part in self.scaling],
             "times": [np.array([self.core_until, self.known_until])],
             "prior": [np.frombuffer(self.prior.data, np.uint8)] if self.prior else [],
-            "weights": [np.array([self.prior_weight, self.core_weight])],
+            "weights": [np.array([self.prior_weight, *self.core_weights])],
             "spread": [np.array(self.spread)],
         }
         return pack(INPUTS, parts)
@@ -134,15 +143,15 @@ class BoostedModel:
             for json, read in zip(parts["trees"], inputs, strict=True)
         )
         share = float(sum(parts["prior_share"]))
-        prior_weight, core_weight = parts["weights"][0] if parts["weights"] else (share, 1 - share)
+        weights = parts["weights"][0].tolist() if parts["weights"] else (share, 1 - share)
         return cls(
             trees,
             Scaling(float(slope), tuple(offsets.tolist())),
             core_until=float(times[0]),
             known_until=float(times[1]),
             prior=Prior(parts["prior"][0].tobytes()) if parts["prior"] else None,
-            prior_weight=float(prior_weight),
-            core_weight=float(core_weight),
+            prior_weight=weights[0],
+            core_weights=tuple(weights[1:]),
             spread=float(sum(parts["spread"])),
         )
 
@@ -154,7 +163,7 @@ class BoostedModel:
             if self.prior:
                 of_prior = self.prior.margins(features, rows[part], intervals[part])
                 margins[part] = self.prior_weight * of_prior
-            for weight, each in zip((self.core_weight, 1), self.trees, strict=False):
+            for weight, each in zip((*self.core_weights, 1), self.trees, strict=False):
                 margins[part] += weight * each.forest.predict(inputs)
         return margins
 

@@ -24,7 +24,7 @@ _DETAIL = {
     "max_depth": 8,
     "colsample_bytree": 1,
     "colsample_bynode": 0.25,
-    "subsample": 0.6,
+    "subsample": 0.8,
 }
 
 _ALONE, _ON_PRIOR = (150, 0.1, 5), (85, 0.08, 25)
