@@ -32,6 +32,7 @@ SITE = SiteFile(
     ],
     sacctmgr=["add account lab", "add user $USER Account=lab"],
 )
+NOTHING_EXPORTED = ["SLURM_EXPORT_ENV=NONE"]
 SAY_PLACE = (
     "import json, os; print(json.dumps({'cpus': list(os.sched_getaffinity(0)), **os.environ}))"
 )
@@ -182,7 +183,7 @@ def test_no_companion_outlives_its_job_with_the_daemon_dead(slurm, tmp_path):
 
 def test_a_companion_never_ends_before_its_job(slurm, tmp_path):
     """Not when its step is killed, and not when the job is given more time than it has."""
-    job = Solving(slurm, tmp_path, "--sizes=1,3", "-N1", "--time=10")
+    job = Solving(slurm, tmp_path, "--sizes=1,3", "-N1", "--time=10", env=NOTHING_EXPORTED)
     job.computes_on(3)
     _, companion = sorted(job.parts())
     assert slurm.field(companion, "%e") >= slurm.field(job.id, "%e")
@@ -219,6 +220,24 @@ def test_it_computes_on_when_a_companion_meets_a_limit(slurm, tmp_path):
         wrapper.unlink()
         slurm.run(*limit.split(), "MaxJobsPU=-1")
     job.finish()
+
+
+@pytest.mark.parametrize(("mpi", "by"), [("MPICH", "spawn"), ("Open MPI", "relaunch")])
+def test_ranks_that_do_not_start_cost_nothing_but_a_lost_companion_fails_the_job(
+    slurm, tmp_path, mpi, by
+):
+    env = open_mpi() if mpi == "Open MPI" else []
+    (tmp_path / "fault-on-3").touch()
+    job = Solving(slurm, tmp_path, f"--by={by} --sizes=1,3", "-N1", env=env)
+    job.says("swhen: still on n")
+    job.computes_on(1)
+    (tmp_path / "fault-on-3").unlink()
+    slurm.reload_daemon(resize=ACTIVE)  # It would have the job wait before its next try.
+    job.computes_on(3)
+    _, companion = sorted(job.parts())
+    slurm.run("scancel", companion)
+    slurm.wait_for(job.id, "FAILED")
+    assert f"swhen: companion {companion} is " in job.read("output")
 
 
 def test_it_resizes_with_the_daemon_killed_in_mid_resize(slurm, tmp_path):

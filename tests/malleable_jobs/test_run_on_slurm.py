@@ -58,7 +58,7 @@ def test_nodes_go_back_if_the_new_ranks_do_not_start(slurm, tmp_path):
     job, free_the_others = beside_a_rigid_job(
         slurm, tmp_path, "--by=spawn --sizes=1,3", *WHOLE_NODES
     )
-    (tmp_path / "fault").touch()
+    (tmp_path / "fault-on-3").touch()
     free_the_others()
     job.says("swhen: still on n3: the program ended with status")
     slurm.wait_for(rigid(slurm, "--nodelist=n1,n2"), "RUNNING")

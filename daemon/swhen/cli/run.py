@@ -141,7 +141,10 @@ def command(
     job = SyncPoint(int(job_id), 0, 0, 0, 0, None, min_nodes, max_nodes, sizes)
     with Client() as client, nodes:
         resizes = ResizeClient(client, nodes, _say, cannot_span)
-        sys.exit(Supervisor(job, method, resizes, _say).run(interval))
+        if status := Supervisor(job, method, resizes, _say).run(interval):
+            for loss in nodes.losses():
+                _say(loss)
+    sys.exit(status)
 
 
 def _tasks_per_node() -> int:

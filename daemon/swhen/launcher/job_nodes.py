@@ -1,5 +1,6 @@
 """All the nodes of a malleable job: those of the main job, and then those of its companions."""
 
+import contextlib
 import time
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -86,6 +87,18 @@ class JobNodes:
         if self.main.keep(hosts):
             self._trimmed_at = time.monotonic()
         self._main_hosts = [host for host in self._main_hosts if host in hosts]
+
+    def losses(self) -> list[str]:
+        """A sentence for each companion that has ended while it was held."""
+        states = {}
+        for companion in self.companions:
+            with contextlib.suppress(SwhenError):
+                states[companion.job.job_id] = companion.job.read("State")["state"]
+        return [
+            f"companion {job_id} is {state}, and the ranks on its nodes went with it"
+            for job_id, state in states.items()
+            if state != "RUNNING"
+        ]
 
     def first_to_expire(self) -> Companion | None:
         """The oldest that will soon end before the main job, whose limit must have been raised."""

@@ -64,7 +64,9 @@ class CommandLauncher:
             known = ", ".join(f"{{{name}}}" for name in values)
             raise SwhenError(f"the launcher must be a command with {known}: {error}") from None
         environment = {k: v for k, v in os.environ.items() if k not in _STALE_AFTER_A_RESIZE}
-        return Invocation([*launcher, *program], environment | {"SLURM_OVERLAP": "1"})
+        # After `sbatch --export=NONE`, srun would keep SWHEN_RUN from the ranks.
+        environment |= {"SLURM_OVERLAP": "1", "SLURM_EXPORT_ENV": "ALL"}
+        return Invocation([*launcher, *program], environment)
 
 
 class SlurmLauncher:

@@ -106,9 +106,12 @@ class OwnAllocation:
         raise SlurmError(f"job {self.job_id} is not running")
 
     def end_time(self) -> float:
-        """When its time limit is reached, which is never if it has none."""
+        """When its time limit is reached, which is never if it has none.
+
+        Backfill gives a year to a job that asked for no limit.
+        """
         job = self.read("EndTime", "TimeLimit")
-        has_end = job["endtime"].isdigit() and job["timelimit"] != "UNLIMITED"
+        has_end = job["endtime"].isdigit() and job["timelimit"] not in ("UNLIMITED", "365-00:00:00")
         return int(job["endtime"]) if has_end else math.inf
 
 

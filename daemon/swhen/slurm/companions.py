@@ -9,20 +9,22 @@ from typing import NamedTuple
 
 from swhen.jobs.resizing import COMPANION_NAME, companion_comment
 from swhen.jobs.sbatch_gres import parse_gres
-from swhen.jobs.units import MINUTE, count_gpus, parse_duration
+from swhen.jobs.units import MINUTE, count_gpus, parse_count, parse_duration
 from swhen.slurm.allocation import TIMEOUT, OwnAllocation, environment_outside_the_job
 from swhen.slurm.command import SlurmError, run
 from swhen.slurm.resizing import find_allocation
 
 _CLOCK_SKEW_SECONDS = 30
 _GRES_FIELDS = ("tres-per-node", "tres-per-task", "tres-per-job", "tres-per-socket")
-_HELD_ON_NODES = re.compile(r"^ +Nodes=\S+ CPU_IDs=(\S+) Mem=\d+ GRES=(\S*)$", re.MULTILINE)
+_HELD_ON_NODES = re.compile(r"^ +Nodes=\S+ CPU_IDs=(\S+) Mem=(\d+) GRES=(\S*)$", re.MULTILINE)
 
 
 class NodeShare(NamedTuple):
     """What a job has on each of its nodes: the least, where they differ."""
 
     cpus: int
+    memory_mb: int
+    """0 where Slurm does not count memory."""
     gres: dict[str, int]
     """By `name` or `name:type`, as the job asked for them."""
     gpus_per_task: int = 0
@@ -33,10 +35,13 @@ class NodeShare(NamedTuple):
 
 
 def read_share(main: OwnAllocation) -> NodeShare:
-    job = main.read(*_GRES_FIELDS)
+    job = main.read("NumCPUs", "NumNodes", *_GRES_FIELDS)
     details = run(["scontrol", "--details", "show", "job", str(main.job_id)], TIMEOUT)
     try:
-        return parse_share([job[field] for field in _GRES_FIELDS], details, main.ranks_per_node)
+        share = parse_share([job[field] for field in _GRES_FIELDS], details, main.ranks_per_node)
+        # scontrol lists all threads of a core, also where a job is given only one.
+        mean_cpus = parse_count(job["numcpus"]) // parse_count(job["numnodes"])
+        return share._replace(cpus=min(share.cpus, mean_cpus))
     except ValueError as error:
         raise SlurmError(f"cannot tell what job {main.job_id} holds: {error}") from error
 
@@ -46,12 +51,13 @@ def parse_share(requests: Sequence[str], details: str, ranks_per_node: int) -> N
     per_node, per_task, *others = (parse_gres(text.replace("N/A", "")) for text in requests)
     if not (held := _HELD_ON_NODES.findall(details)):
         raise ValueError("scontrol shows no nodes")
-    cpus = min(_count_ids(ids) for ids, _ in held)
-    gpus = min(count_gpus(gres)[0] for _, gres in held)
+    cpus = min(_count_ids(ids) for ids, _, _ in held)
+    memory = min(int(megabytes) for _, megabytes, _ in held)
+    gpus = min(count_gpus(gres)[0] for _, _, gres in held)
     per_task = {name: count for name, count in per_task.items() if _is_gpu(name)}
     gres = {name: gpus for request in others for name in request if _is_gpu(name)}
     gres |= {name: min(gpus, count * ranks_per_node) for name, count in per_task.items()}
-    return NodeShare(cpus, gres | per_node, sum(per_task.values()))
+    return NodeShare(cpus, memory, gres | per_node, sum(per_task.values()))
 
 
 def submit_companion(
@@ -73,6 +79,8 @@ def submit_companion(
     options["--exclude"] = ",".join([options["--exclude"], *held])
     options |= {"--nodes": str(nodes), "--ntasks-per-node": "1", "--nodelist": ",".join(hosts)}
     options["--cpus-per-task"] = "1" if job.shape.is_exclusive else str(share.cpus)
+    if share.memory_mb and options.get("--mem") != "0" and not job.shape.is_exclusive:
+        options |= {"--mem": str(share.memory_mb), "--mem-per-cpu": "", "--mem-per-gpu": ""}
     options["--gres"] = ",".join(f"{name}:{count}" for name, count in share.gres.items())
     options["--wckey"] = main.read("WCKey")["wckey"].replace("(null)", "").lstrip("*")
     options["--time"] = str(minutes := _minutes_left(main))

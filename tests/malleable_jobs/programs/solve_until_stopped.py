@@ -19,7 +19,7 @@ job = Malleable()
 while Path("hold").exists():
     Path("held").touch()
     time.sleep(0.05)
-if Path("fault").exists():
+if Path(f"fault-on-{job.comm.size}").exists():
     sys.exit(3)
 
 names = ("SLURMD_NODENAME", "CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID", "SLURM_PROCID", "SLURM_LOCALID")
