@@ -96,8 +96,11 @@ def test_it_grows_beside_neighbours_and_shrinks_for_waiting_jobs(slurm, tmp_path
     _, first = neighbour(slurm, "n3", tmp_path / "n3")
     env = open_mpi() if mpi == "Open MPI" else []
     job, free_the_others = beside_a_rigid_job(slurm, tmp_path, "--by=spawn", "--gpus=2", env=env)
-    job.reports(0.9)
+    job.reports(0.5)
     free_the_others()
+    eventually(lambda: slurm.run("sinfo", "-hp", "main", "-t", "idle", "-o%D").stdout == "2\n")
+    slurm.wait_for_polls()  # Or it might take the two nodes one by one.
+    job.reports(0.9)
     job.computes_on(3)
     _, companion = sorted(job.parts())
     assert job.parts() == {job.id: 1, companion: 2}
@@ -139,6 +142,15 @@ def test_ranks_split_a_node_and_companions_go_before_the_jobs_own_nodes(slurm, t
         assert job.parts() == {job.id: nodes}
         assert_apart(job.places(2 * nodes))
     job.finish()
+
+
+def test_a_job_that_asked_for_gpus_in_all_keeps_its_share_when_it_shrinks(slurm, tmp_path):
+    job = Solving(slurm, tmp_path, "", "-N3", "--gpus=12")
+    job.reports(0.5)
+    slurm.wait_for(job.id, "RUNNING")
+    slurm.wait_for(rigid(slurm, "-N1"), "RUNNING")
+    job.computes_on(2)
+    assert [place["CUDA_VISIBLE_DEVICES"] for place in job.places(2)] == ["0,1,2,3"] * 2
 
 
 def test_no_companion_outlives_its_job_with_the_daemon_dead(slurm, tmp_path):
