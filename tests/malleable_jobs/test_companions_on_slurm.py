@@ -109,6 +109,8 @@ def test_it_grows_beside_neighbours_and_shrinks_for_waiting_jobs(slurm, tmp_path
     assert_apart([first, *(place for _, place in late), *job.places(3)])
     assert [place["SLURM_JOB_ID"] for place in job.places(3)] == [str(job.id)] * 3
     slurm.run("scancel", *(each for each, _ in late))
+    slurm.run("scancel", "--signal=USR1", job.id)
+    job.wait_until(lambda: len(list(tmp_path.glob("signalled-*"))) == 3)
 
     job.reports(0.5)
     for nodes, parts in (2, {job.id: 1, companion: 1}), (1, {job.id: 1}):

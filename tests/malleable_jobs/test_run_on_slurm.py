@@ -90,7 +90,7 @@ def test_the_manuals_job_runs_the_manuals_program(slurm, tmp_path):
         (tmp_path / name).write_text(re.search(f"```{language}\n(.*?)```", page, re.DOTALL)[1])
     path = {"PATH": f"{BIN}:{slurm.env['PATH']}"}
     slurm.run("sbatch", "--wait", "-D", tmp_path, "-o", "output", tmp_path / "job.sh", env=path)
-    assert (tmp_path / "output").read_text().endswith("5000000.0\n")
+    assert (tmp_path / "output").read_text().endswith("50.0 5000000.0\n")
 
 
 def test_where_expansion_is_forbidden_it_is_told_so_and_still_shrinks(slurm, tmp_path):

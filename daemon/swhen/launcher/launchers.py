@@ -78,7 +78,6 @@ class SlurmLauncher:
     def __init__(self, nodes: JobNodes, program: Sequence[str], chosen: Mpiexec | None) -> None:
         self.ranks_per_node = nodes.main.ranks_per_node
         self._nodes = nodes
-        self._first_hosts = nodes.hosts
         config = read_config(TIMEOUT)
         is_unbound = os.environ.get("SLURM_CPU_BIND", "").endswith(("none", "no"))
         self._binds = "affinity" in config.get("TaskPlugin", "") and not is_unbound
@@ -97,13 +96,12 @@ class SlurmLauncher:
         jobs = {host: held[host] for host in hosts}
         if self.mpiexec and not (self._prefers_srun and len(set(jobs.values())) == 1):
             return self._by_mpiexec(self.mpiexec, program, jobs, folder)
+        # A total of GPUs is stale after a resize, and Slurm 24.11 refuses it with --overlap.
         template = _SRUN
-        is_resized = "SLURM_GPUS" in os.environ and list(hosts) != self._first_hosts
-        if is_resized and not self._nodes.share.gpus_per_task:
+        if "SLURM_GPUS" in os.environ and not self._nodes.share.gpus_per_task:
             template += f" --gpus-per-node={self._nodes.share.gpus}"
         srun = CommandLauncher(template, self.ranks_per_node).invocation(program, hosts, folder)
-        if is_resized:
-            del srun.environment["SLURM_GPUS"]  # That is the first size's total.
+        srun.environment.pop("SLURM_GPUS", None)
         return srun
 
     def _by_mpiexec(

@@ -6,6 +6,7 @@ The file `efficiency` holds what to report in place of the measured one.
 
 import json
 import os
+import signal
 import sys
 import time
 from pathlib import Path
@@ -16,6 +17,7 @@ import numpy as np
 from swhen.client.malleable import Malleable
 
 job = Malleable()
+signal.signal(signal.SIGUSR1, lambda *_: Path(f"signalled-{job.comm.rank}").touch())
 while Path("hold").exists():
     Path("held").touch()
     time.sleep(0.05)

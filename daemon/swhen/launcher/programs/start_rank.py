@@ -56,7 +56,8 @@ def _start(shares: int, gpus: int, variables: dict[str, str], program: list[str]
     os.environ.update(variables)
     os.environ["SLURM_LOCALID"] = str(local_rank)
     os.environ["SLURM_PROCID"] = _from_mpi("PMI_RANK", "OMPI_COMM_WORLD_RANK")
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and exec keeps that.
+    # Python ignores the first two and mpiexec's daemon the others, and exec would keep that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGUSR1, signal.SIGUSR2):
         signal.signal(number, signal.SIG_DFL)
     try:
         os.execvp(program[0], program)

@@ -14,6 +14,8 @@ from pathlib import Path
 ALIAS = "swhen-node-"
 """Open MPI knows each node as this and its index. So it takes none for its own host, where it
 would start ranks outside any step."""
+_SPARE_THE_DAEMON = "trap '' USR1 USR2; "
+"""Slurm sends `--signal` to every process of a step. It is meant for the ranks."""
 _NUMBER_THE_NODE = (
     'nodes=" $1 "; shift; nodes=${nodes#*" $SLURMD_NODENAME="}; SLURM_NODEID=${nodes%% *} exec "$@"'
 )
@@ -29,7 +31,7 @@ def _for_hydra(srun: list[str], jobs: dict[str, int], arguments: list[str]) -> l
     is_proxy = (word.endswith("pmi_proxy") for word in arguments)
     proxy = arguments[list(is_proxy).index(True) :]
     indexes = " ".join(f"{node}={index}" for index, node in enumerate(jobs))
-    task = ["/bin/sh", "-c", _NUMBER_THE_NODE, "sh", indexes, *proxy]
+    task = ["/bin/sh", "-c", _SPARE_THE_DAEMON + _NUMBER_THE_NODE, "sh", indexes, *proxy]
     return [
         [*_step(srun, job, [node for node in jobs if jobs[node] == job]), *task]
         for job in dict.fromkeys(jobs.values())
@@ -39,7 +41,9 @@ def _for_hydra(srun: list[str], jobs: dict[str, int], arguments: list[str]) -> l
 def _for_open_mpi(srun: list[str], jobs: dict[str, int], arguments: list[str]) -> list[list[str]]:
     alias, *words = arguments
     node = list(jobs)[int(alias.removeprefix(ALIAS))]
-    return [[*_step(srun, jobs[node], [node]), "/bin/sh", "-c", " ".join(words)]]
+    return [
+        [*_step(srun, jobs[node], [node]), "/bin/sh", "-c", _SPARE_THE_DAEMON + " ".join(words)]
+    ]
 
 
 def _run_together(commands: list[list[str]]) -> int:
