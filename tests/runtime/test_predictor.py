@@ -102,3 +102,14 @@ def test_a_limit_is_shortened_only_after_five_runs_and_never_below_the_longest()
     assert 1.2 * 3000 <= bound_after(3000, *[100] * 14) < LIMIT
     assert 3600 <= bound_after(*[3000] * 15, name="solve2") <= LIMIT / 4
     assert bound_after(*[10_000] * 15) < bound_after(*[10_000] * 15, name="solve2") == LIMIT
+
+
+def test_a_limit_that_its_user_has_lately_needed_in_full_is_not_shortened():
+    began, asked = NOW - 10**5, SOLVE._replace(user="new")._asdict()
+    brief = [job(n, began, began, began + 100, **asked) for n in range(10)]
+    full = job(10, began, began, began + LIMIT, **asked | {"name": "other"})
+    without, with_it = (
+        fed(RunTimePredictor(first_model()), jobs).predict(Request(**asked), NOW).upper_bound
+        for jobs in (brief, [*brief, full])
+    )
+    assert without < with_it == LIMIT

@@ -15,7 +15,7 @@ from swhen.runtime.samples import Floats, RunTimeSamples
 
 HEADROOM = 1.1
 """An upper bound is at least this multiple of the median, unless the limit is lower."""
-WORTH_SUGGESTING = 0.8
+WORTH_SUGGESTING = 0.9
 """A bound above this share of the limit saves too little for its risk, and becomes the limit."""
 _WORTH_IF_ONLY_ALIKE = 0.25
 """The same where only the program has run before, and not the very request."""
@@ -24,6 +24,7 @@ _RUNS_AT, _LONGEST_AT = (
     np.array([NAMES.index(f"{group}.{name}") for group in ("same_request", "same_program")])
     for name in ("runs", "longest")
 )
+_FULL_AT = NAMES.index("same_limit.percent_full")
 
 
 def sums(forest: FixedForest, partitions: tuple[str, ...], samples: RunTimeSamples) -> Floats:
@@ -68,15 +69,16 @@ def upper_bounds_by_margin(
 def safe_limits(
     seconds: Floats | float, features: NDArray[Any], reference: Floats | int, limit: Floats | float
 ) -> Floats:
-    """A limit is shortened only where enough like runs have all been shorter. For one row of
-    features or many; a limit is infinite for none."""
+    """A limit is shortened only where enough like runs have all been shorter, and the user has not
+    lately needed all of it. For one row of features or many; a limit is infinite for none."""
     is_repeated, is_alike = features.T[_RUNS_AT] >= _ENOUGH_RUNS
     longest = reference * 2 ** (
         np.where(is_repeated, *features.T[_LONGEST_AT]) / STEPS_PER_DOUBLING
     )
     bounds = np.ceil(np.maximum(seconds, _ABOVE_THE_LONGEST * longest) / MINUTE) * MINUTE
     worth = np.where(is_repeated, WORTH_SUGGESTING, _WORTH_IF_ONLY_ALIKE * is_alike)
-    return np.where(bounds / limit > worth, limit, bounds)
+    has_needed_all = features.T[_FULL_AT] > 0 if len(features.T) > _FULL_AT else False
+    return np.where((bounds / limit > worth) | has_needed_all, limit, bounds)
 
 
 def mean_error(predicted: Floats, samples: RunTimeSamples) -> float:
