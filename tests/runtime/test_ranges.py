@@ -41,6 +41,12 @@ def test_a_job_with_no_limit_that_has_outlasted_every_run_is_given_twice_as_long
     assert range_of(taught(), 10**6, ASKED._replace(time_limit=None))[2] == pytest.approx(3.03e6)
 
 
+def test_the_last_tasks_of_an_array_to_end_do_not_speak_for_the_whole():
+    mixed = [job(n, 0, 2000 * n, 2000 * n + 30 * n, time_limit=1000) for n in range(1, 30)]
+    together = [job(99, 0, 60_000, 60_800, time_limit=1000)] * 40
+    assert range_of(taught(*mixed, *together))[0] < 300
+
+
 def test_a_few_runs_on_a_new_site_promise_little():
     assert range_of(taught(*[ran(5)] * 3))[2] == 1000
 
@@ -55,7 +61,7 @@ def test_the_range_holds_for_synthetic_users_who_change_their_ways(elapsed):
         if seconds > elapsed:
             low, _, high = range_of(draws, elapsed)
             held.append((seconds < low, seconds <= high))
-        draws.learn(ran(seconds))
+        draws.learn(job(number, 0, 1 + 600 * number, 1 + 600 * number + seconds, time_limit=1000))
     assert np.mean(held, axis=0) == pytest.approx([0.1, 0.9], abs=0.06)
 
 
@@ -63,7 +69,7 @@ def test_the_finish_has_the_spread_of_both_the_wait_and_the_run():
     draws = taught(*[ran(400), ran(600)] * 16)
     at_once = with_ranges(forecast([1] * len(HORIZONS)), draws)
     assert at_once.run_time_range == pytest.approx((400, 600), rel=0.02)
-    assert np.subtract(at_once.finish_range, NOW) == pytest.approx((420, 650), abs=20)
+    assert np.subtract(at_once.finish_range, NOW) == pytest.approx((400, 650), abs=20)
     queued = with_ranges(forecast([0.6] * 10 + [1] * 5), draws)
     assert NOW + HORIZONS[9] < queued.finish_range.high < NOW + HORIZONS[10]
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from swhen.jobs.curve import HORIZONS
 from swhen.jobs.forecast import Forecast, Range
 from swhen.runtime.distribution import run_time_at
 from swhen.runtime.draws import RunTimeDraws
@@ -23,9 +24,14 @@ def with_ranges(forecast: Forecast, draws: RunTimeDraws) -> Forecast:
     forecast = replace(forecast, run_time_range=_around(median, low, high))
     if curve is None or (likely := curve.wait_at(0.5)) is None:
         return forecast
-    waits = (curve.wait_at(level) for level in _LEVELS.tolist())
-    totals = np.sort(np.add.outer([math.inf if w is None else w for w in waits], runs), axis=None)
-    low, high = (forecast.as_of + totals[int(odds * len(totals))] for odds in _ENDS)
+    found = (curve.wait_at(level) for level in _LEVELS.tolist())
+    waits = np.array([math.inf if wait is None else wait for wait in found])
+    # A curve of horizons alone cannot tell a start at once from one within the first minute.
+    soonest = waits if curve.quantiles else np.where(waits < HORIZONS[0], 0, waits)
+    low, high = (
+        forecast.as_of + np.sort(np.add.outer(each, runs), axis=None)[int(odds * len(runs) ** 2)]
+        for each, odds in zip((soonest, waits), _ENDS, strict=True)
+    )
     return replace(forecast, finish_range=_around(forecast.as_of + likely + median, low, high))
 
 

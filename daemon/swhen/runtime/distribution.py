@@ -18,7 +18,7 @@ _Floats = NDArray[np.float64]
 _RECENCY = np.arange(KEPT, 0, -1) ** -0.5
 _DOUBT, _DOUBT_IF_RUNNING = 0.02, 0.07
 """The least weight of a job that is like none before it."""
-_STATED, _READ = (0, 0.1, 0.5, 0.9, 1), (0, 0.05, 0.5, 0.95, 1)
+_STATED, _READ = (0, 0.1, 0.5, 0.9, 1), (0, 0.06, 0.5, 0.93, 1)
 """The tails are read further out than they are said to be."""
 _PADDING = (0.99, 0.99, 1, 1.01, 1.01)
 """Even runs that are all alike are outrun by a few seconds."""
@@ -30,7 +30,10 @@ def run_time_at(odds: ArrayLike, draws: RunTimeDraws, request: Request, elapsed:
     scale = limit or NO_LIMIT
     groups = [np.array(shares) * scale for shares in draws.shares(request)]
     room = max(MINUTE / 2, limit - elapsed if limit else 2 * elapsed or NO_LIMIT)
-    seconds, weights = _mixture(groups, elapsed, elapsed + room * WITH_NO_HISTORY)
+    spaced = [np.array(draws.spaced_shares(request)) * scale, *groups[1:]]
+    anything = elapsed + room * WITH_NO_HISTORY
+    halves = [_mixture(each, elapsed, anything) for each in (groups, spaced)]
+    seconds, weights = map(np.concatenate, zip(*halves, strict=True))
     order = seconds.argsort()
     reached = weights[order].cumsum()
     levels = np.asarray(odds, float)

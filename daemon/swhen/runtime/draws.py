@@ -12,6 +12,7 @@ _Floats = NDArray[np.float64]
 _Ints = NDArray[np.int64]
 KEPT = 32
 _MAX_GROUPS = 100_000
+_SPACING = 20 * MINUTE
 NO_LIMIT = DAY
 """The run of a job without a limit is kept as a share of this."""
 WITH_NO_HISTORY = np.linspace(0.02, 1.5, KEPT).clip(max=1)
@@ -27,6 +28,7 @@ class RunTimeDraws:
 
     def __init__(self) -> None:
         self._shares: dict[Hashable, tuple[float, ...]] = {}
+        self._spaced: dict[Hashable, tuple[int, tuple[float, ...]]] = {}
 
     def learn(self, job: Job) -> None:
         if job.run_time is None or job.state in _CUT_SHORT:
@@ -34,10 +36,21 @@ class RunTimeDraws:
         request = job.request
         share = job.run_time / (request.time_limit or NO_LIMIT)
         share = min(share, 1 + 2 * MINUTE / request.time_limit) if request.time_limit else share
-        for group in _groups(request):
+        groups = _groups(request)
+        for group in groups:
             self._shares[group] = (*self._shares.pop(group, ())[1 - KEPT :], share)
-        while len(self._shares) > _MAX_GROUPS:
-            del self._shares[next(iter(self._shares))]
+        due, spaced = self._spaced.pop(groups[0], (0, ()))
+        if job.end and job.end >= due:
+            due, spaced = job.end + _SPACING, (*spaced[1 - KEPT :], share)
+        self._spaced[groups[0]] = due, spaced
+        for table in self._shares, self._spaced:
+            while len(table) > _MAX_GROUPS:
+                del table[next(iter(table))]
+
+    def spaced_shares(self, request: Request) -> tuple[float, ...]:
+        """Of its narrowest group, with ends some way apart. The last tasks of a large array to end
+        mostly started together, and so are more alike than the array is."""
+        return self._spaced.get(_groups(request)[0], (0, ()))[1]
 
     def shares(self, request: Request) -> list[tuple[float, ...]]:
         """Of each of its groups, from the narrowest, with the latest run last."""
