@@ -11,6 +11,7 @@ from swhen.jobs.site import Reservation
 from swhen.resize.grant_table import GrantTable
 from swhen.resize.settings import ResizeSettings
 from swhen.resize.types import SizeLimits
+from swhen.service.resizing import partition_state
 from swhen.service.resizing.jobs import MalleableJob
 from swhen.service.resizing.partition_state import NotPolledError, load_on
 from swhen.slurm.resizing import JobAllocation
@@ -54,10 +55,14 @@ def test_only_nodes_that_are_like_its_own_and_stay_open_are_offered():
     assert load([main], [just_ended], "n2 n3 n4 n5 n6 n7", site).idle == ["n5", "n7"]
 
 
-def test_it_takes_the_idle_nodes_that_a_waiting_job_cannot_use():
+@pytest.mark.parametrize("is_long", [False, True])
+def test_it_takes_the_idle_nodes_that_a_waiting_job_cannot_use(is_long, monkeypatch):
+    if is_long:
+        monkeypatch.setattr(partition_state, "_MAX_JOBS_ROLLED_OUT", 2)
     main, other = running(1, 600, SITE, "n1", 4), running(2, 1, SITE, "n2,n3", 8)
     waiting = pending(3, 600, SITE, nodes=3, is_exclusive=True, nodelist="n2,n3,n4")
     seen = load([main], [other._replace(start=NOW - 58), waiting], "n4 n5 n6")
+    assert bool(seen.outlook.rolled_out) is is_long
     assert verdict(seen).hosts == ("n5", "n6")
 
 

@@ -34,6 +34,8 @@ class QueueOutlook(NamedTuple):
     """Each node's row, by its name."""
     own_runs: Sequence[int]
     """The rows of the malleable job and its companions in the table of runs."""
+    rolled_out: Timeline | None = None
+    """A roll-out that stands in for a new one, where that would take too long."""
 
     def starting(self, released: Sequence[str]) -> list[int]:
         """The jobs that the scheduler would start at once, in order, if the malleable job gave back
@@ -50,6 +52,8 @@ class QueueOutlook(NamedTuple):
 
     def future(self, time_left: float) -> "Future":
         """If the malleable job keeps its size, and ends after so long."""
+        if self.rolled_out:
+            return Future(self, self.rolled_out)
         run_times = self.run_times.copy()
         own_tasks = self.tables.runs[list(self.own_runs), Run._fields.index("task")]
         run_times[own_tasks] = math.ceil(min(max(1, time_left), 2**40))
@@ -71,7 +75,7 @@ class QueueOutlook(NamedTuple):
 
 
 class Future:
-    """One roll-out, with the predicted run times."""
+    """What one roll-out says of the waiting jobs."""
 
     def __init__(self, outlook: QueueOutlook, timeline: Timeline) -> None:
         self._outlook, self._timeline = outlook, timeline

@@ -26,6 +26,8 @@ from swhen.slurm.resizing import SlurmResizeConfig, read_idle_nodes, read_resize
 
 _MAX_WAITING = 500
 """Slurm's own backfill looks no further down the queue, by default."""
+_MAX_JOBS_ROLLED_OUT = 1000
+"""With more, a check reads one of the poll's roll-outs and runs none of its own."""
 
 
 class NotPolledError(SwhenError):
@@ -144,4 +146,6 @@ def _waiting(model: QueueModel, main: Holding, nodes: Set[int]) -> Iterator[Pend
 def _outlook(projection: Projection, own: list[int]) -> QueueOutlook:
     model, futures = projection.model, projection.futures
     job_ids = np.array([group[0].job_id for group in model.groups], np.int64)
-    return QueueOutlook(futures.tables, futures.median_run_times, job_ids, model.table.index, own)
+    known = futures.timelines[0] if len(job_ids) > _MAX_JOBS_ROLLED_OUT else None
+    tables, run_times = futures.tables, futures.median_run_times
+    return QueueOutlook(tables, run_times, job_ids, model.table.index, own, known)
