@@ -61,6 +61,7 @@ _CHANGES = {
 
 def settings(mode: str = "active", choose_when_busy: bool = True) -> Settings:
     dispatch = {"mode": mode, "partitions": list(NODES), "choose_when_busy": choose_when_busy}
+    dispatch["placement"] = "wspt"  # It narrows the most jobs.
     slurm = {"poll_seconds": 3, "describe_seconds": 10, "timeout_seconds": 10}
     return {"dispatch": dispatch, "slurm": slurm, "accounting": {"sync_minutes": 1}}
 

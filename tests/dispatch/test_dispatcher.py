@@ -9,6 +9,7 @@ from swhen.dispatch.engine import MAX_TIME
 from swhen.dispatch.estimates import Estimate, estimate
 from swhen.dispatch.listing import describe
 from swhen.dispatch.machines import Machine, machines_of
+from swhen.dispatch.outlook import Outlook
 from swhen.dispatch.reference import ReferenceEngine
 from swhen.dispatch.settings import Settings
 from swhen.evaluation.synthetic import EXAMPLE_SITE
@@ -51,6 +52,32 @@ def test_a_job_with_no_room_anywhere_waits_everywhere_unless_told(choose, partit
     dispatcher = Dispatcher(MACHINES, Settings(choose_when_busy=choose))
     assert place(dispatcher, 1, idle=[]).partitions == partitions
     assert [job.key for job in dispatcher.schedules(NOW)["fast"]] == [1]
+
+
+@pytest.mark.parametrize(
+    ("slow", "fast", "partitions"),
+    [
+        (Outlook(0, 1000), Outlook(500, 250), ("fast",)),
+        (Outlook(0, 1000), Outlook(600, 250), ("slow", "fast")),
+        (Outlook(0, 1000), Outlook(500, 250, waiting_jobs=1), ("slow", "fast")),
+        (Outlook(0, 1000), Outlook(0, 250), ("fast",)),
+        (Outlook(9, 1000), Outlook(0, 250), ("slow", "fast")),
+        (Outlook(9, 1000), Outlook(0, 250, waiting_jobs=99), ("slow", "fast")),
+        (Outlook(np.inf, 1000), Outlook(np.inf, 250), ("slow", "fast")),
+    ],
+    ids=["sooner", "hardly", "delays one", "tie", "first anyway", "never slower", "no start"],
+)
+def test_by_finish_a_job_keeps_its_list_unless_a_choice_is_clearly_better(slow, fast, partitions):
+    decision = place(Dispatcher(MACHINES, Settings()), 1, outlooks={"slow": slow, "fast": fast})
+    assert decision.partitions == partitions
+
+
+@pytest.mark.parametrize(("guard", "seconds"), [(HOUR, 120 + 100 + 650), (300, 300)])
+def test_a_job_is_confined_until_it_has_lost_all_that_it_was_to_gain(guard, seconds):
+    outlooks = {"slow": Outlook(0, 1000), "fast": Outlook(100, 250)}
+    decision = place(Dispatcher(MACHINES, Settings(guard=guard)), 1, outlooks=outlooks)
+    assert decision.confined_until == NOW + seconds
+    assert decision.reason(NOW).startswith("of slow,fast, it should finish clearly sooner in fast")
 
 
 def test_a_job_that_finds_every_list_full_keeps_its_partitions_and_a_rank():

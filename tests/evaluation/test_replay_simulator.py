@@ -87,6 +87,7 @@ def test_wspt_backfills_by_limits_whatever_it_orders_by():
         ("first-to-start", [0, 1, 1, 0], [1, 2, 52, 1000]),
         ("round-robin", [0, 1, 0, 1], [1, 2, 201, 1000]),
         ("wspt", [1, 0, 1, 1], [1, 2, 51, 1000]),
+        ("expected-finish", [1, 1, 0, 1], [1, 51, 3, 1000]),
     ],
 )
 def test_each_placement_on_a_slow_and_a_fast_partition(placement, machines, expected):
@@ -94,6 +95,15 @@ def test_each_placement_on_a_slow_and_a_fast_partition(placement, machines, expe
     played = run_trace(trace, scenario("easy", "limits", placement))
     assert (played.machine.tolist(), played.start.tolist()) == (machines, expected)
     assert played.run_time.tolist() == [(200, 50)[machine] for machine in machines]
+
+
+def test_a_job_that_was_sent_to_wait_wrongly_gets_its_list_back():
+    """By the last two runs the fast partition is free at 1,025. It is, at 11,000."""
+    rows = (1, 4, 100, 50), (1000, 4, 20_000, 20_000), (1001, 4, 100, 100)
+    trace = trace_of(*rows, machines=TWO_SPEEDS)
+    played = run_trace(trace, scenario("wspt", "last-two", "expected-finish"))
+    assert played.machine.tolist() == [1, 1, 0]
+    assert played.start[2] == 1001 + 120 + (100 - 25)
 
 
 def test_a_job_keeps_to_the_partition_that_the_log_names():

@@ -10,6 +10,7 @@ from support import refusal, swhen
 from swhen.evaluation.simulation.scenario import (
     USUAL_SITE_FACTOR_CAP,
     OrderingPolicy,
+    PlacementPolicy,
     RunTimeSource,
     SiteScenario,
 )
@@ -72,7 +73,8 @@ def replay(log_of):
     def run(text, jobs, policy=OrderingPolicy.SLURM, **options):
         modelled = model_site(SiteFile(**tomllib.loads(text)), "s", BEGAN)
         workload = Workload.of(read_log(log_of(jobs))[0], modelled)
-        how = policy, RunTimeSource.EXACT, policy.usual_placement
+        placement = PlacementPolicy.WSPT if policy is OrderingPolicy.WSPT else PlacementPolicy.FIRST
+        how = policy, RunTimeSource.EXACT, placement
         return run_on_site(workload, {"s": modelled}, SiteScenario(*how, site="s", **options))
 
     return run

@@ -1,17 +1,22 @@
 """Dispatch on a real Slurm, with two partitions of one node each."""
 
+import getpass
 import json
 import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 
 import psutil
 import pytest
 
-from support import ADA, BIN, BOB, acting_as, eventually, needs_root, refusal
+from support import ADA, BIN, BOB, acting_as, eventually, job, needs_root, refusal
+from swhen.history.store import open_store
+from swhen.jobs.units import HOUR
 from swhen.slurm.control import Control
 
+ME = getpass.getuser()
 WHOLE_NODE = ("-N1", "-n4")
 
 
@@ -170,13 +175,47 @@ def test_a_job_is_confined_only_to_where_it_is_sure_to_run(slurm):
             slurm.wait_for(job_id, "COMPLETED")
 
 
-def test_by_default_a_job_is_confined_only_to_a_partition_with_room(slurm):
-    with dispatching(slurm, choose_when_busy=False):
+def test_by_wspt_a_job_is_confined_only_to_a_partition_with_room(slurm):
+    with dispatching(slurm, placement="wspt", choose_when_busy=False):
         slurm.wait_for(slurm.submit("-p", "left", "-t5", *WHOLE_NODE), "RUNNING")
         slurm.wait_for_polls()  # Until then, an earlier job may still seem to hold `right`.
         first, second = (slurm.submit("-p", "left,right", "-t5", *WHOLE_NODE) for _ in range(2))
         assert comment(slurm, first) == "swhen:chose=right swhen:of=left,right"
         assert decided(slurm, [second])[0]["partition"] == slurm.field(second, "%P") == "left,right"
+
+
+def test_by_default_a_job_waits_for_a_faster_partition_only_if_that_is_soon_free(slurm):
+    def submit_solver():
+        return slurm.submit("-p", "right,left", "-t600", "-Jsolver", *WHOLE_NODE)
+
+    ended, asked = int(time.time()) - HOUR, {"name": "solver", "time_limit": 10 * HOUR, "cpus": 4}
+    with open_store(slurm.sandbox.db) as store:
+        for number in range(30):
+            name, seconds = [("left", HOUR), ("right", 5 * HOUR)][number % 2]
+            times = ended - 6 * HOUR, ended + number - seconds, ended + number
+            store.jobs.add([job(9_000_000 + number, *times, user=ME, partition=name, **asked)])
+    slurm.stop("swhend")
+    slurm.sandbox.start_daemon()
+
+    with dispatching(slurm):
+        usual = {"mode": "active", "calls_a_minute": 3000}
+        slurm.reload_daemon(dispatch=usual)
+        blocker = slurm.submit("-p", "left", "-t5", *WHOLE_NODE)
+        slurm.wait_for(blocker, "RUNNING")
+        slurm.wait_for_polls()
+        patient = submit_solver()
+        assert comment(slurm, patient) == "swhen:chose=left swhen:of=right,left"
+        assert "clearly sooner in left" in decided(slurm, [patient])[0]["reason"]
+        assert slurm.field(patient, "%T") == "PENDING"
+
+        slurm.run("scancel", patient)
+        slurm.run("scontrol", "update", f"job={blocker}", "timelimit=3-0")
+        for _ in range(9):
+            slurm.submit("-p", "left", "-t", "3-0", *WHOLE_NODE)
+        slurm.wait_for_polls()
+        other = submit_solver()
+        slurm.wait_for(other, "RUNNING")
+        assert (slurm.field(other, "%P"), "swhen" in comment(slurm, other)) == ("right", False)
 
 
 def partitions(slurm, job_id):

@@ -73,7 +73,8 @@ def _refuse(names: Iterable[str], why: str) -> None:
     "--placement",
     "placements",
     kinds.one_of(PlacementPolicy),
-    "How a job gets one of several partitions.  [default: wspt for wspt, else first-to-start]",
+    "How a job gets one of several partitions.  "
+    "[default: expected-finish for wspt, else first-to-start]",
 )
 @_repeatable(
     "--guard",
@@ -109,7 +110,7 @@ def _refuse(names: Iterable[str], why: str) -> None:
 @click.option(
     "--choose-when-busy",
     is_flag=True,
-    help="Under wspt, tie a job to one partition even if none has room for it.",
+    help="Place by wspt, and tie a job to one partition even if none has room for it.",
 )
 @click.option(
     "--site-factor-cap",

@@ -19,6 +19,8 @@ class PlacementRule(Enum):
     IDLE = auto()
     BUSY = auto()
     FULL = auto()
+    SOONER = auto()
+    NO_BETTER = auto()
 
 
 _REASONS = {
@@ -31,12 +33,16 @@ _REASONS = {
     PlacementRule.FULL: (
         "the schedules of {allowed} are full, so it takes the first that can start it"
     ),
+    PlacementRule.SOONER: "of {allowed}, it should finish clearly sooner in {partitions}",
+    PlacementRule.NO_BETTER: (
+        "none of {allowed} is clearly better, so it takes the first that can start it"
+    ),
 }
 
 
 class Decision(NamedTuple):
     partitions: tuple[str, ...]
-    """Where it may start: the one chosen, or all of `allowed` if they were busy or full."""
+    """Where it may start: the one chosen, or else all of `allowed`."""
     allowed: tuple[str, ...]
     rule: PlacementRule
     weight: int
@@ -48,6 +54,8 @@ class Decision(NamedTuple):
     """T as weight per second, which outlasts a change of tick, over any `shortest_run`."""
     overdue_at: int
     """When the starvation limit takes it to the front. Only then does its rank change."""
+    confined_until: int = 0
+    """If it is still pending then, it was sent wrongly, and is to have all of `allowed` back."""
 
     def rank(self, now: int) -> tuple[float, int]:
         """Pending jobs start in rising order of this: the overdue by age, then by priority."""

@@ -1,6 +1,6 @@
 """The dispatch policy. The simulator and the daemon both call it; it reads no clock or cluster."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Generic, TypeVar
 
 from swhen.dispatch import engine as spec
@@ -10,13 +10,15 @@ from swhen.dispatch.engine import MAX_JOB, ONE, Assignment, Engine, EngineType, 
 from swhen.dispatch.estimates import Estimate, code_of
 from swhen.dispatch.listing import Listed
 from swhen.dispatch.machines import Machine
-from swhen.dispatch.settings import Settings
+from swhen.dispatch.outlook import Outlook, choose
+from swhen.dispatch.settings import START_SECONDS, Settings
 from swhen.dispatch.tick import TickTuner
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.job import Request
 from swhen.runtime.model import RunTimeModel
 
 Key = TypeVar("Key", bound=Hashable)
+_OPEN = PlacementRule.BUSY, PlacementRule.FULL, PlacementRule.NO_BETTER
 
 
 class Dispatcher(Generic[Key]):
@@ -58,37 +60,49 @@ class Dispatcher(Generic[Key]):
         allowed: Sequence[str],
         idle: Collection[str] | None = None,
         queued_at: int | None = None,
+        outlooks: Mapping[str, Outlook] | None = None,
     ) -> Decision:
         """Choose among `allowed`, the partitions where the job both may and can run.
 
-        `idle`, if known, names those with room to start it at once. Only they compete, and if there
-        are none it keeps them all. Its wait counts from `queued_at`, or from now. Placing a job
-        again replaces the earlier decision.
+        With an outlook for each of them, only those compete that are clearly better than the first
+        to start it. Without, `idle` may name those with room to start it at once, and only they
+        compete. If none competes it keeps them all. Its wait counts from `queued_at`, or from now.
+        Placing a job again replaces the earlier decision.
         """
         if not allowed or any(name not in self._index for name in allowed):
             known = ",".join(self._index)
             raise SwhenError(f"a job's partitions must be among {known}, not {','.join(allowed)!r}")
         self._advance(now)
         self.withdraw(key)
-        with_room = [name for name in allowed if idle is None or name in idle]
-        rivals = [self._index[name] for name in with_room or allowed]
+        if outlooks:
+            shares = {name: self.machines[self._index[name]].share(request) for name in allowed}
+            choice = choose(outlooks, shares)
+            passing, otherwise = choice.better, [choice.first]
+        else:
+            passing, otherwise = [n for n in allowed if idle is None or n in idle], list(allowed)
+        rivals = [self._index[name] for name in passing or otherwise]
         weight = self.settings.weight(request)
         machine, _, times = self._submit(key, weight, request, estimate, rivals)
 
-        rule = self._rule(len(allowed), len(with_room), is_listed=machine is not None)
+        rule = self._rule(len(allowed), len(passing), machine is not None, bool(outlooks))
         best = min(rivals, key=times.__getitem__) if machine is None else machine
-        time, is_open = times[best], rule in (PlacementRule.BUSY, PlacementRule.FULL)
+        time, name = times[best], self.machines[best].name
+        since, guard = now if queued_at is None else queued_at, self.settings.guard
+        patience = self.settings.patience
+        if outlooks and passing:
+            patience = int(min(START_SECONDS + outlooks[name].wait + choice.gain, guard))
         shortest = max(estimate.shortest or estimate.seconds, SHORTEST_RUN)
         favours = self.settings.favour_short
         decision = Decision(
-            partitions=tuple(allowed) if is_open else (self.machines[best].name,),
+            partitions=tuple(allowed) if rule in _OPEN else (name,),
             allowed=tuple(allowed),
             rule=rule,
             weight=weight,
             processing_time=time * self.tick,
             shortest_run=shortest if favours else None,
             priority=priority(weight, time) / ONE / self.tick / (shortest if favours else 1),
-            overdue_at=(now if queued_at is None else queued_at) + self.settings.guard,
+            overdue_at=since + guard,
+            confined_until=since + patience,
         )
         if self.settings.tick is None:
             self._tuner.observe(max(1, estimate.seconds) * self.machines[best].share(request))
@@ -137,14 +151,16 @@ class Dispatcher(Generic[Key]):
             if job not in self._keys:
                 return job
 
-    def _rule(self, allowed: int, with_room: int, *, is_listed: bool) -> PlacementRule:
+    def _rule(self, allowed: int, passing: int, is_listed: bool, by_finish: bool) -> PlacementRule:
         if allowed == 1:
             return PlacementRule.ONLY
-        if not with_room and not self.settings.choose_when_busy:
+        if by_finish:
+            return PlacementRule.SOONER if passing else PlacementRule.NO_BETTER
+        if not passing and not self.settings.choose_when_busy:
             return PlacementRule.BUSY
         if not is_listed:
             return PlacementRule.FULL
-        return PlacementRule.IDLE if 0 < with_room < allowed else PlacementRule.CHEAPEST
+        return PlacementRule.IDLE if 0 < passing < allowed else PlacementRule.CHEAPEST
 
     def _advance(self, now: int) -> None:
         if now > self._now:

@@ -1,5 +1,6 @@
 """What the dispatcher is told of a job's run time."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from swhen.jobs.units import HOUR
 from swhen.runtime.features import NAMES, UNKNOWN, FeatureRow, read
 from swhen.runtime.log_scale import STEPS_PER_DOUBLING
 from swhen.runtime.model import RunTimeModel
+from swhen.runtime.speeds import PartitionSpeeds
 from swhen.runtime.user_history import UserHistory
 
 _WITH_NOTHING_TO_GO_ON = HOUR
@@ -31,6 +33,18 @@ class Estimate(NamedTuple):
         code = np.array([code_of(machine, model)], np.int32)
         total: int = model.forest.sweep(self.features[None], code).item()
         return self.seconds * total / model.forest.ONE
+
+
+def run_times_on(
+    machines: Sequence[Machine],
+    estimate: Estimate,
+    model: RunTimeModel | None,
+    speeds: PartitionSpeeds,
+) -> list[float]:
+    """The forest tells jobs apart well, but partitions too faintly to choose between them."""
+    first = machines[0]
+    seconds = estimate.on(first._replace(speed=1), model)
+    return [seconds * speeds.stretch(first.name, each.name) for each in machines]
 
 
 def code_of(machine: Machine, model: RunTimeModel) -> int:

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from swhen.dispatch.engine import MAX_DEPTH, MAX_WEIGHT
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.job import Request
-from swhen.jobs.units import DAY, HOUR
+from swhen.jobs.units import DAY, HOUR, MINUTE
 
 USUAL_WEIGHT = 100
+START_SECONDS = 2 * MINUTE
+"""How long Slurm may take to start a job whose turn has come."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,11 @@ class Settings:
             _check("the tick, in seconds,", self.tick, 1e-6, DAY)
         for name, weight in (*self.qos_weights.items(), *self.account_weights.items()):
             _check(f"the weight of {name}", weight, 1, MAX_WEIGHT)
+
+    @property
+    def patience(self) -> int:
+        """How long a job stays confined to one partition, unless its outlook says otherwise."""
+        return self.guard if self.choose_when_busy else min(START_SECONDS, self.guard)
 
     def weight(self, request: Request) -> int:
         """That of its QOS, or else that of its account."""

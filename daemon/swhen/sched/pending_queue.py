@@ -1,6 +1,7 @@
 """The jobs that wait for one pool, arranged so that a backfill pass need not visit them all."""
 
 from bisect import bisect_left, insort
+from collections.abc import Iterator
 from typing import NamedTuple
 
 Rank = tuple[float, int]
@@ -32,6 +33,10 @@ class PendingQueue:
 
     def __len__(self) -> int:
         return len(self._entries)
+
+    def __iter__(self) -> Iterator[QueueEntry]:
+        """In no order."""
+        return iter(self._entries.values())
 
     def add(self, entry: QueueEntry) -> None:
         self._entries[entry.job] = entry

@@ -23,6 +23,10 @@ class Pool:
     def has_room(self, demand: int) -> bool:
         return (self._free - demand) & self.packing.borrow_bits == self.packing.borrow_bits
 
+    def planned_ends(self) -> list[tuple[float, int]]:
+        """Of the running jobs, each with its number."""
+        return [(end, job) for end, job, _ in self._by_end]
+
     def held_by(self, job: int) -> int:
         return self._running[job][2]
 

@@ -5,6 +5,8 @@ policies, and a wait model learns which to trust.
 """
 
 from array import array
+from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -46,12 +48,21 @@ POLICIES = {
 }
 
 
-def pooled_starts(capacity: int, running: bytes, ahead: bytes, job: Group) -> list[float]:
-    """In how long `job` would start under each policy. The bytes are rows of `Group`, in int64."""
-    queue = (
-        ahead + array("q", [*job[:2], *(min(max(time, 1), LATEST) for time in job[2:])]).tobytes()
-    )
+def packed(groups: Iterable[Group]) -> bytes:
+    rows = ((*each[:2], *(min(max(time, 1), LATEST) for time in each[2:])) for each in groups)
+    return array("q", chain.from_iterable(rows)).tobytes()
+
+
+def pooled_starts(
+    capacity: int,
+    running: bytes,
+    ahead: bytes,
+    job: Group,
+    policies: Iterable[Policy] = POLICIES.values(),
+) -> list[float]:
+    """In how long `job` would start under each policy. The bytes are as `packed` gives them."""
     tables = tuple(
-        np.frombuffer(rows, np.int64).reshape(-1, len(Group._fields)) for rows in (running, queue)
+        np.frombuffer(rows, np.int64).reshape(-1, len(Group._fields))
+        for rows in (running, ahead + packed([job]))
     )
-    return [min(_model.pooled_start(capacity, tables, each), LATEST) for each in POLICIES.values()]
+    return [min(_model.pooled_start(capacity, tables, each), LATEST) for each in policies]

@@ -59,12 +59,12 @@ class Simulator:
             self.pools[option.pool].waiting.add(entry)
             self._changed.add(option.pool)
 
-    def rerank(self, job: int, rank: Rank) -> None:
-        """A job that has started is left alone."""
-        if options := self._pending.get(job):
-            for option in options:
+    def rerank(self, job: int, rank: Rank, options: Sequence[PoolRequest] = ()) -> None:
+        """With other options, if any are given. A job that has started is left alone."""
+        if old := self._pending.get(job):
+            for option in old:
                 self._withdraw(job, option)
-            self.submit(job, rank, options)
+            self.submit(job, rank, options or old)
 
     def resize(self, job: int, demand: int) -> None:
         """A running job keeps its limit. The caller sees to it that there is room."""

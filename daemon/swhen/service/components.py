@@ -73,7 +73,8 @@ class ReloadableComponents:
             try:
                 site_factors = self.dispatch.follow() if self.dispatch else {}
             finally:  # Narrowed jobs are looked after whatever becomes of the policy.
-                self._updater.aim(self._queue.last_poll(), site_factors)
+                until = self.dispatch.confined_until() if self.dispatch else {}
+                self._updater.aim(self._queue.last_poll(), site_factors, until)
         if self._resizing:
             self._resizing.follow()
 

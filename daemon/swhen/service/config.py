@@ -153,6 +153,7 @@ class DispatchConfig(_Section):
     calls_a_minute: float = Field(default=120, gt=0, le=60_000)
     guard_hours: float = Field(default=Settings.guard / HOUR, ge=0, le=100_000)
     favour_short: bool = Settings.favour_short
+    placement: Literal["expected-finish", "wspt"] = "expected-finish"
     choose_when_busy: bool = Settings.choose_when_busy
     qos_weights: dict[str, _Weight] = {}
     account_weights: dict[str, _Weight] = {}
@@ -165,6 +166,10 @@ class DispatchConfig(_Section):
         if self.engine == "xrt" and not self.xrt.cards:
             raise ValueError("the xrt engine needs xrt.cards")
         return self
+
+    @property
+    def places_by_finish(self) -> bool:
+        return self.placement == "expected-finish" and not self.choose_when_busy
 
     def settings(self) -> Settings:
         return Settings(

@@ -28,6 +28,7 @@ from swhen.runtime import training as run_time_training
 from swhen.runtime.draws import RunTimeDraws
 from swhen.runtime.model import RunTimeModel
 from swhen.runtime.predictor import RunTimePredictor
+from swhen.runtime.speeds import PartitionSpeeds
 from swhen.runtime.user_history import UserHistory
 from swhen.sched.feasibility import objection
 from swhen.wait import training
@@ -86,6 +87,7 @@ class Forecaster:
         self._latest_requests: dict[str, Request] = {}
         self.record = RiskStats()
         self.draws = RunTimeDraws()
+        self.speeds = PartitionSpeeds()
         self.submissions: deque[tuple[int, Request]] = deque(maxlen=_MAX_SUBMISSIONS)
         """The latest jobs to queue, and when."""
         self.limits = AccountingLimits()
@@ -128,6 +130,7 @@ class Forecaster:
         if event.change is Change.ENDED:
             self.record.ended(job)
             self.draws.learn(job)
+            self.speeds.learn(job, job.request.partition)
 
     def requests(self, submission: Submission) -> list[Request]:
         """One for each partition, with the defaults. Without accounting to ask, the account and

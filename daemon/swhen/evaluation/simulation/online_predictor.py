@@ -1,8 +1,11 @@
 """The run-time predictor inside a simulation, where it learns only from what has happened there."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from swhen.dispatch.estimates import Estimate, estimate_from
+from swhen.dispatch.estimates import Estimate, estimate_from, run_times_on
+from swhen.dispatch.machines import Machine
 from swhen.evaluation.simulation.run_times import TimeLimits
 from swhen.evaluation.simulation.trace import Trace
 from swhen.jobs.events import Change, Event
@@ -11,6 +14,7 @@ from swhen.jobs.units import DAY
 from swhen.runtime.features import NAMES, read
 from swhen.runtime.retraining import retrain
 from swhen.runtime.samples import RunTimeSamples
+from swhen.runtime.speeds import PartitionSpeeds
 from swhen.runtime.user_history import INTERRUPTED, UserHistory
 
 
@@ -22,6 +26,7 @@ class OnlinePredictor(TimeLimits):
         self._retrain_every = retrain_every
         self._next_training = 0
         self._history = UserHistory()
+        self._speeds = PartitionSpeeds()
         self._open: dict[int, Job] = {}
         self._ended: list[int] = []
         arrivals = trace.arrivals
@@ -48,6 +53,9 @@ class OnlinePredictor(TimeLimits):
         self._tell(Change.QUEUED, Job(job, now, request, eligible=now), now)
         return estimate_from(feature_row, self.model, request)
 
+    def on_each(self, estimate: Estimate, machines: Sequence[Machine]) -> list[float]:
+        return run_times_on(machines, estimate, self.model, self._speeds)
+
     def started(self, job: int, partition: str, now: int) -> None:
         self._rows.partition[job] = partition
         self._tell(Change.STARTED, self._open[job]._replace(start=now), now)
@@ -59,6 +67,7 @@ class OnlinePredictor(TimeLimits):
         rows.timed_out[job] = arrival.state is State.TIMEOUT or arrival.run_time == arrival.limit
         rows.interrupted[job] = arrival.state in INTERRUPTED
         self._ended.append(job)
+        self._speeds.learn(record, rows.partition[job])
         self._tell(Change.ENDED, record, now)
         del self._open[job]
 

@@ -1,6 +1,9 @@
 """Where a simulated scheduler gets its run times from."""
 
+from collections.abc import Sequence
+
 from swhen.dispatch.estimates import Estimate
+from swhen.dispatch.machines import Machine
 from swhen.evaluation.simulation.trace import Trace
 from swhen.runtime.last_two import LastTwo
 from swhen.runtime.model import RunTimeModel
@@ -17,6 +20,10 @@ class TimeLimits:
 
     def queued(self, job: int, now: int) -> Estimate:
         return Estimate(self._arrivals[job].limit)
+
+    def on_each(self, estimate: Estimate, machines: Sequence[Machine]) -> list[float]:
+        """These sources are told the machines' speeds."""
+        return [estimate.on(each, self.model) for each in machines]
 
     def started(self, job: int, partition: str, now: int) -> None:
         pass

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from swhen.dispatch.decision import Decision
 from swhen.dispatch.dispatcher import Dispatcher
 from swhen.dispatch.engine import MAX_TIME
 from swhen.dispatch.estimates import Estimate
+from swhen.evaluation.simulation.outlooks import Outlooks
 from swhen.evaluation.simulation.run_times import Exact, LastTwoRuns, TimeLimits
 from swhen.evaluation.simulation.scenario import (
     OrderingPolicy,
@@ -74,6 +76,9 @@ class _TraceRunner:
         self._start, self._run_time, self._machine = ([0] * len(trace.arrivals) for _ in range(3))
         self._takes_turns = scenario.placement is PlacementPolicy.ROUND_ROBIN
         self._dispatches = scenario.uses_dispatcher
+        has_choices = scenario.placement is PlacementPolicy.FINISH and len(trace.machines) > 1
+        self._outlooks = Outlooks(trace, self._pools) if has_choices else None
+        self._own_lists: dict[int, list[PoolRequest]] = {}
         self._plans_by_estimate = (
             scenario.policy is OrderingPolicy.EASY
             and scenario.run_times is not RunTimeSource.LIMITS
@@ -95,7 +100,10 @@ class _TraceRunner:
             self._turn = machines[0] + 1
         if self._dispatches:
             decision = self._decide(job, estimate, machines)
-            if scenario.placement is PlacementPolicy.WSPT:
+            if self._outlooks and decision.partitions != decision.allowed:
+                self._own_lists[job] = [self._option(arrival, estimate, m) for m in machines]
+                self._simulator.at(decision.confined_until, self._widen, job)
+            if scenario.placement.uses_dispatcher:
                 machines = [m for m in machines if self._machines[m].name in decision.partitions]
             if scenario.policy is OrderingPolicy.WSPT:
                 rank, self._decisions[job] = decision.rank(arrival.time), decision
@@ -114,9 +122,17 @@ class _TraceRunner:
             self._served = model
         names = {self._machines[machine].name: self._pools[machine] for machine in machines}
         idle = [name for name, pool in names.items() if pool.has_room(arrival.cpus)]
-        decision = self._dispatcher.place(
-            job, arrival.request, estimate, arrival.time, allowed=list(names), idle=idle
+        place = partial(
+            self._dispatcher.place, job, arrival.request, estimate, arrival.time, allowed=[*names]
         )
+        decision = place(idle=idle)
+        if outlooks := self._outlooks:
+            outlooks.arrived(
+                job, self._source.on_each(estimate, [self._machines[m] for m in machines])
+            )
+            if len(machines) > 1:  # The first decision was only to learn its rank.
+                rank = self._rank(job, decision)
+                decision = place(outlooks=outlooks.of(job, rank, arrival.time))
         self._clamped += not tick < decision.processing_time < MAX_TIME * tick
         return decision
 
@@ -129,6 +145,15 @@ class _TraceRunner:
             plan = max(1, min(math.ceil(expected), limit))
         return PoolRequest(machine, arrival.cpus, math.ceil(arrival.run_time / speed), limit, plan)
 
+    def _rank(self, job: int, decision: Decision | None) -> Rank:
+        if decision and self._scenario.policy is OrderingPolicy.WSPT:
+            return decision.rank(self._simulator.now)
+        return 0, self._arrivals[job].time
+
+    def _widen(self, job: int) -> None:
+        rank = self._rank(job, self._decisions.get(job))
+        self._simulator.rerank(job, rank, self._own_lists.pop(job))
+
     def _overdue(self, job: int) -> None:
         if decision := self._decisions.get(job):
             self._simulator.rerank(job, decision.rank(self._simulator.now))
@@ -137,9 +162,13 @@ class _TraceRunner:
         now = self._start[job] = self._simulator.now
         self._run_time[job], self._machine[job] = option.run_time, option.pool
         self._decisions.pop(job, None)
+        if self._outlooks:
+            self._outlooks.started(job, now)
         self._source.started(job, self._machines[option.pool].name, now)
 
     def _ended(self, job: int, _: PoolRequest) -> None:
         if self._dispatches:
             self._dispatcher.withdraw(job)
+        if self._outlooks:
+            self._outlooks.ended(job)
         self._source.ended(job, self._simulator.now)

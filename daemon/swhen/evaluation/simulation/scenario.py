@@ -25,6 +25,12 @@ class PlacementPolicy(StrEnum):
     FIRST = "first-to-start"
     ROUND_ROBIN = "round-robin"
     WSPT = "wspt"
+    """By the virtual schedules alone."""
+    FINISH = "expected-finish"
+
+    @property
+    def uses_dispatcher(self) -> bool:
+        return self in (PlacementPolicy.WSPT, PlacementPolicy.FINISH)
 
 
 class OrderingPolicy(StrEnum):
@@ -40,7 +46,7 @@ class OrderingPolicy(StrEnum):
 
     @property
     def usual_placement(self) -> PlacementPolicy:
-        return PlacementPolicy.WSPT if self is OrderingPolicy.WSPT else PlacementPolicy.FIRST
+        return PlacementPolicy.FINISH if self is OrderingPolicy.WSPT else PlacementPolicy.FIRST
 
 
 @dataclass(frozen=True)
@@ -57,7 +63,7 @@ class Scenario:
 
     @property
     def uses_dispatcher(self) -> bool:
-        return self.policy is OrderingPolicy.WSPT or self.placement is PlacementPolicy.WSPT
+        return self.policy is OrderingPolicy.WSPT or self.placement.uses_dispatcher
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +72,8 @@ class SiteScenario(Scenario):
 
     site: str
     site_factor_cap: int = USUAL_SITE_FACTOR_CAP
+    partitions: tuple[str, ...] | None = None
+    """Those in which every job is ordered, and not only one that lists several. None for all."""
 
 
 def combinations(
@@ -78,8 +86,13 @@ def combinations(
     """Each one that differs from the others. An empty sequence stands for the usual choice."""
     found = []
     for policy in policies or (OrderingPolicy.EASY, OrderingPolicy.WSPT):
+        usual = policy.usual_placement
+        if usual is PlacementPolicy.FINISH and tunings[0].choose_when_busy:
+            usual = PlacementPolicy.WSPT
         for source, placement, settings in product(
-            sources or [policy.usual_run_times], placements or [policy.usual_placement], tunings
+            sources or [policy.usual_run_times],
+            placements or [usual],
+            tunings,
         ):
             scenario = Scenario(policy, source, placement, settings, retrain_every)
             if not scenario.uses_dispatcher:

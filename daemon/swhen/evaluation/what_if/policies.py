@@ -8,10 +8,7 @@ from swhen.evaluation.simulation.runner import run_time_source
 from swhen.evaluation.simulation.scenario import OrderingPolicy, PlacementPolicy, SiteScenario
 from swhen.evaluation.simulation.trace import Trace
 from swhen.evaluation.what_if.cluster import SimulatedCluster
-from swhen.jobs.units import MINUTE
 from swhen.runtime.model import RunTimeModel
-
-_NARROWED_FOR = 2 * MINUTE
 
 
 class SlurmAlone:
@@ -35,7 +32,7 @@ class SlurmAlone:
 
 
 class WithDispatch(SlurmAlone):
-    """As the daemon's active mode, in every partition: it narrows lists and sets site factors."""
+    """As the daemon's active mode: it narrows lists and sets site factors."""
 
     def __init__(self, cluster: SimulatedCluster, scenario: SiteScenario) -> None:
         super().__init__(cluster)
@@ -49,7 +46,7 @@ class WithDispatch(SlurmAlone):
         cluster, scenario, entries = self._cluster, self._scenario, self._problem.entries_of(group)
         decision = self._decide(group)
         overdue = decision.overdue_at - self._problem.origin
-        if scenario.policy is OrderingPolicy.WSPT:
+        if scenario.policy is OrderingPolicy.WSPT and self._is_ordered(decision):
             factor = decision.site_factor(self._now, scenario.site_factor_cap)
             cluster.queue.set_site_factor(entries, factor)
             cluster.at(overdue, self._put_first, group)
@@ -57,8 +54,7 @@ class WithDispatch(SlurmAlone):
             cluster.queue.add(entries)
             return
         cluster.queue.add(e for e in entries if self._partition(e) in decision.partitions)
-        is_tied = scenario.settings.choose_when_busy
-        cluster.at(overdue if is_tied else cluster.now + _NARROWED_FOR, self._widen, group)
+        cluster.at(decision.confined_until - self._problem.origin, self._widen, group)
 
     def started(self, job: int, entry: int) -> int:
         self._source.started(job, self._partition(entry), self._now)
@@ -80,11 +76,17 @@ class WithDispatch(SlurmAlone):
         with_room = (e for e in entries if cluster.controller.has_room(cluster.now, e))
         idle = set(map(self._partition, with_room)) if len(allowed) > 1 else None
         request, tick = self._arrivals[job].request, self._dispatcher.tick
+        if self._scenario.placement is PlacementPolicy.FINISH:
+            idle = set()  # A job runs as long in every partition here, so none is clearly better.
         decision = self._dispatcher.place(
             job, request, estimate, self._now, allowed=allowed, idle=idle
         )
         self.clamped += not tick < decision.processing_time < MAX_TIME * tick
         return decision
+
+    def _is_ordered(self, decision: Decision) -> bool:
+        named = self._scenario.partitions
+        return named is None or len(decision.allowed) > 1 or decision.allowed[0] in named
 
     def _may_narrow(self, group: int) -> bool:
         workload, (first, end) = self._cluster.workload, self._firsts[group : group + 2]

@@ -28,8 +28,6 @@ _ROUND = 20
 """The most changes between two readings, so that urgent jobs are not kept behind a long list."""
 _SHARE_OF_RATE_LIMIT = 0.5
 """The rest is for reading the queue."""
-_START_SECONDS = 2 * MINUTE
-"""A job that was sent to a partition with room, and has not started by then, was sent wrongly."""
 _RETRY_SECONDS = 5 * MINUTE
 _log = logging.getLogger(__name__)
 
@@ -45,6 +43,7 @@ class JobUpdater:
         self._control = Control(config.slurm.timeout_seconds, self._pace)
         self._aim: tuple[LastPoll, Mapping[int, int] | None] | None = None
         self._rate_limit, self._checked, self._retried = math.inf, -math.inf, time.monotonic()
+        self._confined_until: Mapping[int, int] = {}
         self._unfit = ""
         self.problem = ""
         self.may_narrow = False
@@ -53,8 +52,15 @@ class JobUpdater:
         self._thread = SupervisedThread(self._run, "job-updater")
         self._thread.start()
 
-    def aim(self, poll: LastPoll, site_factors: Mapping[int, int] | None) -> None:
-        """With no site factors given, those that jobs have are left as they are."""
+    def aim(
+        self,
+        poll: LastPoll,
+        site_factors: Mapping[int, int] | None,
+        confined_until: Mapping[int, int] = {},
+    ) -> None:
+        """With no site factors given, those that jobs have are left as they are. A narrowed job
+        that is not in `confined_until`, as after a restart, has the usual patience."""
+        self._confined_until = confined_until
         self._aim = poll, site_factors if self._is_active else {}
         self._news.set()
 
@@ -113,9 +119,8 @@ class JobUpdater:
     def _is_due_its_list(self, job: Job, now: float) -> bool:
         if not self._is_active or self._unfit or not is_waiting_its_turn(job):
             return True
-        settings = self._config.dispatch.settings()
-        patience = settings.guard if settings.choose_when_busy else _START_SECONDS
-        return now - (job.queued_at or 0) >= min(patience, settings.guard)
+        usual = (job.queued_at or 0) + self._config.dispatch.settings().patience
+        return now >= self._confined_until.get(job.job_id, usual)
 
     def _check_slurm(self) -> None:
         """Its settings, and the daemon's rights, can change at any time."""

@@ -5,16 +5,18 @@ would race with Slurm's scheduler. Every other job is placed when a poll first s
 """
 
 import logging
-from collections import deque
-from collections.abc import Iterator
+import math
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from swhen.dispatch.decision import Decision
+from swhen.dispatch.decision import Decision, PlacementRule
 from swhen.dispatch.dispatcher import Dispatcher
 from swhen.dispatch.engine import EngineType
-from swhen.dispatch.estimates import estimate
-from swhen.dispatch.machines import machines_of
+from swhen.dispatch.estimates import estimate, run_times_on
+from swhen.dispatch.machines import Machine, machines_of
+from swhen.dispatch.outlook import Outlook
 from swhen.jobs.dispatching import narrowing_of
 from swhen.jobs.job import Job, JobKey, Request, State
 from swhen.jobs.site import Site
@@ -22,6 +24,7 @@ from swhen.jobs.submission import Submission
 from swhen.runtime.model import RunTimeModel
 from swhen.service.config import DispatchConfig
 from swhen.service.dispatching.capacity import FreeCapacity, surely_fits
+from swhen.service.dispatching.expected_waits import expected_waits
 from swhen.service.queue.cache import QueueSnapshot
 from swhen.service.queue.polled import PolledQueue
 from swhen.service.queue.unconfirmed import Notice, NoticeMatcher
@@ -49,6 +52,10 @@ class DispatchPlanner:
         self._unmatched: deque[TrackedJob] = deque(maxlen=50_000)
         self._capacity = FreeCapacity(Site(), ())
         self._model: RunTimeModel | None = None
+        self._waiting_jobs = Counter[str]()
+        self._work_sent = defaultdict[str, float](float)
+        """To each partition since the last poll. The roll-outs may not have it yet, and a burst of
+        jobs must not all go where the first would do best."""
 
     def choose(self, submission: Submission, sent: float) -> str:
         """The one partition that a job being submitted should go to; empty to leave it be."""
@@ -56,22 +63,47 @@ class DispatchPlanner:
             if self.dispatcher is None or not (usable := _usable(submission, snapshot)):
                 return ""
             tracked = TrackedJob(usable[0]._replace(partition=submission.partition), sent)
-            capacity = self._capacity.after(self._queue.unconfirmed())
-            idle = [each.partition for each in usable if capacity.holds(each)]
-            decision = self._place(tracked, [each.partition for each in usable], idle, snapshot)
+            if self.config.places_by_finish:
+                # A partition in which it only might run could still be the first to start it.
+                if len(usable) < max(
+                    2, len(snapshot.forecaster.runnable(submission, snapshot.now))
+                ):
+                    return ""
+                idle, waits = [], expected_waits(submission, usable, snapshot)
+            else:
+                capacity, waits = self._capacity.after(self._queue.unconfirmed()), {}
+                idle = [each.partition for each in usable if capacity.holds(each)]
+            names = [each.partition for each in usable]
+            decision = self._place(tracked, names, snapshot, idle, waits)
             self._unmatched.append(tracked)
-        return decision.partitions[0] if len(decision.partitions) == 1 else ""
+            if len(decision.partitions) > 1:
+                return ""
+            self._work_sent[decision.partitions[0]] += decision.processing_time
+        return decision.partitions[0]
+
+    def confined_until(self) -> dict[int, int]:
+        """By job id."""
+        return {
+            tracked.job.job_id: tracked.decision.confined_until
+            for tracked in self.tracked_jobs.values()
+            if tracked.job and tracked.decision and tracked.decision.rule is PlacementRule.SOONER
+        }
 
     def follow(self, polled: int) -> dict[int, int]:
         """Catch up with the latest poll. Returns the site factors of pending jobs, by their ids."""
         snapshot = self._queue.snapshot()
         capacity = FreeCapacity(snapshot.site, snapshot.job_index.jobs)
+        competing = _competing(snapshot)
+        waiting = Counter(
+            name for job in competing.values() if not job.start for name in job.request.partitions
+        )
         with self._queue.locked():
             self._configure(snapshot)
             due = NoticeMatcher(self._take_due(polled))
-            self._capacity = capacity
+            self._capacity, self._waiting_jobs = capacity, waiting
+            self._work_sent.clear()
         kept = {}
-        for key, job in _competing(snapshot).items():
+        for key, job in competing.items():
             tracked = self.tracked_jobs.get(key) or (
                 due.take(job) if job.array_task is None else None
             )
@@ -122,7 +154,7 @@ class DispatchPlanner:
         with self._queue.locked() as snapshot:
             decision, tracked.job, tracked.request = tracked.decision, job, job.request
             if old or decision is None or not set(decision.partitions) <= set(names):
-                self._place(tracked, names, [], snapshot)
+                self._place(tracked, names, snapshot)
         if old is None and (first := decision or tracked.decision) and len(first.allowed) > 1:
             _log.info(
                 "%s: job %d: %s", self.config.mode, job.key.base_id, first.reason(snapshot.now)
@@ -130,14 +162,30 @@ class DispatchPlanner:
         return tracked
 
     def _place(
-        self, tracked: TrackedJob, allowed: list[str], idle: list[str], snapshot: QueueSnapshot
+        self,
+        tracked: TrackedJob,
+        allowed: list[str],
+        snapshot: QueueSnapshot,
+        idle: Sequence[str] = (),
+        waits: Mapping[str, float] = {},
     ) -> Decision:
         assert self.dispatcher is not None
         request, now = tracked.request._replace(partition=allowed[0]), snapshot.now
         guess = estimate(snapshot.forecaster.user_history, self._model, request, now)
         queued_at = tracked.job.queued_at if tracked.job else None
+        outlooks = {}
+        if self.config.places_by_finish and len(allowed) > 1:
+            machines, speeds = [Machine(name, 1) for name in allowed], snapshot.forecaster.speeds
+            run_times = run_times_on(machines, guess, self._model, speeds)
+            for name, run_time in zip(allowed, run_times, strict=True):
+                wait = waits.get(name, math.inf) + self._work_sent[name]
+                outlooks[name] = Outlook(wait, run_time, self._waiting_jobs[name])
         tracked.decision = self.dispatcher.place(
-            tracked, request, guess, now, allowed=allowed, idle=idle, queued_at=queued_at
+            *(tracked, request, guess, now),
+            allowed=allowed,
+            idle=idle,
+            queued_at=queued_at,
+            outlooks=outlooks,
         )
         return tracked.decision
 

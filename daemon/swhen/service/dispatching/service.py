@@ -62,6 +62,9 @@ class DispatchService:
             _log.warning("not dispatching: %s", error)
             return None
 
+    def confined_until(self) -> dict[int, int]:
+        return self._planner.confined_until()
+
     def report(self, may_see: Callable[[str], bool]) -> DispatchReport:
         planner = self._planner
         with self._queue.locked() as snapshot:
