@@ -38,8 +38,8 @@ def run_time_at(odds: ArrayLike, draws: RunTimeDraws, request: Request, elapsed:
     reached = weights[order].cumsum()
     levels = np.asarray(odds, float)
     found = seconds[order[reached.searchsorted(np.interp(levels, _STATED, _READ) * reached[-1])]]
-    padded = found * np.interp(levels, _STATED, _PADDING)
-    return padded.clip(elapsed, np.maximum(found, limit or np.inf))
+    padded: _Floats = found * np.interp(levels, _STATED, _PADDING)
+    return padded.clip(elapsed, np.maximum(found, limit or np.inf), out=padded)
 
 
 def _mixture(groups: Sequence[_Floats], elapsed: int, anything: _Floats) -> tuple[_Floats, _Floats]:
