@@ -23,7 +23,7 @@ from swhen.api.forecast_pb2_grpc import ForecastsStub
 from swhen.client import parse_submission
 from swhen.jobs.errors import SwhenError
 from swhen.sandbox.sandbox import Sandbox, open_sandbox
-from swhen.sandbox.site_file import read_site_file
+from swhen.sites.site_file import read_site_file
 
 Record = dict[str, Any]
 """A line of a run's JSON."""

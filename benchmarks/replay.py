@@ -31,8 +31,8 @@ from swhen.evaluation.what_if.comparison import SiteComparison
 from swhen.evaluation.what_if.runner import run_on_site
 from swhen.evaluation.what_if.workload import Workload, first_arrival
 from swhen.history.formats import read_log
-from swhen.sandbox.site_file import read_site_file
 from swhen.sites.model import model_site
+from swhen.sites.site_file import read_site_file
 
 ROUNDS = 3
 SPEED_BAR, SPEED_BAR_ON_NODES = 30, 1

@@ -30,7 +30,7 @@ from swhen.client import Client, Submission
 from swhen.history.store import open_store
 from swhen.jobs.errors import SwhenError
 from swhen.sandbox.sandbox import Sandbox, open_sandbox
-from swhen.sandbox.site_file import Nodes, SiteFile
+from swhen.sites.site_file import Nodes, SiteFile
 
 STRANDED_SECONDS = 60
 """The longest that a job may be left where it cannot start, while swhend and slurmctld both run."""

@@ -28,7 +28,7 @@ from swhen.history.formats import read_log
 from swhen.sandbox.cluster import Cluster
 from swhen.sandbox.reaper import Reaper
 from swhen.sandbox.sandbox import Sandbox
-from swhen.sandbox.site_file import SiteFile, read_site_file
+from swhen.sites.site_file import SiteFile, read_site_file
 
 ADDED = (2, 1, 0)
 """The further nodes in each group of the site file."""

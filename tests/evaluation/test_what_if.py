@@ -14,13 +14,14 @@ from swhen.evaluation.simulation.scenario import (
     RunTimeSource,
     SiteScenario,
 )
+from swhen.evaluation.what_if.review import review
 from swhen.evaluation.what_if.runner import NEVER_STARTED, run_on_site
 from swhen.evaluation.what_if.workload import Workload
 from swhen.history.formats import read_log
-from swhen.sandbox.site_file import SiteFile
 from swhen.sched.problem import NEVER
 from swhen.service.config import DispatchConfig
 from swhen.sites.model import model_site
+from swhen.sites.site_file import SiteFile
 
 BEGAN = 1_704_067_200
 HEADER = "JobID|User|Account|Partition|QOS|Submit|Eligible|Start|End|Timelimit|ReqTRES|AllocTRES"
@@ -204,6 +205,21 @@ def test_dispatch_orders_only_as_far_as_its_cap_outweighs_fair_share(starts, cap
     text = site(slurm=["PriorityWeightFairshare=1000"])
     assert starts(text, jobs, OrderingPolicy.WSPT, site_factor_cap=cap) == expected
     assert DispatchConfig().site_factor_cap == USUAL_SITE_FACTOR_CAP
+
+
+@pytest.mark.parametrize(("ordered", "winners", "mean_wait"), [(("a",), 1, 628.5), ((), 0, 2398.5)])
+@pytest.mark.parametrize(("logged", "is_like_reality"), [(4198, True), (0, False)])
+def test_a_review_counts_the_last_jobs_and_orders_only_the_partitions_named(
+    log_of, ordered, winners, mean_wait, logged, is_like_reality
+):
+    log = log_of([job(0, 600), job(1, 3600, user="bob", wait=599), job(2, 60, wait=logged)])
+    modelled = model_site(SiteFile(**tomllib.loads(site())), "s", BEGAN)
+    how = OrderingPolicy.WSPT, RunTimeSource.EXACT, PlacementPolicy.FINISH
+    active = SiteScenario(*how, site="s", partitions=ordered)
+    found = review(read_log(log)[0], modelled, active, since=BEGAN + 1, now=BEGAN + 9000)
+    assert (found.jobs, found.winners, found.losers) == (2, winners, winners)
+    assert (found.slurm_alone.mean_wait, found.active.mean_wait) == (2398.5, mean_wait)
+    assert found.is_like_reality is is_like_reality
 
 
 def test_dispatch_chooses_among_the_partitions_with_room(starts):

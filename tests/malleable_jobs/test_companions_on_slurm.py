@@ -14,7 +14,7 @@ from malleable_jobs.mpis import open_mpi
 from malleable_jobs.solving import ACTIVE, Solving, beside_a_rigid_job, rigid
 from real_slurm import real_slurm, require
 from support import eventually, running
-from swhen.sandbox.site_file import Nodes, SiteFile
+from swhen.sites.site_file import Nodes, SiteFile
 
 KIND = {"cores": 2, "gres": {"gpu:a100": 4}}
 SITE = SiteFile(

@@ -21,7 +21,7 @@ from support import ADA, BOB, eventually
 from swhen.client import RefusedError
 from swhen.jobs.units import DAY, HOUR, MINUTE
 from swhen.sandbox.sandbox import open_sandbox
-from swhen.sandbox.site_file import SiteFile
+from swhen.sites.site_file import SiteFile
 
 _DESCRIBE_SECONDS = 3
 """How often the sandbox's daemon reads settings, reservations and limits."""

@@ -4,7 +4,7 @@ from real_slurm import real_slurm
 from support import ROOT, eventually, refusal
 from swhen.evaluation.synthetic import synthesize
 from swhen.jobs.errors import SwhenError
-from swhen.sandbox.site_file import read_site_file
+from swhen.sites.site_file import read_site_file
 
 EXAMPLE = ROOT / "examples/gpu-site.toml"
 

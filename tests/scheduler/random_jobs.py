@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from support import eventually
 from swhen.jobs.units import DAY, parse_duration, parse_megabytes
-from swhen.sandbox.site_file import Nodes, SiteFile
 from swhen.sched.nodes import node_table
+from swhen.sites.site_file import Nodes, SiteFile
 from verdicts import demand_of, objection
 
 HARDWARE = (

@@ -7,7 +7,7 @@ import pytest
 from real_slurm import real_slurm
 from scheduler.random_jobs import QUICK, YEAR, outcomes_on_slurm
 from swhen.jobs.sbatch import parse_submission
-from swhen.sandbox.site_file import Nodes, SiteFile
+from swhen.sites.site_file import Nodes, SiteFile
 from swhen.slurm.limits import read_limits
 from swhen.slurm.site_description import read_site
 from verdicts import allocation, demand_of, objection

@@ -406,6 +406,10 @@ def test_shadow_mode_decides_and_changes_nothing(slurm):
         assert {slurm.field(job_id, "%P") for job_id in ids} == {"left,right"}
         assert set(site_factors(slurm).values()) == {0}
 
+        review = eventually(lambda: report(slurm)["review"], 120)
+        assert (review["failure"], review["jobs"] > 0) == ("", True)
+        assert f"active mode starts {review['winners']:,} sooner" in slurm.swhen("dispatch").stdout
+
 
 def test_it_is_off_unless_turned_on(slurm):
     assert slurm.swhen("dispatch").stdout == "dispatch is off\n"

@@ -3,7 +3,7 @@
 import tomllib
 
 from support import refusal, swhen
-from swhen.sandbox.site_file import SiteFile
+from swhen.sites.site_file import SiteFile
 
 HEADER = "JobID|Submit|Start|End|State|Partition|AllocTRES|ReqTRES|NodeList|Constraints"
 

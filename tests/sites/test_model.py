@@ -8,8 +8,8 @@ import pytest
 from swhen.evaluation.what_if.fair_share import FairShare
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.units import DAY, HOUR
-from swhen.sandbox.site_file import SiteFile
 from swhen.sites.model import model_site
+from swhen.sites.site_file import SiteFile
 
 MONDAY = int(datetime(2024, 1, 1, tzinfo=UTC).timestamp())
 TREE = [

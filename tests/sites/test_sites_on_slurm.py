@@ -8,8 +8,8 @@ import pytest
 
 from real_slurm import Slurm
 from swhen.sandbox.sandbox import open_sandbox
-from swhen.sandbox.site_file import read_site_file
 from swhen.sites.model import model_site
+from swhen.sites.site_file import read_site_file
 from swhen.slurm.limits import read_limits
 from swhen.slurm.site_description import read_site
 

@@ -1622,6 +1622,7 @@ class DispatchReport(_message.Message):
     DECISIONS_FIELD_NUMBER: _builtins.int
     OMITTED_FIELD_NUMBER: _builtins.int
     SNAPSHOT_AGE_FIELD_NUMBER: _builtins.int
+    REVIEW_FIELD_NUMBER: _builtins.int
     mode: _builtins.str
     """"off", "shadow" or "active"."""
     omitted: _builtins.int
@@ -1632,6 +1633,10 @@ class DispatchReport(_message.Message):
     def decisions(self) -> _containers.RepeatedCompositeFieldContainer[Global___JobDecision]:
         """The first 100, in the order in which they should start."""
 
+    @_builtins.property
+    def review(self) -> Global___DispatchReview:
+        """In shadow mode, once it has been made."""
+
     def __init__(
         self,
         *,
@@ -1640,14 +1645,94 @@ class DispatchReport(_message.Message):
         decisions: _abc.Iterable[Global___JobDecision] | None = ...,
         omitted: _builtins.int = ...,
         snapshot_age: _builtins.float = ...,
+        review: Global___DispatchReview | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["review", b"review"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["decisions", b"decisions", "mode", b"mode", "omitted", b"omitted", "schedules", b"schedules", "snapshot_age", b"snapshot_age"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["decisions", b"decisions", "mode", b"mode", "omitted", b"omitted", "review", b"review", "schedules", b"schedules", "snapshot_age", b"snapshot_age"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DispatchReport: _TypeAlias = DispatchReport  # noqa: Y015
+
+@_typing.final
+class ReplayedWaits(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MEAN_WAIT_FIELD_NUMBER: _builtins.int
+    MAX_WAIT_FIELD_NUMBER: _builtins.int
+    MEAN_BOUNDED_SLOWDOWN_FIELD_NUMBER: _builtins.int
+    mean_wait: _builtins.float
+    max_wait: _builtins.int
+    mean_bounded_slowdown: _builtins.float
+    def __init__(
+        self,
+        *,
+        mean_wait: _builtins.float = ...,
+        max_wait: _builtins.int = ...,
+        mean_bounded_slowdown: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_wait", b"max_wait", "mean_bounded_slowdown", b"mean_bounded_slowdown", "mean_wait", b"mean_wait"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReplayedWaits: _TypeAlias = ReplayedWaits  # noqa: Y015
+
+@_typing.final
+class DispatchReview(_message.Message):
+    """The last days' jobs, replayed on today's cluster without dispatch and with it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MADE_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    JOBS_FIELD_NUMBER: _builtins.int
+    REAL_MEAN_WAIT_FIELD_NUMBER: _builtins.int
+    IS_LIKE_REALITY_FIELD_NUMBER: _builtins.int
+    SLURM_ALONE_FIELD_NUMBER: _builtins.int
+    ACTIVE_FIELD_NUMBER: _builtins.int
+    WINNERS_FIELD_NUMBER: _builtins.int
+    LOSERS_FIELD_NUMBER: _builtins.int
+    made: _builtins.int
+    failure: _builtins.str
+    """Why there are no figures; empty if there are."""
+    since: _builtins.int
+    """The figures are of the jobs that became eligible from then on."""
+    jobs: _builtins.int
+    real_mean_wait: _builtins.float
+    is_like_reality: _builtins.bool
+    """Whether the replay without dispatch is close to what really happened."""
+    winners: _builtins.int
+    """How many jobs would have waited a minute or more less, and more."""
+    losers: _builtins.int
+    @_builtins.property
+    def slurm_alone(self) -> Global___ReplayedWaits: ...
+    @_builtins.property
+    def active(self) -> Global___ReplayedWaits: ...
+    def __init__(
+        self,
+        *,
+        made: _builtins.int = ...,
+        failure: _builtins.str = ...,
+        since: _builtins.int = ...,
+        jobs: _builtins.int = ...,
+        real_mean_wait: _builtins.float = ...,
+        is_like_reality: _builtins.bool = ...,
+        slurm_alone: Global___ReplayedWaits | None = ...,
+        active: Global___ReplayedWaits | None = ...,
+        winners: _builtins.int = ...,
+        losers: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["active", b"active", "slurm_alone", b"slurm_alone"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["active", b"active", "failure", b"failure", "is_like_reality", b"is_like_reality", "jobs", b"jobs", "losers", b"losers", "made", b"made", "real_mean_wait", b"real_mean_wait", "since", b"since", "slurm_alone", b"slurm_alone", "winners", b"winners"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DispatchReview: _TypeAlias = DispatchReview  # noqa: Y015
 
 @_typing.final
 class StatusRequest(_message.Message):

@@ -8,6 +8,8 @@ from swhen.cli import display, forecast_options
 from swhen.cli.common import FILE, echo_sentences, json_option
 from swhen.client import Client, DispatchReport
 from swhen.dispatch.decision import describe_work
+from swhen.jobs.dispatching import DispatchReview
+from swhen.jobs.wording import span
 
 _YES_NO = {True: "yes", False: "no"}
 _MODES = {
@@ -28,7 +30,8 @@ _MODES = {
 @forecast_options.address_option
 @json_option
 def command(undo: bool, config: Path | None, address: str | None, as_json: bool) -> None:
-    """Show the virtual schedules, and the reason for each pending job's place.
+    """Show the virtual schedules, and the reason for each pending job's place. In shadow mode, also
+    what active mode would have gained or lost over the last days.
 
     \b
       swhen dispatch
@@ -61,6 +64,8 @@ def _undo(path: Path | None) -> str:
 
 def _show(report: DispatchReport) -> None:
     display.say([_MODES.get(report.mode, report.mode)])
+    if report.mode == "shadow":
+        _show_review(report.review)
     listed = [
         (
             each.partition,
@@ -84,3 +89,26 @@ def _show(report: DispatchReport) -> None:
         display.table(("JOB", "USER", "PARTITION", "SITE FACTOR", "SET", "REASON"), rows)
     if report.omitted:
         display.say([f"and {report.omitted:,} jobs behind those"])
+
+
+def _show_review(review: DispatchReview | None) -> None:
+    if review is None or review.slurm_alone is None or review.active is None:
+        why = review.failure if review else "the replay of the last days is not done yet"
+        display.say([f"what active mode would have done is not known: {why}"])
+        return
+    lines = [
+        f"in a replay of the {review.jobs:,} jobs of the last {span(review.made - review.since)}, "
+        f"active mode starts {review.winners:,} sooner and {review.losers:,} later"
+    ]
+    if not review.is_like_reality:
+        lines.append(
+            "do not rely on this: with Slurm alone the replay is far from what happened, "
+            f"where the mean wait was {span(review.real_mean_wait)}"
+        )
+    display.say(lines)
+    click.echo()
+    rows = [
+        (name, span(each.mean_wait), span(each.max_wait), f"{each.mean_bounded_slowdown:.1f}")
+        for name, each in (("Slurm alone", review.slurm_alone), ("active", review.active))
+    ]
+    display.table(("REPLAY", "MEAN WAIT", "LONGEST WAIT", "MEAN SLOWDOWN"), rows)

@@ -94,8 +94,8 @@ def on_sites(
     from swhen.evaluation.what_if.comparison import SiteComparison
     from swhen.evaluation.what_if.runner import run_on_site
     from swhen.evaluation.what_if.workload import Workload, first_arrival
-    from swhen.sandbox.site_file import read_site_file
     from swhen.sites.model import model_site
+    from swhen.sites.site_file import read_site_file
 
     files = dict(zip(_names_of(paths), map(read_site_file, paths), strict=True))
     scenarios = _on_each_site(policies, list(files), cap)

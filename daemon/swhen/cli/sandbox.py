@@ -71,7 +71,7 @@ def command(
     removed when COMMAND ends, and COMMAND's status is returned.
     """
     from swhen.sandbox.sandbox import open_sandbox
-    from swhen.sandbox.site_file import read_site_file
+    from swhen.sites.site_file import read_site_file
 
     if history and untrained:
         raise click.UsageError("give --history or --untrained, not both")

@@ -54,6 +54,31 @@ class JobDecision:
 
 
 @dataclass(frozen=True)
+class ReplayedWaits:
+    mean_wait: float = 0
+    max_wait: int = 0
+    mean_bounded_slowdown: float = 0
+
+
+@dataclass(frozen=True)
+class DispatchReview:
+    """The last days' jobs, replayed on today's cluster without dispatch and with it."""
+
+    made: int
+    failure: str = ""
+    """Why there are no figures."""
+    since: int = 0
+    jobs: int = 0
+    real_mean_wait: float = 0
+    is_like_reality: bool = False
+    """Whether the replay without dispatch is close to what really happened."""
+    slurm_alone: ReplayedWaits | None = None
+    active: ReplayedWaits | None = None
+    winners: int = 0
+    losers: int = 0
+
+
+@dataclass(frozen=True)
 class DispatchReport:
     mode: str
     schedules: tuple[Schedule, ...] = ()
@@ -61,3 +86,5 @@ class DispatchReport:
     """For pending jobs, in the order in which they should start."""
     omitted: int = 0
     snapshot_age: float = 0.0
+    review: DispatchReview | None = None
+    """In shadow mode, once it has been made."""

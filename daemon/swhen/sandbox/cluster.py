@@ -19,7 +19,7 @@ from swhen.jobs.errors import SwhenError
 from swhen.sandbox.confinement import confine
 from swhen.sandbox.layout import CLUSTER, write_slurm_files
 from swhen.sandbox.reaper import Reaper
-from swhen.sandbox.site_file import SiteFile
+from swhen.sites.site_file import SiteFile
 from swhen.slurm.compiler import build_plugin
 from swhen.slurm.installation import controller_version, own_plugin_folder
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.site import Site
-from swhen.sandbox.site_file import SANDBOX_SETTINGS, Nodes, SiteFile
+from swhen.sites.site_file import SANDBOX_SETTINGS, Nodes, SiteFile
 
 CLUSTER = "sandbox"
 MAX_NODES = 512

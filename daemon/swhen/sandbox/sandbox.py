@@ -21,8 +21,8 @@ from swhen.jobs.users import user_name
 from swhen.sandbox.cluster import Cluster, missing_packages
 from swhen.sandbox.layout import default_site_file
 from swhen.sandbox.reaper import Reaper
-from swhen.sandbox.site_file import SiteFile, read_site_file
 from swhen.service.workers.trainer import train_models
+from swhen.sites.site_file import SiteFile, read_site_file
 from swhen.wait.model import TooLittleHistoryError
 from swhen.wait.registry import DEFAULT_MODEL
 

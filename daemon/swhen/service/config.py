@@ -13,6 +13,7 @@ from swhen.dispatch.engine import MAX_DEPTH, MAX_WEIGHT
 from swhen.dispatch.settings import Settings
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.units import HOUR
+from swhen.jobs.validation import explain_faults
 from swhen.resize.settings import ResizePolicy, ResizeSettings
 from swhen.wait.registry import DEFAULT_MODEL, MODELS
 
@@ -260,17 +261,3 @@ def next_config(old: Config, path: Path | None) -> Config:
     if fixed := [name for name in _NEED_RESTART if attrgetter(name)(new) != attrgetter(name)(old)]:
         raise SwhenError(f"{' and '.join(fixed)} can change only with a restart")
     return new
-
-
-def explain_faults(error: ValidationError) -> str:
-    faults = []
-    for fault in error.errors():
-        setting = ".".join(map(str, fault["loc"]))
-        rule = fault["msg"].removeprefix("Value error, ").replace("Input should", "it must")
-        if fault["type"] == "extra_forbidden":
-            faults.append(f"there is no setting {setting}")
-        elif isinstance(fault["input"], dict):
-            faults.append(f"{setting}: {rule}" if setting else rule)
-        else:
-            faults.append(f"{setting}: {rule}, not {fault['input']!r}")
-    return "; ".join(faults)

@@ -7,11 +7,12 @@ import time
 from pathlib import Path
 
 from swhen.history.store import Store
+from swhen.jobs.dispatching import DispatchReview
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.forecast import Status
 from swhen.jobs.left_out import omissions
 from swhen.jobs.submission import Submission
-from swhen.jobs.units import MINUTE
+from swhen.jobs.units import HOUR, MINUTE
 from swhen.service import metrics, sockets, threads
 from swhen.service.components import ReloadableComponents
 from swhen.service.config import Config, next_config
@@ -21,6 +22,7 @@ from swhen.service.queue.polled import PolledQueue
 from swhen.service.socket_probe import SocketProbe
 from swhen.service.status import StatusTracker
 from swhen.service.store_writer import StoreWriter, WriteBatch
+from swhen.service.workers.dispatch_review import review_dispatch
 from swhen.service.workers.maintenance import StoreStats, run_maintenance
 from swhen.service.workers.poller import Poll, PollFailure, poll_loop
 from swhen.service.workers.process import Ended, Task
@@ -40,6 +42,7 @@ _TICK = 0.5
 _RESTART_DELAY = 5
 _REOPEN_DELAY = 10
 _MAINTENANCE_PERIOD = 10 * MINUTE
+_REVIEW_PERIOD = 6 * HOUR
 
 _log = logging.getLogger(__name__)
 
@@ -101,6 +104,10 @@ class Daemon:
         if (new.slurm, new.accounting) != (old.slurm, old.accounting):
             self._workers.stop(sync_loop)
             self._tracker.note("accounting", "")
+        if new.dispatch != old.dispatch:
+            self._workers.stop(review_dispatch)
+            self._workers.run_soon(review_dispatch)
+            self._tracker.dispatch_review = None
         self._workers.run_soon(run_maintenance)
         self._tracker.note("settings", "")
         self._update_status()
@@ -151,11 +158,18 @@ class Daemon:
         workers.start(run_maintenance, config, _MAINTENANCE_PERIOD)
         # While the history is first being filled, a model would know only a few days.
         is_filling = fetches and not self._has_asked_accounting
+        if is_live and config.dispatch.mode == "shadow" and not is_filling:
+            workers.start(review_dispatch, config, _REVIEW_PERIOD, patience=_REVIEW_PERIOD)
         self._training.start(config, self._components.handlers.retraining_wanted, is_filling)
 
     def _handle(self, task: Task, message: object) -> None:
         if isinstance(message, Ended) and task is poll_loop:
             self._handle(task, PollFailure(Status.STALE, message.failure))
+        elif isinstance(message, Ended) and task is review_dispatch:
+            if message.failure:
+                self._handle(task, DispatchReview(int(time.time()), message.failure))
+        elif isinstance(message, DispatchReview):
+            self._tracker.dispatch_review = message
         elif isinstance(message, Ended):
             self._tracker.note(_PARTS[task], message.failure)
         elif isinstance(message, StoreStats):

@@ -7,6 +7,7 @@ from typing import Any
 
 from swhen import __version__
 from swhen.jobs.advice import Accuracy
+from swhen.jobs.dispatching import DispatchReview
 from swhen.jobs.status import DaemonStatus, Problem
 from swhen.jobs.users import user_name
 from swhen.service.queue.cache import QueueCache, QueueUnavailableError
@@ -17,6 +18,7 @@ _log = logging.getLogger(__name__)
 class StatusTracker:
     def __init__(self, queue: QueueCache) -> None:
         self.accuracy: Accuracy | None = None
+        self.dispatch_review: DispatchReview | None = None
         self._queue = queue
         self._status = DaemonStatus(
             version=__version__, started=int(time.time()), user=user_name(os.geteuid())

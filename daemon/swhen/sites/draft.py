@@ -11,7 +11,7 @@ from swhen.jobs.errors import SwhenError
 from swhen.jobs.hosts import expand_hosts
 from swhen.jobs.job import Job
 from swhen.jobs.site import Site
-from swhen.sandbox.site_file import SiteFile
+from swhen.sites.site_file import SiteFile
 from swhen.sites.writing import Group, site_file_of, stem_of
 
 _WHOLE_CLUSTER = "all"

@@ -10,10 +10,10 @@ from swhen.jobs.associations import AccountingLimits, Amounts, Association, Qos
 from swhen.jobs.counts import divide_up
 from swhen.jobs.site import Node
 from swhen.jobs.units import format_duration
-from swhen.sandbox.site_file import GPU_SHARES, SiteFile
 from swhen.sites import options
 from swhen.sites.accounting import ASSOCIATION_LIMITS
 from swhen.sites.reservations import command_for
+from swhen.sites.site_file import GPU_SHARES, SiteFile
 from swhen.sites.writing import Group, site_file_of, stem_of
 from swhen.slurm import scontrol
 from swhen.slurm.command import run

@@ -13,10 +13,10 @@ from swhen.jobs.hosts import expand_hosts
 from swhen.jobs.site import Node, Partition, Site
 from swhen.jobs.slurm_conf import SlurmConf
 from swhen.jobs.units import parse_duration
-from swhen.sandbox.site_file import GPU_SHARES, Nodes, SiteFile
 from swhen.sites import options
 from swhen.sites.accounting import Accounting
 from swhen.sites.reservations import reservation_of
+from swhen.sites.site_file import GPU_SHARES, Nodes, SiteFile
 from swhen.slurm.limits import parse_limits
 from swhen.slurm.nodes import group_nodes, node_of
 from swhen.slurm.partitions import partition_of

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from swhen.jobs.units import parse_tres
-from swhen.sandbox.site_file import SANDBOX_SETTINGS
+from swhen.sites.site_file import SANDBOX_SETTINGS
 
 _SLURMS_CONFIG = {
     "SelectType": "select/cons_tres",

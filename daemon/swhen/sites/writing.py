@@ -10,9 +10,9 @@ from pydantic import ValidationError
 
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.hosts import fold_hosts
+from swhen.jobs.validation import explain_faults
 from swhen.jobs.wording import printable
-from swhen.sandbox.site_file import SiteFile
-from swhen.service.config import explain_faults
+from swhen.sites.site_file import SiteFile
 
 Group = tuple[Sequence[str], Mapping[str, object]]
 """The names of like nodes, and their other keys in `[[nodes]]`."""

@@ -86,7 +86,7 @@ class SiteComparison(Comparison):
             [ReplayResult(s.scenario, *each) for s, each in zip(schedules, outcomes, strict=True)],
             sites,
             [figures for figures, _ in outcomes],
-            _match(workload, schedules[0]),
+            match_of(workload, schedules[0]),
             workload.without_options,
             {name: _elsewhere(workload, each) for name, each in sites.items()},
         )
@@ -153,7 +153,7 @@ def _outcome(
     return more, tally.waits
 
 
-def _match(workload: Workload, today: SiteSchedule) -> Match:
+def match_of(workload: Workload, today: SiteSchedule) -> Match:
     ran, times = today.start < NEVER, workload.times
     partitions = [each.request.partition for each in compress(workload.arrivals, ran)]
     work = np.array([each.cpus * each.run_time for each in workload.arrivals], float)

@@ -153,7 +153,8 @@ class RequestHandlers:
         self.rate_limiter.charge(caller, _ADVICE_COST)
         if self._dispatch is None:
             return DispatchReport("off")
-        return self._dispatch.report(cache(partial(self._may_see, caller)))
+        report = self._dispatch.report(cache(partial(self._may_see, caller)))
+        return replace(report, review=self._tracker.dispatch_review)
 
     def status(self, caller: Caller) -> DaemonStatus:
         self.rate_limiter.charge(caller)

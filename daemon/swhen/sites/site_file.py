@@ -22,7 +22,7 @@ from swhen.jobs.hosts import expand_hosts
 from swhen.jobs.site import NodeGroup, Partition, Site
 from swhen.jobs.submission_bounds import count_hosts
 from swhen.jobs.units import parse_duration, parse_megabytes
-from swhen.service.config import explain_faults
+from swhen.jobs.validation import explain_faults
 
 SANDBOX_SETTINGS = {
     "SelectType": "select/cons_tres",
