@@ -14,8 +14,9 @@ import sched
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 from itertools import takewhile
 from pathlib import Path
 from statistics import fmean
@@ -51,41 +52,49 @@ def sites(names, intervals):
     return {"today": today, "planned": today.model_copy(update={"nodes": nodes})}
 
 
-def record(site: SiteFile, workload: list[Arrival], names: list[str], dump: Path) -> None:
+@contextmanager
+def slurm_of(site: SiteFile) -> Iterator[Run]:
+    """With no daemon of ours."""
     folder = Path(tempfile.mkdtemp(prefix="swhen-"))
     with closing(Reaper(folder)) as reaper:
         folder.chmod(0o755)
         cluster = Cluster(folder, reaper, site, [])
         cluster.start()
-        run, timers, last_job = Run(Sandbox(cluster), {}, None), sched.scheduler(), {}
-        dump.with_suffix(".toml").write_text(run.slurm(*SWHEN, "site"))
+        yield Run(Sandbox(cluster), {}, None)
 
-        def submit(arrival: Arrival) -> None:
-            habit = arrival.habit
-            flags = ["-J", habit.name, "-t", str(habit.minutes), *habit.flags.split()]
-            if earlier := last_job.get(habit.follows):
-                flags += ["-d", f"afterany:{earlier}"]
-            job = last_job[habit.name] = run.submit(names[habit.user], flags, arrival.seconds)
-            if arrival.cancelled_after:
-                timers.enter(arrival.cancelled_after, 0, run.slurm, ("scancel", "-Q", job))
 
-        for arrival in workload:
-            timers.enter(arrival.after, 0, submit, (arrival,))
-        timers.run()
-        run.record_history(dump)
+def record(run: Run, workload: list[Arrival], names: list[str], dump: Path) -> None:
+    dump.with_suffix(".toml").write_text(run.slurm(*SWHEN, "site"))
+    timers, last_job = sched.scheduler(), {}
+
+    def submit(arrival: Arrival) -> None:
+        habit = arrival.habit
+        flags = ["-J", habit.name, "-t", str(habit.minutes), *habit.flags.split()]
+        if earlier := last_job.get(habit.follows):
+            flags += ["-d", f"afterany:{earlier}"]
+        job = last_job[habit.name] = run.submit(names[habit.user], flags, arrival.seconds)
+        if arrival.cancelled_after:
+            timers.enter(arrival.cancelled_after, 0, run.slurm, ("scancel", "-Q", job))
+
+    for arrival in workload:
+        timers.enter(arrival.after, 0, submit, (arrival,))
+    timers.run()
+    run.record_history(dump)
 
 
 def measure(args: argparse.Namespace, folder: Path) -> None:
+    """The sandboxes start in turn, lest both pick the same free port."""
     names = system_users(len(ACCOUNTS))
     workload = list(takewhile(lambda a: a.after < 60 * args.minutes, arrivals(args.seed, args.gap)))
     both = sites(names, QUICK_INTERVALS if args.quick_intervals else DEFAULT_INTERVALS)
     folder.mkdir(exist_ok=True)
-    with ThreadPoolExecutor(len(both)) as threads:
-        runs = [
-            threads.submit(record, site, workload, names, folder / f"{name}.txt")
-            for name, site in both.items()
+    with ExitStack() as stack, ThreadPoolExecutor(len(both)) as threads:
+        runs = {name: stack.enter_context(slurm_of(site)) for name, site in both.items()}
+        recordings = [
+            threads.submit(record, run, workload, names, folder / f"{name}.txt")
+            for name, run in runs.items()
         ]
-        for each in runs:
+        for each in recordings:
             each.result()
 
 

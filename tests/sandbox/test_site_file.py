@@ -20,6 +20,8 @@ def site_file(folder, nodes="", partition="", top=""):
     [
         ("nodes", "cpus = 4", "there is no setting nodes.0.cpus"),
         ("nodes", "count = 0", "nodes.0.count: it must be greater than or equal to 1, not 0"),
+        ("nodes", 'names = "g[1-2]"\ncount = 2', "`names`, or `prefix` and `count`, not both"),
+        ("nodes", 'names = "g[1-999999999]"', "it must name at most 100000 nodes"),
         ("nodes", 'memory = "lots"', "memory must be a size such as 500M or 4G"),
         ("nodes", 'gres = { "gpu:a100:2" = 1 }', "a GRES must be NAME or NAME:TYPE"),
         ("nodes", "gres = { shard = 4 }", "a node with shard must have a GPU"),

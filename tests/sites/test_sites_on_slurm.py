@@ -12,6 +12,7 @@ from swhen.sites.model import model_site
 from swhen.sites.site_file import read_site_file
 from swhen.slurm.limits import read_limits
 from swhen.slurm.site_description import read_site
+from test_manual import commands, run_all
 
 RICH = Path(__file__).with_name("rich-site.toml")
 
@@ -52,3 +53,11 @@ def test_swhen_site_writes_the_same_site(rich, tmp_path):
     assert "# Out of service: 1 of its nodes." in written.read_text()
     # What the users inherit is said once.
     assert written.read_text().count("MaxJobs=50") == 1
+
+
+def test_the_manuals_commands(rich, tmp_path):
+    header = "JobID|User|Partition|Submit|Start|End|Timelimit|NCPUS"
+    (tmp_path / "jobs.txt").write_text(
+        f"{header}\n1|games|main|1700000000|1700000000|1700000060|5|2\n"
+    )
+    run_all(commands("docs/what-if.md"), tmp_path, rich.env)

@@ -68,6 +68,8 @@ class Findings(NamedTuple):
             page = render(self.comparison, self.sentences, [*self.lead, self.summary], self.details)
             report.write_text(page, encoding="utf-8")
         if as_json:
+            for warning in (each for each in self.sentences if each.startswith("Warning:")):
+                click.echo(warning, err=True)
             click.echo(json.dumps(self.comparison.to_dict(), allow_nan=False))
             return
         runs, width = len(self.comparison.outcomes), shutil.get_terminal_size().columns

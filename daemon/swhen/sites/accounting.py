@@ -148,9 +148,11 @@ class Accounting:
         if not records:
             raise ValueError(f"it names no {entity}" if is_added else f"there is no such {entity}")
         for record, (name, sign, value) in product(records, options):
-            if name in ("QOS", "DefaultQOS", "Preempt", "Parent"):
-                self._check_names(name, value, record)
-            if name == "DefaultAccount":
+            if name in ("QOS", "DefaultQOS", "Preempt"):
+                self._check_qos(value)
+            elif name == "Parent":
+                self._check_account(value, record)
+            elif name == "DefaultAccount":
                 self._default_accounts |= dict.fromkeys(where.get("Name", ()), value.lower())
             record.set(name, sign, value)
 
@@ -164,7 +166,8 @@ class Accounting:
             default = [value.lower() for name, _, value in options if name == "DefaultAccount"]
             if not (accounts := where.get("Account", default)):
                 raise ValueError("a user needs an Account")
-            self._check_names("Account", ",".join(accounts))
+            for account in accounts:
+                self._check_account(account)
             for name in names:
                 self._default_accounts.setdefault(name, accounts[0])
             keys = list(product(names, accounts, where.get("Partition", [""])))
@@ -187,15 +190,15 @@ class Accounting:
             if is_meant(account, "Account") and is_meant(partition, "Partition")
         ]
 
-    def _check_names(self, option: str, value: str, own: _Record | None = None) -> None:
-        for name in (each for each in _names(value) if each != _CLEARED):
-            if option in ("Parent", "Account"):
-                if ("", name, "") not in self._associations:
-                    raise ValueError(f"there is no account {name!r}")
-                if any(self._associations[key] is own for key in self._lineage(("", name, ""))):
-                    raise ValueError("an account cannot be under itself")
-            elif name not in self._qos:
-                raise ValueError(f"there is no QOS {name!r}")
+    def _check_qos(self, value: str) -> None:
+        if unknown := set(_names(value)) - self._qos.keys() - {_CLEARED}:
+            raise ValueError(f"there is no QOS {min(unknown)!r}")
+
+    def _check_account(self, name: str, child: _Record | None = None) -> None:
+        if (key := ("", name.lower(), "")) not in self._associations:
+            raise ValueError(f"there is no account {name!r}")
+        if any(self._associations[each] is child for each in self._lineage(key)):
+            raise ValueError("an account cannot be under itself")
 
     def _lineage(self, key: AssociationKey) -> Iterator[AssociationKey]:
         """From it to the root."""

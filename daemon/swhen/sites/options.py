@@ -81,7 +81,9 @@ _PER_GPU = "DefCpuPerGPU", "DefMemPerGPU"
 _IN_LOWER_CASE = {"SelectType", "SchedulerType", "PriorityType", "PreemptType"}
 _IN_LOWER_CASE |= {"AccountingStorageEnforce"}
 _OF_NAMES = re.compile(r"Allow.*|Deny.*|QoS|AllocNodes|\w*Parameters|\w*TRES\w*")
+_DIGITS = re.compile(r"\d{1,10}", re.ASCII)
 _WHOLE_NUMBER = re.compile(r"\d{1,10}|UNLIMITED|INFINITE", re.ASCII)
+_WEIGHT = re.compile(r" ?[^=]+=-?(\d+\.?\d*|\.\d+)(e-?\d\d?)?[KMGTP]?", re.ASCII | re.IGNORECASE)
 _PRESENT_BUT_EMPTY = {"", "(null)"}
 
 
@@ -96,8 +98,11 @@ def as_shown(
             continue
         fields[name] = value = _spelt(name, text.strip('"'), unset[name])
         is_number = _WHOLE_NUMBER.fullmatch(unset[name]) and "Time" not in name
-        if is_number and not _WHOLE_NUMBER.fullmatch(value):
+        may_be = _WHOLE_NUMBER if unset[name] == "UNLIMITED" else _DIGITS
+        if is_number and not may_be.fullmatch(value):
             raise ValueError(f"{name} must be a whole number, not {text!r}")
+        if "TRES" in name and value and not all(map(_WEIGHT.fullmatch, value.split(","))):
+            raise ValueError(f"{name} must be like CPU=1,Mem=0.25G,GRES/gpu=8, not {text!r}")
     per_gpu = (f"{name}={fields[name]}" for name in _PER_GPU if fields[name].isdigit())
     return fields | {"JobDefaults": ",".join(per_gpu)}, others
 

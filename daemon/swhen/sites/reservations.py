@@ -11,6 +11,7 @@ from swhen.jobs.sbatch_moments import parse_moment
 from swhen.jobs.site import Node, Reservation
 from swhen.jobs.submission_bounds import MAX_HOSTS, count_hosts
 from swhen.jobs.units import DAY, parse_count, parse_duration
+from swhen.projection.reservations import PERIODS
 
 _ENDLESS = 365 * DAY
 """What Slurm makes of an infinite duration."""
@@ -34,9 +35,12 @@ def reservation_of(command: str, nodes: Sequence[Node], now: int) -> Reservation
     if "endtime" in options:
         end = parse_moment(options["endtime"], now)
     else:
-        end = start + min(parse_duration(options["duration"]) or _ENDLESS, 100 * _ENDLESS)
+        length = parse_duration(options["duration"])
+        end = start + (_ENDLESS if length is None else min(length, 100 * _ENDLESS))
     if end <= start:
         raise ValueError("a reservation must end after it starts")
+    if any(end - start > PERIODS[flag] for flag in flags if flag in PERIODS):
+        raise ValueError("a reservation must end before it repeats")
     names = _nodes_of(options, nodes)
     return Reservation(
         options.get("reservationname") or options.get("reservation") or command,
