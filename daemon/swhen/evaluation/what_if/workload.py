@@ -57,7 +57,8 @@ class Workload:
             submission, has_lost = inferred_submission(request, given, told, resolver)
             return numbers.setdefault(Kind(request, submission), len(numbers)), has_lost
 
-        arrivals, kinds, firsts, without_options, record = [], [], [], 0, None
+        arrivals, kinds, firsts, without_options = [], [], [], 0
+        record: tuple[object, ...] = ()
         follows, spreading = find_predecessors(ran), Spreading(ran)
         for number, job in enumerate(ran):
             request, cpus = job.request, job.request.cpus or job.allocation.cpus or 0
