@@ -1,13 +1,16 @@
 from random import Random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from runtime.test_draws import ran, taught
 from support import job
+from swhen.advice.job_report import JobExplainer
 from swhen.advice.ranges import with_ranges
 from swhen.api import forecast_pb2
 from swhen.api.convert import from_message, to_message
+from swhen.cli.job import _sentences
 from swhen.jobs.curve import HORIZONS, WaitCurve
 from swhen.jobs.forecast import Forecast, RunTime, Status
 from swhen.runtime.distribution import run_time_at
@@ -85,3 +88,13 @@ def test_a_wait_with_no_bound_gives_a_finish_with_none_and_both_cross_grpc():
 def test_the_range_holds_the_median_of_the_trees():
     draws = taught(*[job(1, 0, 1, 101, time_limit=1000)] * 32)
     assert with_ranges(forecast([1] * len(HORIZONS), median=900), draws).run_time_range.high == 900
+
+
+def test_a_running_job_is_told_a_range_given_how_long_it_has_run():
+    forecaster = SimpleNamespace(draws=taught(*[ran(10), ran(600), ran(800), ran(800)] * 8))
+    running = job(7, NOW - 60, NOW - 50, time_limit=1000)
+    outlook = JobExplainer(forecaster, None, NOW, lambda _: True).outlook([running])
+    ends = np.subtract([outlook.finish_early, outlook.finish], running.start)
+    assert ends == pytest.approx([600, 800], rel=0.02)
+    assert outlook.finish < outlook.finish_bound <= running.start + 1000
+    assert any("; 10% by " in line and "; 90% by " in line for line in _sentences(outlook, "7"))
