@@ -1735,6 +1735,117 @@ class DispatchReview(_message.Message):
 Global___DispatchReview: _TypeAlias = DispatchReview  # noqa: Y015
 
 @_typing.final
+class WaitMapRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    USER_FIELD_NUMBER: _builtins.int
+    user: _builtins.str
+    """Whose jobs they would be; empty for the caller's."""
+    def __init__(
+        self,
+        *,
+        user: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["user", b"user"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WaitMapRequest: _TypeAlias = WaitMapRequest  # noqa: Y015
+
+@_typing.final
+class MapCell(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TIME_LIMIT_FIELD_NUMBER: _builtins.int
+    WAIT_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    time_limit: _builtins.int
+    wait: _builtins.float
+    """The median. Not set if no start is in sight."""
+    reason: _builtins.str
+    """Why it is not set."""
+    def __init__(
+        self,
+        *,
+        time_limit: _builtins.int = ...,
+        wait: _builtins.float | None = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_wait", b"_wait", "wait", b"wait"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_wait", b"_wait", "reason", b"reason", "time_limit", b"time_limit", "wait", b"wait"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__wait: _TypeAlias = _typing.Literal["wait"]  # noqa: Y015
+    _WhichOneofArgType__wait: _TypeAlias = _typing.Literal["_wait", b"_wait"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__wait) -> _WhichOneofReturnType__wait | None: ...
+
+Global___MapCell: _TypeAlias = MapCell  # noqa: Y015
+
+@_typing.final
+class MapRow(_message.Message):
+    """One size of job: so many GPUs, or else whole nodes, or else one CPU."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PARTITION_FIELD_NUMBER: _builtins.int
+    GPU_TYPE_FIELD_NUMBER: _builtins.int
+    GPUS_FIELD_NUMBER: _builtins.int
+    NODES_FIELD_NUMBER: _builtins.int
+    CELLS_FIELD_NUMBER: _builtins.int
+    partition: _builtins.str
+    gpu_type: _builtins.str
+    gpus: _builtins.int
+    nodes: _builtins.int
+    @_builtins.property
+    def cells(self) -> _containers.RepeatedCompositeFieldContainer[Global___MapCell]: ...
+    def __init__(
+        self,
+        *,
+        partition: _builtins.str = ...,
+        gpu_type: _builtins.str = ...,
+        gpus: _builtins.int = ...,
+        nodes: _builtins.int = ...,
+        cells: _abc.Iterable[Global___MapCell] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cells", b"cells", "gpu_type", b"gpu_type", "gpus", b"gpus", "nodes", b"nodes", "partition", b"partition"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MapRow: _TypeAlias = MapRow  # noqa: Y015
+
+@_typing.final
+class WaitMap(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ROWS_FIELD_NUMBER: _builtins.int
+    NOTE_FIELD_NUMBER: _builtins.int
+    SNAPSHOT_AGE_FIELD_NUMBER: _builtins.int
+    note: _builtins.str
+    snapshot_age: _builtins.float
+    @_builtins.property
+    def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___MapRow]:
+        """Sizes that the user cannot run are left out."""
+
+    def __init__(
+        self,
+        *,
+        rows: _abc.Iterable[Global___MapRow] | None = ...,
+        note: _builtins.str = ...,
+        snapshot_age: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["note", b"note", "rows", b"rows", "snapshot_age", b"snapshot_age"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WaitMap: _TypeAlias = WaitMap  # noqa: Y015
+
+@_typing.final
 class StatusRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -69,6 +69,11 @@ class ForecastsStub:
                 request_serializer=swhen_dot_api_dot_forecast__pb2.Submission.SerializeToString,
                 response_deserializer=swhen_dot_api_dot_forecast__pb2.Advice.FromString,
                 _registered_method=True)
+        self.GetWaitMap = channel.unary_unary(
+                '/swhen.v1.Forecasts/GetWaitMap',
+                request_serializer=swhen_dot_api_dot_forecast__pb2.WaitMapRequest.SerializeToString,
+                response_deserializer=swhen_dot_api_dot_forecast__pb2.WaitMap.FromString,
+                _registered_method=True)
         self.SelectQueue = channel.unary_unary(
                 '/swhen.v1.Forecasts/SelectQueue',
                 request_serializer=swhen_dot_api_dot_forecast__pb2.SelectQueueRequest.SerializeToString,
@@ -149,6 +154,13 @@ class ForecastsServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetWaitMap(self, request, context):
+        """The likely wait by size and time limit, for each partition and type of GPU.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def SelectQueue(self, request, context):
         """One of several submissions, by a deadline for its start, by odds, or by both.
         """
@@ -218,6 +230,11 @@ def add_ForecastsServicer_to_server(servicer, server):
                     servicer.Advise,
                     request_deserializer=swhen_dot_api_dot_forecast__pb2.Submission.FromString,
                     response_serializer=swhen_dot_api_dot_forecast__pb2.Advice.SerializeToString,
+            ),
+            'GetWaitMap': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetWaitMap,
+                    request_deserializer=swhen_dot_api_dot_forecast__pb2.WaitMapRequest.FromString,
+                    response_serializer=swhen_dot_api_dot_forecast__pb2.WaitMap.SerializeToString,
             ),
             'SelectQueue': grpc.unary_unary_rpc_method_handler(
                     servicer.SelectQueue,
@@ -395,6 +412,33 @@ class Forecasts:
             '/swhen.v1.Forecasts/Advise',
             swhen_dot_api_dot_forecast__pb2.Submission.SerializeToString,
             swhen_dot_api_dot_forecast__pb2.Advice.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetWaitMap(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/swhen.v1.Forecasts/GetWaitMap',
+            swhen_dot_api_dot_forecast__pb2.WaitMapRequest.SerializeToString,
+            swhen_dot_api_dot_forecast__pb2.WaitMap.FromString,
             options,
             channel_credentials,
             insecure,

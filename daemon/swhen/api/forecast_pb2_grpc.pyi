@@ -53,6 +53,8 @@ class ForecastsStub:
     """An answer now, and another after each reading of the queue, until the caller cancels."""
     Advise: _grpc.UnaryUnaryMultiCallable[_forecast_pb2.Submission, _forecast_pb2.Advice]
     """Other ways to submit a job, by time to finish."""
+    GetWaitMap: _grpc.UnaryUnaryMultiCallable[_forecast_pb2.WaitMapRequest, _forecast_pb2.WaitMap]
+    """The likely wait by size and time limit, for each partition and type of GPU."""
     SelectQueue: _grpc.UnaryUnaryMultiCallable[_forecast_pb2.SelectQueueRequest, _forecast_pb2.Selection]
     """One of several submissions, by a deadline for its start, by odds, or by both."""
     SelectPlan: _grpc.UnaryUnaryMultiCallable[_forecast_pb2.SelectPlanRequest, _forecast_pb2.PlanRanking]
@@ -91,6 +93,8 @@ class ForecastsAsyncStub(ForecastsStub):
     """An answer now, and another after each reading of the queue, until the caller cancels."""
     Advise: _aio.UnaryUnaryMultiCallable[_forecast_pb2.Submission, _forecast_pb2.Advice]  # type: ignore[assignment]
     """Other ways to submit a job, by time to finish."""
+    GetWaitMap: _aio.UnaryUnaryMultiCallable[_forecast_pb2.WaitMapRequest, _forecast_pb2.WaitMap]  # type: ignore[assignment]
+    """The likely wait by size and time limit, for each partition and type of GPU."""
     SelectQueue: _aio.UnaryUnaryMultiCallable[_forecast_pb2.SelectQueueRequest, _forecast_pb2.Selection]  # type: ignore[assignment]
     """One of several submissions, by a deadline for its start, by odds, or by both."""
     SelectPlan: _aio.UnaryUnaryMultiCallable[_forecast_pb2.SelectPlanRequest, _forecast_pb2.PlanRanking]  # type: ignore[assignment]
@@ -156,6 +160,14 @@ class ForecastsServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_forecast_pb2.Advice, _abc.Awaitable[_forecast_pb2.Advice]]:
         """Other ways to submit a job, by time to finish."""
+
+    @_abc_1.abstractmethod
+    def GetWaitMap(
+        self,
+        request: _forecast_pb2.WaitMapRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_forecast_pb2.WaitMap, _abc.Awaitable[_forecast_pb2.WaitMap]]:
+        """The likely wait by size and time limit, for each partition and type of GPU."""
 
     @_abc_1.abstractmethod
     def SelectQueue(

@@ -16,6 +16,8 @@ _SHOWN = 8
 
 @click.command("advise", context_settings=forecast_options.TAKES_SBATCH_OPTIONS)
 @forecast_options.backend_options
+@click.option("--flags", "only_flags", is_flag=True, help="Print only the best flags, or nothing.")
+@click.option("--shorten", is_flag=True, help="With --flags: they may shorten the time limit.")
 @json_option
 def command(
     sbatch: tuple[str, ...],
@@ -23,6 +25,8 @@ def command(
     address: str | None,
     db: Path | None,
     model: str | None,
+    only_flags: bool,
+    shorten: bool,
     as_json: bool,
 ) -> None:
     """Rank the partitions, GPU types, time limits and sizes open to a job, by time to finish.
@@ -30,12 +34,20 @@ def command(
     \b
       swhen advise job.sh
       swhen advise -N 2-16 -t 12:00:00
+      sbatch $(swhen advise --flags job.sh) job.sh
 
     Takes what sbatch takes, and prints flags to add to sbatch's. It changes and submits nothing.
     """
+    if only_flags and as_json:
+        raise click.UsageError("give --flags or --json, not both")
+    if shorten and not only_flags:
+        raise click.UsageError("--shorten goes with --flags")
     submission = forecast_options.submission_from(sbatch, user)
     with forecast_options.open_backend(address, db, model) as backend:
         advice = backend.advise(submission)
+    if only_flags:
+        display.say([" ".join(flags)] if (flags := safe_flags(advice, shorten)) else [])
+        return
     if as_json:
         forecast_options.echo_json(advice)
     if not advice.options:
@@ -46,6 +58,19 @@ def command(
         )
     if not as_json:
         _show(advice)
+
+
+def safe_flags(advice: Advice, may_shorten: bool) -> tuple[str, ...]:
+    """Of the best option that adds no risk, and that a shell can take unquoted."""
+    is_preemptible = any(not o.flags and o.preemption_risk is not None for o in advice.options)
+    safe = (
+        option.flags
+        for option in advice.options
+        if may_shorten or option.time_out_risk is None
+        if is_preemptible or option.preemption_risk is None
+        if all(shlex.quote(flag) == flag for flag in option.flags)
+    )
+    return next(safe, ())
 
 
 def _show(advice: Advice) -> None:

@@ -1,6 +1,5 @@
 """`swhen backtest`: score the models on a log."""
 
-import json
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -10,7 +9,7 @@ from pathlib import Path
 import click
 
 from swhen.cli import log_options
-from swhen.cli.common import FILE, check_outputs, json_option, model_option
+from swhen.cli.common import FILE, check_outputs, echo_document, json_option, model_option
 from swhen.history.readers.log import Hints
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.job import Job
@@ -110,7 +109,7 @@ def command(
 
         report.write_text(render(card, results), encoding="utf-8")
     if as_json:
-        click.echo(json.dumps(asdict(card), allow_nan=False))
+        echo_document(asdict(card))
     else:
         terminal.show(card)
 

@@ -13,6 +13,8 @@ import click
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.wording import printable
 
+_HAS_DOCUMENT = "swhen.has_document"
+
 
 def run(command: click.Command, name: str) -> NoReturn:
     """Run a command so that a mistake ends in one message and a status, never a traceback."""
@@ -24,15 +26,31 @@ def run(command: click.Command, name: str) -> NoReturn:
         print("\n".join(map(printable, f"{name}: {error}".split("\n"))), file=sys.stderr)
         sys.exit(error.exit_status)
     except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        sys.exit(f"{name}: {place}{error.strerror or error}")
+        sys.exit(f"{name}: {_message(error)}")
     sys.exit(0)
+
+
+def echo_document(document: object) -> None:
+    """The one JSON document of a command."""
+    click.echo(json.dumps(document, allow_nan=False))
+    click.get_current_context().meta[_HAS_DOCUMENT] = True
+
+
+def echo_error_as_json(error: Exception) -> None:
+    if not click.get_current_context().meta.get(_HAS_DOCUMENT):
+        echo_document({"error": _message(error)})
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return f"{f'{error.filename}: ' if error.filename else ''}{error.strerror or error}"
+    return error.format_message() if isinstance(error, click.ClickException) else str(error)
 
 
 def echo_sentences(sentences: Iterable[str], as_json: bool) -> None:
     """Say what has been done: as it happens, or at the end as JSON."""
     if as_json:
-        click.echo(json.dumps({"done": list(sentences)}))
+        echo_document({"done": list(sentences)})
         return
     for sentence in sentences:
         click.echo(sentence)
@@ -51,11 +69,12 @@ def check_outputs(log: Path, *outputs: Path | None) -> None:
         taken[os.path.realpath(path)] = "the other output"
 
 
+def data_folder() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share", "swhen")
+
+
 def default_db() -> Path:
-    if named := os.environ.get("SWHEN_DB"):
-        return Path(named)
-    data_home = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share"
-    return Path(data_home, "swhen", "history.db")
+    return Path(os.environ.get("SWHEN_DB") or data_folder() / "history.db")
 
 
 def _check_model(ctx: click.Context, param: click.Parameter, name: str | None) -> str:

@@ -1,13 +1,12 @@
 """`swhen doctor`: check an installation."""
 
-import json
 import sys
 from pathlib import Path
 
 import click
 
 from swhen.cli import display, forecast_options
-from swhen.cli.common import config_option, json_option
+from swhen.cli.common import config_option, echo_document, json_option
 
 
 @click.command("doctor")
@@ -35,5 +34,5 @@ def command(config: Path | None, address: str | None, as_json: bool) -> None:
             display.say([f"{'fix:':>21} {finding.fix}"] if finding.fix else [])
     is_well = all(check["verdict"] is not Severity.FAILED for check in checks)
     if as_json:
-        click.echo(json.dumps({"ok": is_well, "checks": checks}))
+        echo_document({"ok": is_well, "checks": checks})
     sys.exit(not is_well)

@@ -1,22 +1,25 @@
 """What the commands that ask for odds share: sbatch's options, and whom to ask."""
 
-import json
 import os
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import click
 
 from swhen import client
 from swhen.api.limits import DEFAULT_SOCKET
-from swhen.cli.common import FILE, default_db
+from swhen.cli.common import FILE, data_folder, default_db, echo_document
 from swhen.cli.standard_input import script_on_standard_input
 from swhen.client import Client, Forecast, NoDaemonError, Submission, parse_submission
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.to_json import to_json
 from swhen.jobs.units import parse_duration
+
+if TYPE_CHECKING:
+    from swhen.service.direct.client import DirectClient
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -104,9 +107,8 @@ def submission_from(sbatch: Sequence[str], user: str) -> Submission:
 def open_backend(
     address: str | None, db: Path | None, model: str | None
 ) -> Iterator[ForecastBackend]:
-    """The daemon, or a store: the one that is named, or the user's own where no daemon is."""
-    has_daemon = address or os.environ.get("SWHEN_ADDRESS") or Path(DEFAULT_SOCKET).exists()
-    if db or (not has_daemon and default_db().exists()):
+    """The cluster, or a store: the one that is named, or the imported one where no daemon is."""
+    if db or (not _has_daemon(address) and default_db().exists()):
         from swhen.cli.offline import OfflineBackend
 
         yield OfflineBackend(db or default_db(), model)
@@ -114,11 +116,27 @@ def open_backend(
     if model:
         raise SwhenError("--model goes with --db: the daemon serves the one it is configured for")
     try:
-        with Client(address) as daemon:
-            yield daemon
+        with open_cluster(address) as cluster:
+            yield cluster
     except NoDaemonError as error:
         raise SwhenError(f"{error}; --db answers from a stored history instead") from error
 
 
+@contextmanager
+def open_cluster(address: str | None) -> "Iterator[Client | DirectClient]":
+    """The daemon; or, where none is installed, Slurm's own commands."""
+    if _has_daemon(address) or not shutil.which("squeue"):
+        with Client(address) as daemon:
+            yield daemon
+    else:
+        from swhen.service.direct.client import DirectClient
+
+        yield DirectClient(data_folder())
+
+
+def _has_daemon(address: str | None) -> bool:
+    return bool(address or os.environ.get("SWHEN_ADDRESS")) or Path(DEFAULT_SOCKET).exists()
+
+
 def echo_json(answer: object) -> None:
-    click.echo(json.dumps(to_json(answer), allow_nan=False))
+    echo_document(to_json(answer))

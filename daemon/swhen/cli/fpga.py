@@ -1,6 +1,5 @@
 """`swhen fpga`: trying the cards before the daemon is given them."""
 
-import json
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import click
 
 from swhen.cli import display
-from swhen.cli.common import config_option, json_option
+from swhen.cli.common import config_option, echo_document, json_option
 from swhen.jobs.errors import SwhenError
 
 _PATIENCE = 30.0
@@ -60,7 +59,7 @@ def selftest(
 
     if as_json:
         found = {"machines": machines, "depth": depth, "jobs": jobs, "models": rounds}
-        click.echo(json.dumps(found | {"timings": [each._asdict() for each in timings]}))
+        echo_document(found | {"timings": [each._asdict() for each in timings]})
         return
     click.echo(f"passed: {jobs:,} jobs under {rounds} models were placed just as on the CPU")
     click.echo(f"the kernels hold {machines} partitions, with lists of {depth} jobs")

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,6 +14,9 @@ from swhen.jobs import wording
 from swhen.jobs.resizing import Size, node_seconds
 from swhen.jobs.to_json import to_json
 from swhen.jobs.units import HOUR
+
+if TYPE_CHECKING:
+    from swhen.service.direct.client import DirectClient
 
 _OPEN = ("PENDING", "RUNNING", "SUSPENDED")
 _JOB_ID = re.compile(r"(\d{1,10})(?:_(\d{1,9})|\+(\d{1,4})|_\[.*)?", re.ASCII)
@@ -35,7 +39,7 @@ def command(job_id: tuple[str, ...], address: str | None, as_json: bool) -> None
     """
     names = [name for word in job_id for name in re.split(r",(?![^[]*])", word)]
     wanted = {name: _parse(name) for name in names}
-    with Client(address) as client:
+    with forecast_options.open_cluster(address) as client:
         answers = {name: _ask(client, *job) for name, job in wanted.items()}
     outlooks = [outlook for outlook, _ in answers.values() if outlook]
     if as_json:
@@ -91,7 +95,9 @@ def _finish(which: str, likely: int, bound: int | None, now: int, early: int | N
     return f"{said}; 90% by {display.at(bound, now)}" if bound and bound > now else said
 
 
-def _ask(client: Client, job_id: int, task: int | None) -> tuple[Outlook | None, list[Size]]:
+def _ask(
+    client: "Client | DirectClient", job_id: int, task: int | None
+) -> tuple[Outlook | None, list[Size]]:
     """A job's sizes are kept for longer than Slurm keeps the job."""
     try:
         outlook = client.job(job_id, task)
@@ -103,7 +109,7 @@ def _ask(client: Client, job_id: int, task: int | None) -> tuple[Outlook | None,
     return outlook, _sizes(client, job_id) if has_run else []
 
 
-def _sizes(client: Client, job_id: int) -> list[Size]:
+def _sizes(client: "Client | DirectClient", job_id: int) -> list[Size]:
     try:
         return client.sizes(job_id)
     except RefusedError as error:
@@ -139,6 +145,8 @@ def _sentences(outlook: Outlook, name: str) -> Iterator[str]:
         yield f"why it waits: {outlook.why}"
     else:
         yield f"job {name}: {outlook.why if is_waiting else forecast.reason}"
+    if forecast.status is Status.PARTIAL_VIEW:
+        yield forecast.reason
     if outlook.help:
         yield f"what would help: {outlook.help}"
     if forecast.wait and forecast.caveat:
@@ -147,7 +155,7 @@ def _sentences(outlook: Outlook, name: str) -> Iterator[str]:
         yield f"Slurm's own estimate: {display.at(max(now, outlook.slurm_start), now)}"
     if is_array and outlook.tasks_pending:
         yield f"{outlook.tasks_pending:,} of its {outlook.tasks:,} tasks are pending"
-    if outlook.start and (is_array or not forecast.wait):
+    if outlook.start and (is_array or not forecast.wait) and outlook.start != outlook.slurm_start:
         first = "first " * is_array
         yield f"{'likely ' * (outlook.start > now)}{first}start: {display.at(outlook.start, now)}"
     if outlook.finish:

@@ -4,7 +4,7 @@ import click
 
 from swhen.cli import display, forecast_options
 from swhen.cli.common import json_option
-from swhen.client import Client, Outlook
+from swhen.client import Outlook
 
 _HEADINGS = ("JOB", "NAME", "PARTITION", "LIKELY START", "90% BY", "LIKELY FINISH", "WHY")
 _NAME_WIDTH = 24
@@ -21,14 +21,14 @@ def command(user: str, address: str | None, as_json: bool) -> None:
       swhen
       swhen jobs --json
     """
-    with Client(address) as client:
+    with forecast_options.open_cluster(address) as client:
         outlooks = client.pending_jobs(user)
     if as_json:
         forecast_options.echo_json(outlooks)
         return
     if outlooks.jobs:
         display.table(_HEADINGS, map(_row, outlooks.jobs))
-    elif not outlooks.note:
+    elif not outlooks.note.startswith("jobs submitted"):
         display.say([f"{user} has no pending jobs" if user else "you have no pending jobs"])
     notes = [outlooks.note, outlooks.omitted and f"and {outlooks.omitted:,} later ones"]
     display.say(note for note in notes if note)

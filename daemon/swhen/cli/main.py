@@ -2,17 +2,21 @@
 
 import gc
 import importlib
+from itertools import takewhile
 
 import click
 
 from swhen import __version__
-from swhen.cli.common import run
+from swhen.cli.common import echo_error_as_json, run
+from swhen.jobs.errors import SwhenError
 
 _MODULES = {
     "jobs": "jobs",
     "job": "job",
     "forecast": "forecast",
     "advise": "advise",
+    "map": "map",
+    "learn": "learn",
     "accuracy": "accuracy",
     "broker": "broker",
     "run": "run",
@@ -43,10 +47,22 @@ class _Commands(click.Group):
         return list(_MODULES)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """With no command, list the user's jobs."""
+        """With no command, list the user's jobs. `--json` may come before a command."""
+        if args[:1] == ["--json"] and args[1:] and not args[1].startswith("-"):
+            args = [args[1], args[0], *args[2:]]
         names_none = not args or (args[0].startswith("-") and args[0] not in _OWN_OPTIONS)
         is_implied = names_none and not ctx.resilient_parsing
         return super().parse_args(ctx, ["jobs", *args] if is_implied else args)
+
+    def invoke(self, ctx: click.Context) -> object:
+        """Where JSON was asked for and the command has printed none, its error is the document."""
+        words = list(ctx.args)
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, SwhenError, OSError) as error:
+            if "--json" in takewhile(lambda word: word != "--", words):
+                echo_error_as_json(error)
+            raise
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

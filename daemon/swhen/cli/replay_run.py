@@ -1,6 +1,5 @@
 """Carrying out `swhen replay`, on pools of CPUs or on site files, and showing what came of it."""
 
-import json
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -10,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import click
 
+from swhen.cli.common import echo_document
 from swhen.dispatch.machines import Machine
 from swhen.evaluation import terminal
 from swhen.evaluation.backtest.runner import Stage
@@ -70,7 +70,7 @@ class Findings(NamedTuple):
         if as_json:
             for warning in (each for each in self.sentences if each.startswith("Warning:")):
                 click.echo(warning, err=True)
-            click.echo(json.dumps(self.comparison.to_dict(), allow_nan=False))
+            echo_document(self.comparison.to_dict())
             return
         runs, width = len(self.comparison.outcomes), shutil.get_terminal_size().columns
         parts = (p for t in (self.summary, *self.details) for p in tables.narrowed(t, runs, width))

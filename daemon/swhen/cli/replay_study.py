@@ -1,6 +1,5 @@
 """`swhen replay --study` and `--live`: the evaluation of the MPI malleability study."""
 
-import json
 import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import click
 from click.decorators import FC
 
+from swhen.cli.common import echo_document
 from swhen.history.readers.log import Hints
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.wording import span
@@ -109,7 +109,7 @@ def run(
 
         report.write_text(render(results), encoding="utf-8")
     if as_json:
-        click.echo(json.dumps(results.to_dict(), allow_nan=False))
+        echo_document(results.to_dict())
     else:
         terminal.show_tables(tables.sentences(results), tables.tables(results))
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from swhen.jobs.sbatch import parse_submission
     from swhen.jobs.status import DaemonStatus
     from swhen.jobs.submission import Submission
+    from swhen.jobs.wait_map import WaitMap
 
 __all__ = [
     "HORIZONS",
@@ -51,12 +52,13 @@ __all__ = [
     "Tls",
     "Update",
     "WaitCurve",
+    "WaitMap",
     "parse_submission",
 ]
 _HOMES = (
     *("jobs.errors", "jobs.curve", "jobs.job", "jobs.forecast", "jobs.submission", "jobs.sbatch"),
     *("client.connection", "jobs.advice", "jobs.brokering", "jobs.dispatching", "jobs.status"),
-    "client.broker",
+    *("jobs.wait_map", "client.broker"),
 )
 
 if not TYPE_CHECKING:

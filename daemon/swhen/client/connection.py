@@ -110,6 +110,10 @@ class Client:
     def advise(self, submission: Submission) -> client.Advice:
         return self._ask("Advise", pb.Submission, submission, client.Advice)
 
+    def wait_map(self, user: str = "") -> client.WaitMap:
+        """The likely wait by size and time limit, for each partition and type of GPU."""
+        return self._ask("GetWaitMap", pb.WaitMapRequest, {"user": user}, client.WaitMap)
+
     def select_queue(
         self,
         submissions: Sequence[Submission],

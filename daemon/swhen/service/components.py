@@ -40,7 +40,7 @@ class ReloadableComponents:
             )
             self.server = GrpcServer(config.api, self.handlers, self._resizing, stack)
             if config.metrics.listen:
-                stack.enter_context(closing(Exporter(config.metrics, tracker)))
+                stack.enter_context(closing(Exporter(config.metrics, tracker, queue)))
             if isinstance(queue, PolledQueue) and self._resizing:
                 # Last, since it sets who may use a socket that the old set still serves.
                 plugin = PluginServer(config.plugin, queue, self.dispatch, self._resizing)

@@ -15,6 +15,8 @@ from prometheus_client.registry import Collector
 
 from swhen.jobs.errors import SwhenError
 from swhen.service.config import MetricsConfig
+from swhen.service.present_waits import present_waits
+from swhen.service.queue.cache import QueueCache, QueueUnavailableError
 from swhen.service.sockets import resolve_address
 from swhen.service.status import StatusTracker
 from swhen.service.threads import SupervisedThread
@@ -47,6 +49,12 @@ _SCORES = {
     "observed": ("observed_odds_ratio", "Share of those jobs that did start within it."),
     "brier": ("brier_score", "Mean squared error of those odds."),
     "jobs": ("scored_jobs", "Jobs that the scores for the horizon rest on."),
+}
+
+_PRESENT = {
+    "jobs": ("waiting_jobs", "Jobs that wait for their turn, with a start in sight."),
+    "median": ("expected_wait_seconds", "The median of their whole waits, as now expected."),
+    "longest": ("longest_expected_wait_seconds", "The longest of them."),
 }
 
 
@@ -98,8 +106,8 @@ class _Server(socketserver.ThreadingTCPServer):
 class Exporter(Collector):
     """Serves the metrics to Prometheus. A scrape reads only what is in memory."""
 
-    def __init__(self, config: MetricsConfig, tracker: StatusTracker) -> None:
-        self._tracker = tracker
+    def __init__(self, config: MetricsConfig, tracker: StatusTracker, queue: QueueCache) -> None:
+        self._tracker, self._queue = tracker, queue
         prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
         registry = CollectorRegistry(auto_describe=True)
         registry.register(prometheus_client.REGISTRY)
@@ -140,3 +148,14 @@ class Exporter(Collector):
             for horizon in accuracy.horizons if accuracy else ():
                 scores.add_metric([str(horizon.seconds)], getattr(horizon, field))
             yield scores
+        yield from self._present_waits()
+
+    def _present_waits(self) -> Iterator[Metric]:
+        rows = []
+        with suppress(QueueUnavailableError):
+            rows = present_waits(found) if (found := self._queue.snapshot().projection) else []
+        for field, (name, meaning) in _PRESENT.items():
+            gauge = GaugeMetricFamily(f"swhen_{name}", meaning, labels=["partition", "gpu_type"])
+            for row in rows:
+                gauge.add_metric([row.partition, row.gpu_type], getattr(row, field))
+            yield gauge

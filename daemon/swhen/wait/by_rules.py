@@ -24,7 +24,7 @@ _HISTORY_COUNTS_UNTIL = HOUR
 """A small doubt hardly moves a longer wait, and is then not worth the time that the trees take."""
 _OVERDUE = "Slurm has not started it although it seems to fit, so these odds are only a guess"
 _LONG_QUEUE = "the queue is too long to follow job by job that far, so these odds are rough"
-_NO_HISTORY = "with no history to learn from yet, these odds rest on the queue alone"
+NO_HISTORY = "with no history to learn from yet, these odds rest on the queue alone"
 
 
 class RuleForecaster(NamedTuple):
@@ -76,7 +76,7 @@ class RuleForecaster(NamedTuple):
         if model and (self.forecaster.models.correction or needs_history):
             entry = self._pending.get(job.key) or QueuedJob(request, self.now)
             features = np.array([self.forecaster.features_of(entry, self.now)])
-        caveat = _LONG_QUEUE if prospect.is_rough else "" if model else _NO_HISTORY
+        caveat = _LONG_QUEUE if prospect.is_rough else "" if model else NO_HISTORY
         if prospect.unmodelled:
             left_out = ", ".join(prospect.unmodelled)
             caveat = f"these odds leave out {left_out}, so the job may well wait longer"

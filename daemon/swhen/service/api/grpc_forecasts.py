@@ -59,6 +59,10 @@ class ForecastsService(ForecastsServicer):
         with self._in_turn("ListJobs", context) as caller:
             return to_message(self._jobs(caller, request), pb.Outlooks)
 
+    def GetWaitMap(self, request: pb.WaitMapRequest, context: Context) -> pb.WaitMap:
+        with self._in_turn("GetWaitMap", context) as caller:
+            return to_message(self._handlers.wait_map(caller, request.user), pb.WaitMap)
+
     def Watch(self, request: pb.WatchRequest, context: Context) -> Iterator[pb.WatchResponse]:
         queue = self._handlers.queue
         with (

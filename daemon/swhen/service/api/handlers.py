@@ -12,6 +12,7 @@ from pathlib import Path
 from swhen.advice import options
 from swhen.advice.accuracy import live_accuracy
 from swhen.advice.job_report import JobExplainer
+from swhen.advice.wait_map import wait_rows
 from swhen.api.limits import MAX_BATCH
 from swhen.brokering.plans import rank_plans
 from swhen.brokering.selection import select_queue
@@ -31,6 +32,7 @@ from swhen.jobs.submission import (
     with_flags,
 )
 from swhen.jobs.submission_bounds import check_bounds
+from swhen.jobs.wait_map import WaitMap
 from swhen.service.api import auth
 from swhen.service.api.auth import Caller, RateLimiter
 from swhen.service.api.turns import Turns
@@ -117,6 +119,17 @@ class RequestHandlers:
             raise auth.NotFoundError(reason)
         outlook = self._outlook(caller, snapshot, tasks, caller.acts_for(tasks[0].request.user))
         return Outlooks((outlook,), snapshot_age=outlook.forecast.snapshot_age)
+
+    def wait_map(self, caller: Caller, user: str) -> WaitMap:
+        self.rate_limiter.charge(caller, 4 * _ADVICE_COST)
+        snapshot, may_see = self.queue.snapshot(), cache(partial(self._may_see, caller))
+
+        def ask(job: Submission) -> Forecast:
+            self.turns.step()
+            return snapshot.forecast(job, is_rough=True, may_see=may_see)
+
+        rows = tuple(wait_rows(snapshot.site, caller.subject(user), ask))
+        return WaitMap(rows, snapshot_age=snapshot.age)
 
     def select_queue(
         self,

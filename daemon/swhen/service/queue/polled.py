@@ -44,9 +44,9 @@ class LastPoll(NamedTuple):
 
 
 class PolledQueue(QueueCache):
-    def __init__(self, model: str, stale_after: float) -> None:
+    def __init__(self, model: str, stale_after: float, recalled: int = MAX_RECALLED) -> None:
         super().__init__()
-        self._model = model
+        self._model, self._recalled = model, recalled
         self.stale_after = stale_after
         self._forecaster: Forecaster | None = None
         self._unconfirmed = UnconfirmedSubmissions()
@@ -170,7 +170,7 @@ class PolledQueue(QueueCache):
             self._rebuild(store, self.polled)
 
     def _rebuild(self, store: Store, polled: int) -> None:
-        recent = store.jobs.recent(REPLAY_WINDOW, MAX_RECALLED, polled)
+        recent = store.jobs.recent(REPLAY_WINDOW, self._recalled, polled)
         parts = (part for job in recent for part in (job, *job.companions))
         jobs = {job.key: job for job in parts if job.state.is_over} | self._jobs
         forecaster = Forecaster(store, self._model, self._site)

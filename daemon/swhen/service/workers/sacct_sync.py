@@ -6,7 +6,7 @@ a restart or a failure the work goes on where it stopped, and no window is lost.
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from swhen.history.merging import FROM_ACCOUNTING
@@ -60,10 +60,11 @@ def fetch_next_window(store: Store, config: AccountingConfig, now: int, read: Re
     return f"fetched {len(jobs):,} jobs from accounting, from {day} on"
 
 
-def _catch_up(store: Store, config: AccountingConfig, read: Read) -> None:
+def catch_up(store: Store, config: AccountingConfig, read: Read) -> Iterator[str]:
+    """Yields a sentence for each window, and rests after it."""
     now, began = int(time.time()), time.monotonic()
     while sentence := fetch_next_window(store, config, now, read):
-        _log.info("%s", sentence)
+        yield sentence
         time.sleep(min(config.pause_seconds, 2 * (time.monotonic() - began)))
         began = time.monotonic()
 
@@ -99,7 +100,8 @@ def sync_loop(config: Config, report: Report) -> None:
                 if failed_at and successes:
                     rewind(store, failed_at)
                     failed_at = None
-                _catch_up(store, settings, read)
+                for sentence in catch_up(store, settings, read):
+                    _log.info("%s", sentence)
         except SwhenError as error:
             failed_at, successes = failed_at or int(time.time()), 0
             report(SyncDone(str(error)))
