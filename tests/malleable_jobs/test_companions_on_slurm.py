@@ -219,20 +219,27 @@ def test_a_companion_never_ends_before_its_job(slurm, tmp_path):
     job.finish()
 
 
-def test_it_computes_on_when_a_companion_meets_a_limit(slurm, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("MaxJobsPU", "is held back by the limit QOSMaxJobsPerUserLimit"),
+        ("MaxSubmitJobsPU", "Slurm refused the companion: QOSMaxSubmitJobPerUserLimit"),
+    ],
+)
+def test_it_computes_on_when_a_companion_meets_a_limit(slurm, tmp_path, name, words):
     """The limit is set too late for the daemon to know of it."""
     job, free_the_others = beside_a_rigid_job(slurm, tmp_path, "--by=spawn --sizes=1,3")
     job.reports(0.5)
     limit = "sacctmgr -i modify qos normal set"
-    wrapper = before_each(slurm, "sbatch", f'{limit} MaxJobsPU=1 >/dev/null; exec $real "$@"')
+    wrapper = before_each(slurm, "sbatch", f'{limit} {name}=1 >/dev/null; exec $real "$@"')
     try:
         free_the_others()
         job.reports(0.9)
-        job.says("is held back by the limit QOSMaxJobsPerUserLimit")
+        job.says(words)
         job.computes_on(1)
     finally:
         wrapper.unlink()
-        slurm.run(*limit.split(), "MaxJobsPU=-1")
+        slurm.run(*limit.split(), f"{name}=-1")
     job.finish()
 
 

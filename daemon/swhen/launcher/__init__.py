@@ -14,6 +14,9 @@ socket named by SWHEN_RUN=HOST:PATH, says `hello RANKS`, and passes each order o
     connect NAME    done | failed WHY                      hand the state over
     leave                                           end, with status 0
 
+`job_nodes` holds the job's nodes and its companions, `launchers` builds the command that starts a
+launch on them, and `migration` moves the state from one launch to the next.
+
 A running launch looks for orders at each synchronisation point. A report covers the time since
 `run`: MEAN and MOST are over the ranks' seconds outside MPI, EFFICIENCY is the caller's own figure,
 and LEFT counts iterations. The last two are negative if unknown.

@@ -15,7 +15,7 @@ from swhen.slurm.allocation import OwnAllocation, cancel_quietly
 from swhen.slurm.companions import NodeShare, submit_companion
 
 _LOOK_SECONDS = 1.0
-_LIMIT = re.compile(r"(QOS|Assoc|Max|Partition|Account|Invalid).*")
+_LIMIT = re.compile(r"(QOS|Assoc|Max|Partition).*")
 """Reasons for waiting that a few seconds will not mend."""
 
 
@@ -64,8 +64,10 @@ class Companion:
             if state == "PENDING" and _LIMIT.fullmatch(reason):
                 raise SwhenError(f"{name} is held back by the limit {reason}")
             if time.monotonic() > self._deadline:
-                why = f"its reason is {reason}" if state == "PENDING" else "no step reached us"
-                raise SwhenError(f"{name} did not start in {self._patience:.0f} s: {why}")
+                raise SwhenError(
+                    f"{name} was not ready in {self._patience:.0f} s:"
+                    f" it is {state}, and Slurm's reason is {reason}"
+                )
         self.hosts, self.end_time = self.job.hosts(), self.job.end_time()
 
     def keep(self, hosts: Sequence[str]) -> None:
