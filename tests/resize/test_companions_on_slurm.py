@@ -181,6 +181,26 @@ def test_nobody_else_can_use_a_job_s_grant(slurm):
     assert standing(slurm, job.take(hosts)) == (job.id, True)
 
 
+@pytest.fixture
+def no_max_time(slurm):
+    change = "scontrol update partition=main maxtime="
+    usual = slurm.run("sinfo", "-hp", "main", "-o%l").stdout.strip()
+    with slurm.undone(f"{change}UNLIMITED", f"{change}{usual}"):
+        yield
+
+
+@pytest.mark.parametrize(("own", "its"), [("UNLIMITED", "365-0"), ("365-0", "UNLIMITED")])
+def test_the_year_that_backfill_gives_an_unlimited_job_is_no_limit(slurm, no_max_time, own, its):
+    job = WithCompanions(slurm, 1)
+    slurm.run("scontrol", "update", f"job={job.id}", f"timelimit={own}")
+    slurm.wait_for_polls()
+    companion = job.submit(job.granted(sizes=(1, 2)).hosts, "-t0")
+    slurm.wait_for(companion, "RUNNING")
+    slurm.run("scontrol", "update", f"job={companion}", f"timelimit={its}")
+    job.call("claim", job.id, companion)
+    assert standing(slurm, companion)[0] == job.id
+
+
 def test_one_that_would_end_first_cannot_be_claimed_and_is_cancelled(slurm):
     job = WithCompanions(slurm, 1)
     companion = job.submit(job.granted().hosts, "-t20")

@@ -9,7 +9,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 
-from swhen.jobs.resizing import EXPANDER_NAME
+from swhen.jobs.resizing import EXPANDER_NAME, NO_LIMITS
 from swhen.slurm.command import SlurmError, new_terminator, run, split_table
 
 TIMEOUT = 60
@@ -111,7 +111,7 @@ class OwnAllocation:
         Backfill gives a year to a job that asked for no limit.
         """
         job = self.read("EndTime", "TimeLimit")
-        has_end = job["endtime"].isdigit() and job["timelimit"] not in ("UNLIMITED", "365-00:00:00")
+        has_end = job["endtime"].isdigit() and job["timelimit"] not in NO_LIMITS
         return int(job["endtime"]) if has_end else math.inf
 
 

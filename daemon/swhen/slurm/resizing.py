@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from swhen.jobs.hosts import expand_hosts
 from swhen.jobs.job import Request
+from swhen.jobs.resizing import NO_LIMITS
 from swhen.jobs.units import parse_count, parse_duration, parse_megabytes, parse_tres
 from swhen.slurm import scontrol
 from swhen.slurm.command import SlurmError, new_terminator, run, split_table
@@ -153,7 +154,7 @@ def _allocation(row: Mapping[str, str]) -> JobAllocation:
         request=Request(
             user=row["username"],
             partition=row["partition"],
-            time_limit=parse_duration(row["timelimit"]),
+            time_limit=None if row["timelimit"] in NO_LIMITS else parse_duration(row["timelimit"]),
             cpus=parse_count(row["numcpus"]),
             nodes=parse_count(row["numnodes"].partition("-")[0]),
             account="" if row["account"] in _UNSET else row["account"],
