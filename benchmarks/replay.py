@@ -76,9 +76,9 @@ def speed(log, folder, site):
     waits = peer.mapper.wtimes
     print(f"AccaSim: {len(waits) / theirs:,.0f} jobs/s, mean wait {sum(waits) / len(waits):,.0f} s")
     bar = SPEED_BAR_ON_NODES if site else SPEED_BAR
-    print(f"{theirs / ours:.1f} times the rate (bar: {bar})")
-    print(f"{theirs / (reading + ours):.1f} times with swhen's reading of the log")
-    return theirs / ours < bar
+    print(f"{theirs / ours:.1f} times the rate")
+    print(f"{theirs / (reading + ours):.1f} times with swhen's reading of the log (bar: {bar})")
+    return theirs / (reading + ours) < bar
 
 
 def pooled(trace):
