@@ -6,7 +6,8 @@
 Jobs of many kinds arrive in one burst, each runs until just before its limit, and nothing arrives
 later. Each pending job is then asked about once. A start is right if it is off by at most 20 s plus
 15% of the wait. The history is ten copies of another burst, from which a daemon can learn that jobs
-here use their time. A run takes 5 to 8 minutes, and needs root, to submit as several users.
+here use their time. A user with no daemon, but with that history, asks too ("alone"). A run takes 5
+to 8 minutes, and needs root, to submit as several users.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from pathlib import Path
 from random import Random
 
 from live_queue import (
+    ALONE,
     POLL_SECONDS,
     Record,
     Run,
@@ -89,10 +91,13 @@ def measure(args: argparse.Namespace) -> list[Record]:
             run.record_history(args.record)
             return []
         time.sleep(5 * POLL_SECONDS)  # For the backfill scheduler's estimates, too.
-        for job, estimate in run.pending().items():
-            leader, _, component = job.partition("+")
-            if component in ("", "0"):
-                run.keep({"kind": kinds[leader]} | run.ask_about(job, estimate))
+        pending = run.pending()
+        jobs = [job for job in pending if job.partition("+")[2] in ("", "0")]
+        questions = [run.ask_about(job, pending[job]) for job in jobs]
+        without_daemon = run.ask_alone(jobs)
+        for job, question in zip(jobs, questions, strict=True):
+            question["answers"][ALONE] = without_daemon[job]
+            run.keep({"kind": kinds[job.partition("+")[0]]} | question)
         deadline = time.monotonic() + _PATIENCE
         while run.pending() and time.monotonic() < deadline:
             time.sleep(5)

@@ -21,14 +21,17 @@ from swhen.api import forecast_pb2 as pb
 from swhen.api.convert import to_message
 from swhen.api.forecast_pb2_grpc import ForecastsStub
 from swhen.client import parse_submission
+from swhen.history.backup import back_up
 from swhen.jobs.errors import SwhenError
+from swhen.sandbox.layout import CLUSTER
 from swhen.sandbox.sandbox import Sandbox, open_sandbox
+from swhen.service.direct.own_history import history_of
 from swhen.sites.site_file import read_site_file
 
 Record = dict[str, Any]
 """A line of a run's JSON."""
 
-OURS, PEER = "swhen", "peer"
+OURS, PEER, ALONE = "swhen", "peer", "alone"
 POLL_SECONDS = 2
 _FIELDS = (
     "JobID,JobIDRaw,User,Account,Partition,QOS,Submit,Eligible,Start,End,Timelimit,ReqCPUS,ReqNodes,"
@@ -60,13 +63,42 @@ def system_users(count: int) -> list[str]:
     return [name for _, name in found[:count]]
 
 
+def make_home(sandbox: Sandbox) -> Path:
+    (home := sandbox.cluster.folder / "home").mkdir()
+    (home / "swhen").mkdir()
+    return home
+
+
+def alone(home: Path, *arguments: str) -> list[str]:
+    """swhen's command line for a user who knows of no daemon, but may read this checkout."""
+    user = pwd.getpwnam(system_users(1)[0])
+    for path in home, *home.rglob("*"):
+        os.chown(path, user.pw_uid, user.pw_gid)
+    folders = (f"{name}={home}" for name in ("HOME", "XDG_RUNTIME_DIR", "XDG_DATA_HOME"))
+    return [
+        *("setpriv", f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--clear-groups"),
+        *("--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"),
+        *(
+            "env",
+            "SWHEN_ADDRESS=",
+            "SWHEN_DB=",
+            *folders,
+            sys.executable,
+            "-m",
+            "swhen",
+            *arguments,
+        ),
+    ]
+
+
 class Run:
     """A run on a sandbox. `records` gets each question with its answers, and then the outcomes."""
 
     def __init__(self, sandbox: Sandbox, addresses: Mapping[str, str], output: Path | None) -> None:
         self.records: list[Record] = []
         self._environment = sandbox.environment | {"SLURM_TIME_FORMAT": "%s"}
-        self._output = output
+        self._output, self._home = output, make_home(sandbox)
+        back_up(sandbox.db, history_of(CLUSTER, self._home / "swhen"))
         self._daemons = {name: _stub(address) for name, address in addresses.items()}
         if output:
             output.write_text("")
@@ -128,6 +160,16 @@ class Run:
             answers[name]["why"] = said.why
         asked = {"question": "job", "job": job, "asked": time.time()}
         return asked | {"squeue": estimate, "answers": answers}
+
+    def ask_alone(self, jobs: Sequence[str]) -> dict[str, Record]:
+        """As a user with no daemon, whose own store is a copy of the one that it started with."""
+        command = alone(self._home, "job", "--json", *jobs)
+        outlooks = json.loads(self.slurm(*command))["jobs"]
+        return {
+            job: {"status": said["forecast"]["status"], "start": said["start"]}
+            | {"bound": said["start_bound"], "why": said["why"]}
+            for job, said in zip(jobs, outlooks, strict=True)
+        }
 
     def keep(self, record: Record) -> None:
         self.records.append(record)

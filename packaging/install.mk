@@ -3,11 +3,15 @@
 
 SUITES ?= bookworm trixie forky
 
-.PHONY: install install-plugin uninstall wheelhouse man test-slurm-versions
+.PHONY: install install-client install-plugin uninstall wheelhouse man test-slurm-versions
 
 ## The commands, the daemon's unit and user, and the man pages. Touches nothing of Slurm's.
 install:
 	@packaging/install
+
+## For login nodes: only `swhen`, to ask a daemon elsewhere, in a tenth of the room.
+install-client:
+	@packaging/install --client
 
 ## After `make install`: the job_submit plugin, and a drop-in that builds it anew for a new Slurm.
 install-plugin:
@@ -30,4 +34,4 @@ test-slurm-versions:
 	packaging/test-slurm-versions $(SUITES)
 
 # An installation must not take its Python, or find swhen, in the clone's own environment.
-install install-plugin uninstall wheelhouse: PATH := $(patsubst $(BIN):%,%,$(PATH))
+install install-client install-plugin uninstall wheelhouse: PATH := $(patsubst $(BIN):%,%,$(PATH))

@@ -296,3 +296,17 @@ def test_options_mean_what_they_mean_to_sbatch(slurm, options, variables):
             json.loads(ours.stdout)["request"] | unknown
             == recorded["forecast"]["request"] | unknown
         )
+
+
+def test_deep_in_a_queue_a_job_s_finish_is_its_run_time_after_its_start(slurm):
+    fill(slurm)
+    for number in range(40):
+        slurm.submit(f"-n{number % 16 + 1}", f"-t{number % 7 * 60 + 30}", user=ADA)
+    slurm.wait_for_polls(3)
+    jobs = json.loads(listed(slurm, "--json", user=ADA))["jobs"]
+    assert len(jobs) == 40
+    for job in jobs:
+        forecast = job["forecast"]
+        least, limit = forecast["run_time_range"]["low"], forecast["request"]["time_limit"]
+        assert least <= job["finish"] - job["start"] <= limit
+        assert 0 < job["finish_bound"] - job["start_bound"] <= limit

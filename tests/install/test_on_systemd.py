@@ -29,6 +29,7 @@ FILES = {
     "etc/systemd/system/swhend.service.d/test.conf": "[Service]\nRestartSec=0.1\n",
 }
 TEST_ONLY = "runuser -u ada -- sbatch --test-only --chdir / --wrap true"
+ONDEMAND_PATH = "/pun/sys/swhen/"
 
 installs_again = pytest.mark.skipif(
     not os.environ.get("SWHEN_LONG_TESTS"), reason="installs once more: set SWHEN_LONG_TESTS"
@@ -87,6 +88,32 @@ def test_doctor_names_the_missing_right_and_then_there_are_odds(machine):
     eventually(lambda: doctor(machine) == {}, 120)
     assert "likely to start" in machine.follow("Check").stdout
     assert "%" in machine.run("cd /; runuser -u ada -- swhen forecast -t 5").stdout
+
+
+def test_the_install_for_login_nodes_is_light_and_asks_the_daemon(machine):
+    assert "would remove the swhend" in machine.run("make install-client", check=False).stderr
+    machine.follow("Login nodes", PREFIX="/opt/client")
+    assert int(machine.run("du -sk /opt/client").stdout.split()[0]) * 1024 < 60e6
+
+    def as_ada(command, check=True):
+        return machine.run(f"cd /; runuser -u ada -- /opt/client/{command}", check)
+
+    listed = re.findall(r"^  (\w+)  ", as_ada("bin/swhen -h").stdout.partition("Commands")[2], re.M)
+    assert {"jobs", "job", "forecast", "advise", "web", "run"} <= set(listed)
+    for command in "jobs", "forecast -t 5", "advise -t 5", "map", "accuracy", "status", "dispatch":
+        assert as_ada(f"bin/swhen {command}").stdout
+    for command in "train", "export", "forecast --db x":
+        assert "needs the full install" in as_ada(f"bin/swhen {command}", check=False).stderr
+
+    page = machine.run(
+        "cd /opt/client/share/swhen/ondemand; runuser -u ada -- bin/python -c '"
+        "from passenger_wsgi import application as app;"
+        f'print(app.test_client().get("/plan?time=5", "http://ood{ONDEMAND_PATH}").text)\''
+    ).stdout
+    assert "Likely to start" in page
+    assert all(link.startswith(("#", ONDEMAND_PATH)) for link in re.findall('href="(.*?)"', page))
+    machine.run("make uninstall PREFIX=/opt/client")
+    assert machine.run("find /opt/client ! -type d").stdout == ""
 
 
 def test_the_daemon_is_confined(machine):

@@ -166,7 +166,7 @@ def test_jobs_that_the_model_fails_on_are_left_out_until_they_change(service, le
     too_late = polled(31, service.now, plain._replace(begin=2**70))
     malformed = polled(32, service.now, plain._replace(exclude="n[4-"))
     service.poll(*jobs, nowhere, too_late, malformed)
-    outlooks = {each.job_id: each for each in service.handlers.pending_jobs(ROOT, "ada").jobs}
+    outlooks = {each.job_id: each for each in service.handlers.jobs(ROOT, "ada").jobs}
     assert {each for each in outlooks if not outlooks[each].forecast.wait} == {31, 32}
     assert outlooks[31].why == outlooks[32].why == NOT_MODELLED
     assert {each.name for each in omissions.since(0)} == {"30", "31", "32"}

@@ -1,6 +1,7 @@
 """What lies ahead of a job that Slurm has taken, and what its owner can do about it."""
 
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,7 @@ from swhen.jobs.advice import Outlook
 from swhen.jobs.array_tasks import count_tasks
 from swhen.jobs.arrays import MAX_TASKS
 from swhen.jobs.curve import WaitCurve
+from swhen.jobs.dependencies import jobs_named_in
 from swhen.jobs.forecast import Forecast, NoStartError, Status
 from swhen.jobs.job import Job, State
 from swhen.jobs.left_out import NOT_MODELLED, omissions
@@ -105,7 +107,10 @@ class JobExplainer:
         else:
             usual = forecast.run_time.median if forecast.run_time else job.request.time_limit
             finish, bound = start and usual and start + usual, None
-        runs = max(1, finish - start) if start and finish else 1
+        # The starts are corrected by what has been learnt, and the roll-outs' finishes are not.
+        limit = job.request.time_limit or sys.maxsize
+        usual_run = self._ends_at((0.5,), job)[0] - self.now if projection else 1
+        runs = min(limit, max(usual_run, finish - start)) if start and finish else 1
         forecast = with_ranges(forecast, self.forecaster.draws)
         outlook = Outlook(
             job.key.base_id,
@@ -120,9 +125,14 @@ class JobExplainer:
             finish_bound=start_bound and bound and max(start_bound + runs, bound),
             rank=cause.rank,
             waits_for=cause.jobs,
+            depends_on=jobs_named_in(job.waiting.dependency),
             slurm_start=_slurms_estimate(job, projection) if projection else None,
         )
-        return _widened(outlook, *forecast.finish_range) if forecast.finish_range else outlook
+        if forecast.finish_range:
+            outlook = _widened(outlook, *forecast.finish_range)
+        if start_bound and outlook.finish_bound:
+            return replace(outlook, finish_bound=min(outlook.finish_bound, start_bound + limit))
+        return outlook
 
     def _by_rules(self, job: Job, projection: Projection, with_tip: bool) -> tuple[Forecast, Cause]:
         rules = RuleForecaster(self.forecaster, projection, self.now)

@@ -719,21 +719,29 @@ class JobsRequest(_message.Message):
     USER_FIELD_NUMBER: _builtins.int
     JOB_ID_FIELD_NUMBER: _builtins.int
     TASK_FIELD_NUMBER: _builtins.int
+    WITH_RUNNING_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
     user: _builtins.str
     """By default the caller. Not used with `job_id`."""
     job_id: _builtins.int
     task: _builtins.int
     """One task of the array `job_id`."""
+    with_running: _builtins.bool
+    """List the user's running and suspended jobs too."""
+    offset: _builtins.int
+    """Leave out so many of the oldest, to page through more than one answer holds."""
     def __init__(
         self,
         *,
         user: _builtins.str = ...,
         job_id: _builtins.int | None = ...,
         task: _builtins.int | None = ...,
+        with_running: _builtins.bool = ...,
+        offset: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_job_id", b"_job_id", "_task", b"_task", "job_id", b"job_id", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_job_id", b"_job_id", "_task", b"_task", "job_id", b"job_id", "task", b"task", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_job_id", b"_job_id", "_task", b"_task", "job_id", b"job_id", "offset", b"offset", "task", b"task", "user", b"user", "with_running", b"with_running"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__job_id: _TypeAlias = _typing.Literal["job_id"]  # noqa: Y015
     _WhichOneofArgType__job_id: _TypeAlias = _typing.Literal["_job_id", b"_job_id"]  # noqa: Y015
@@ -768,6 +776,7 @@ class Outlook(_message.Message):
     SLURM_START_FIELD_NUMBER: _builtins.int
     FINISH_BOUND_FIELD_NUMBER: _builtins.int
     FINISH_EARLY_FIELD_NUMBER: _builtins.int
+    DEPENDS_ON_FIELD_NUMBER: _builtins.int
     job_id: _builtins.int
     state: _builtins.str
     """Slurm's. An array is PENDING for as long as any task is."""
@@ -801,6 +810,10 @@ class Outlook(_message.Message):
     def waits_for(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The jobs that it waits for, as far as the caller may see them."""
 
+    @_builtins.property
+    def depends_on(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The jobs that are named in the dependencies that it still has."""
+
     def __init__(
         self,
         *,
@@ -820,10 +833,11 @@ class Outlook(_message.Message):
         slurm_start: _builtins.int | None = ...,
         finish_bound: _builtins.int | None = ...,
         finish_early: _builtins.int | None = ...,
+        depends_on: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_finish", b"_finish", "_finish_bound", b"_finish_bound", "_finish_early", b"_finish_early", "_rank", b"_rank", "_slurm_start", b"_slurm_start", "_start", b"_start", "_start_bound", b"_start_bound", "_waited", b"_waited", "finish", b"finish", "finish_bound", b"finish_bound", "finish_early", b"finish_early", "forecast", b"forecast", "rank", b"rank", "slurm_start", b"slurm_start", "start", b"start", "start_bound", b"start_bound", "waited", b"waited"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_finish", b"_finish", "_finish_bound", b"_finish_bound", "_finish_early", b"_finish_early", "_rank", b"_rank", "_slurm_start", b"_slurm_start", "_start", b"_start", "_start_bound", b"_start_bound", "_waited", b"_waited", "finish", b"finish", "finish_bound", b"finish_bound", "finish_early", b"finish_early", "forecast", b"forecast", "help", b"help", "job_id", b"job_id", "rank", b"rank", "slurm_start", b"slurm_start", "start", b"start", "start_bound", b"start_bound", "state", b"state", "tasks", b"tasks", "tasks_pending", b"tasks_pending", "waited", b"waited", "waits_for", b"waits_for", "why", b"why"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_finish", b"_finish", "_finish_bound", b"_finish_bound", "_finish_early", b"_finish_early", "_rank", b"_rank", "_slurm_start", b"_slurm_start", "_start", b"_start", "_start_bound", b"_start_bound", "_waited", b"_waited", "depends_on", b"depends_on", "finish", b"finish", "finish_bound", b"finish_bound", "finish_early", b"finish_early", "forecast", b"forecast", "help", b"help", "job_id", b"job_id", "rank", b"rank", "slurm_start", b"slurm_start", "start", b"start", "start_bound", b"start_bound", "state", b"state", "tasks", b"tasks", "tasks_pending", b"tasks_pending", "waited", b"waited", "waits_for", b"waits_for", "why", b"why"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__finish: _TypeAlias = _typing.Literal["finish"]  # noqa: Y015
     _WhichOneofArgType__finish: _TypeAlias = _typing.Literal["_finish", b"_finish"]  # noqa: Y015

@@ -4,9 +4,10 @@ from datetime import datetime
 
 import click
 
+from swhen.backend import open_cluster
 from swhen.cli import display, forecast_options
 from swhen.cli.common import json_option
-from swhen.client import Accuracy, Client
+from swhen.client import Accuracy
 from swhen.jobs.advice import HorizonScore
 from swhen.jobs.wording import span
 
@@ -23,7 +24,7 @@ def command(days: float, address: str | None, as_json: bool) -> None:
     \b
       swhen accuracy --days 7
     """
-    with Client(address) as client:
+    with open_cluster(address) as client:
         accuracy = client.accuracy(days)
     if as_json:
         forecast_options.echo_json(accuracy)

@@ -107,4 +107,4 @@ def _row(option: Option) -> tuple[str, ...]:
 
 def _finish(option: Option) -> str:
     now = option.forecast.as_of
-    return display.at(now + (option.time_to_finish or 0), now)
+    return wording.at(now + (option.time_to_finish or 0), now)

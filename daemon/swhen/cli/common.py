@@ -10,6 +10,7 @@ from typing import NoReturn
 
 import click
 
+from swhen.backend import data_folder
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.wording import printable
 
@@ -67,10 +68,6 @@ def check_outputs(log: Path, *outputs: Path | None) -> None:
         if not os.access(path if path.exists() else path.parent, os.W_OK):
             raise SwhenError(f"cannot write {path}: permission denied")
         taken[os.path.realpath(path)] = "the other output"
-
-
-def data_folder() -> Path:
-    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share", "swhen")
 
 
 def default_db() -> Path:

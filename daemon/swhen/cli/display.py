@@ -11,8 +11,7 @@ import click
 from swhen.jobs import wording
 from swhen.jobs.curve import WaitCurve
 from swhen.jobs.forecast import Forecast
-from swhen.jobs.job import Request
-from swhen.jobs.units import DAY, HOUR, MINUTE, format_duration
+from swhen.jobs.units import DAY, HOUR, MINUTE
 
 _CURVE_WAITS = [n * MINUTE for n in (1, 10, 30)] + [n * HOUR for n in (1, 3, 6, 12)]
 _CURVE_WAITS += [n * DAY for n in (1, 3, 7)]
@@ -52,26 +51,12 @@ def draw(curve: WaitCurve) -> None:
             return
 
 
-def describe(request: Request) -> str:
-    amounts = {"node": request.nodes, "CPU": request.cpus, f"{request.gpu_type} GPU": request.gpus}
-    if request.nodes == 1:
-        del amounts["node"]  # Slurm records one for every job that names no number.
-    parts = [f"{n:,} {what.strip()}{'s' * (n != 1)}" for what, n in amounts.items() if n]
-    limit = request.time_limit
-    parts.append(f"time limit {format_duration(limit)}" if limit else "no time limit")
-    return ", ".join(parts) + (f", in partition {request.partition}" if request.partition else "")
-
-
 def dateline(forecast: Forecast) -> list[str]:
     """A line for an answer that is not about now, as one from a stored history is not."""
     if abs(time.time() - forecast.as_of) < 10 * MINUTE:
         return []
     moment = datetime.fromtimestamp(forecast.as_of)
     return [f"as of {moment:%Y-%m-%d %H:%M}, the history's last submission"]
-
-
-def at(moment: float | None, now: float) -> str:
-    return "-" if moment is None else wording.clock(moment, now)
 
 
 def _is_plain() -> bool:

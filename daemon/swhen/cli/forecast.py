@@ -10,7 +10,6 @@ from swhen.cli.common import json_option
 from swhen.jobs import wording
 from swhen.jobs.curve import HORIZONS, WaitCurve
 from swhen.jobs.errors import SwhenError
-from swhen.jobs.forecast import Forecast
 from swhen.jobs.units import format_duration
 
 
@@ -58,18 +57,10 @@ def command(
     if curve is None or forecast.request is None:
         raise SwhenError(wording.sentences(forecast)[0])
     if not as_json:
-        display.say([*wording.sentences(forecast), *_ranges(forecast)])
+        display.say([*wording.sentences(forecast), *wording.ranges(forecast)])
         display.say(_sentences(curve, within, certainty))
-        display.say([f"for {display.describe(forecast.request)}", *display.dateline(forecast)])
+        display.say([f"for {wording.describe(forecast.request)}", *display.dateline(forecast)])
         display.draw(curve)
-
-
-def _ranges(forecast: Forecast) -> Iterator[str]:
-    if (runs := forecast.run_time_range) and runs.high:
-        yield f"8 in 10 such jobs run for {wording.span(runs.low)} to {wording.span(runs.high)}"
-    if (ends := forecast.finish_range) and ends.high:
-        early, late = (wording.clock(each, forecast.as_of) for each in (ends.low, ends.high))
-        yield f"odds of finishing: 10% by {early}; 90% by {late}"
 
 
 def _sentences(curve: WaitCurve, within: Sequence[int], odds: Sequence[float]) -> Iterator[str]:

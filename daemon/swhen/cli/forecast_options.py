@@ -1,25 +1,21 @@
 """What the commands that ask for odds share: sbatch's options, and whom to ask."""
 
 import os
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import click
 
 from swhen import client
-from swhen.api.limits import DEFAULT_SOCKET
-from swhen.cli.common import FILE, data_folder, default_db, echo_document
+from swhen.backend import has_daemon, open_cluster
+from swhen.cli.common import FILE, default_db, echo_document
 from swhen.cli.standard_input import script_on_standard_input
-from swhen.client import Client, Forecast, NoDaemonError, Submission, parse_submission
+from swhen.client import Forecast, NoDaemonError, Submission, parse_submission
 from swhen.jobs.errors import SwhenError
 from swhen.jobs.to_json import to_json
 from swhen.jobs.units import parse_duration
-
-if TYPE_CHECKING:
-    from swhen.service.direct.client import DirectClient
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -108,7 +104,7 @@ def open_backend(
     address: str | None, db: Path | None, model: str | None
 ) -> Iterator[ForecastBackend]:
     """The cluster, or a store: the one that is named, or the imported one where no daemon is."""
-    if db or (not _has_daemon(address) and default_db().exists()):
+    if db or (not has_daemon(address) and default_db().exists()):
         from swhen.cli.offline import OfflineBackend
 
         yield OfflineBackend(db or default_db(), model)
@@ -120,22 +116,6 @@ def open_backend(
             yield cluster
     except NoDaemonError as error:
         raise SwhenError(f"{error}; --db answers from a stored history instead") from error
-
-
-@contextmanager
-def open_cluster(address: str | None) -> "Iterator[Client | DirectClient]":
-    """The daemon; or, where none is installed, Slurm's own commands."""
-    if _has_daemon(address) or not shutil.which("squeue"):
-        with Client(address) as daemon:
-            yield daemon
-    else:
-        from swhen.service.direct.client import DirectClient
-
-        yield DirectClient(data_folder())
-
-
-def _has_daemon(address: str | None) -> bool:
-    return bool(address or os.environ.get("SWHEN_ADDRESS")) or Path(DEFAULT_SOCKET).exists()
 
 
 def echo_json(answer: object) -> None:

@@ -2,9 +2,11 @@
 
 import click
 
+from swhen.backend import open_cluster
 from swhen.cli import display, forecast_options
 from swhen.cli.common import json_option
 from swhen.client import Outlook
+from swhen.jobs import wording
 
 _HEADINGS = ("JOB", "NAME", "PARTITION", "LIKELY START", "90% BY", "LIKELY FINISH", "WHY")
 _NAME_WIDTH = 24
@@ -21,8 +23,8 @@ def command(user: str, address: str | None, as_json: bool) -> None:
       swhen
       swhen jobs --json
     """
-    with forecast_options.open_cluster(address) as client:
-        outlooks = client.pending_jobs(user)
+    with open_cluster(address) as client:
+        outlooks = client.jobs(user, with_running=False)
     if as_json:
         forecast_options.echo_json(outlooks)
         return
@@ -38,5 +40,5 @@ def _row(outlook: Outlook) -> tuple[str, ...]:
     request, now = outlook.forecast.request, outlook.forecast.as_of
     name, partition = (request.name, request.partition) if request else ("", "")
     tasks = f" ({outlook.tasks_pending} of {outlook.tasks} tasks)" if outlook.tasks else ""
-    times = (display.at(each, now) for each in (outlook.start, outlook.start_bound, outlook.finish))
+    times = (wording.at(each, now) for each in (outlook.start, outlook.start_bound, outlook.finish))
     return f"{outlook.job_id}{tasks}", name[:_NAME_WIDTH], partition, *times, outlook.why

@@ -2,7 +2,8 @@
 
 import click
 
-from swhen.cli.common import data_folder, echo_sentences, json_option
+from swhen.backend import data_folder
+from swhen.cli.common import echo_sentences, json_option
 
 
 @click.command("learn")

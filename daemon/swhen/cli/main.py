@@ -2,28 +2,36 @@
 
 import gc
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import takewhile
 
 import click
 
 from swhen import __version__
+from swhen.backend import is_client_install
 from swhen.cli.common import echo_error_as_json, run
 from swhen.jobs.errors import SwhenError
 
-_MODULES = {
+_CLIENT_MODULES = {
     "jobs": "jobs",
     "job": "job",
     "forecast": "forecast",
     "advise": "advise",
     "map": "map",
-    "learn": "learn",
+    "web": "web",
     "accuracy": "accuracy",
     "broker": "broker",
     "run": "run",
     "note": "cli_filter",
     "status": "status",
-    "doctor": "doctor",
     "dispatch": "dispatch",
+    "completion": "completion",
+}
+"""The commands that `make install-client` can run."""
+_MODULES = _CLIENT_MODULES | {
+    "learn": "learn",
+    "doctor": "doctor",
     "fpga": "fpga",
     "import": "import_",
     "export": "export",
@@ -35,7 +43,6 @@ _MODULES = {
     "synthesize": "synthesize",
     "build-plugin": "build_plugin",
     "sandbox": "sandbox",
-    "completion": "completion",
 }
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 """Modules and jobs are many and never garbage, so Python's default of 700 only wastes time."""
@@ -44,7 +51,7 @@ _OWN_OPTIONS = ("-h", "--help", "--version")
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return list(_CLIENT_MODULES if is_client_install() else _MODULES)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """With no command, list the user's jobs. `--json` may come before a command."""
@@ -58,7 +65,8 @@ class _Commands(click.Group):
         """Where JSON was asked for and the command has printed none, its error is the document."""
         words = list(ctx.args)
         try:
-            return super().invoke(ctx)
+            with _naming_the_full_install():
+                return super().invoke(ctx)
         except (click.ClickException, SwhenError, OSError) as error:
             if "--json" in takewhile(lambda word: word != "--", words):
                 echo_error_as_json(error)
@@ -83,6 +91,18 @@ class _Commands(click.Group):
         return command
 
 
+@contextmanager
+def _naming_the_full_install() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if not is_client_install():
+            raise
+        raise SwhenError(
+            f"this needs the full install: the one for login nodes leaves out {error.name}"
+        ) from error
+
+
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="swhen")
 def swhen() -> None:
@@ -93,6 +113,7 @@ def swhen() -> None:
       swhen job 4711             why one waits, and what would help
       swhen forecast job.sh      when a job would start
       swhen advise job.sh        how to have it finish sooner
+      swhen web                  all of these in a browser
     """
 
 

@@ -2,10 +2,11 @@
 
 import click
 
+from swhen.backend import open_cluster
 from swhen.cli import display, forecast_options
 from swhen.cli.common import json_option
 from swhen.jobs import wording
-from swhen.jobs.wait_map import MapCell, MapRow
+from swhen.jobs.wait_map import MapRow
 
 
 @click.command("map")
@@ -18,7 +19,7 @@ def command(user: str, address: str | None, as_json: bool) -> None:
     \b
       swhen map
     """
-    with forecast_options.open_cluster(address) as cluster:
+    with open_cluster(address) as cluster:
         found = cluster.wait_map(user)
     if as_json:
         forecast_options.echo_json(found)
@@ -34,11 +35,5 @@ def command(user: str, address: str | None, as_json: bool) -> None:
 
 
 def _row(row: MapRow, limits: list[int]) -> tuple[str, ...]:
-    count, unit = (row.gpus, f"{row.gpu_type} GPU") if row.gpus else (row.nodes, "whole node")
-    size = f"{count} {unit.strip()}{'s' * (count > 1)}" if count else "1 CPU"
-    waits = {cell.time_limit: _wait(cell) for cell in row.cells}
-    return row.partition, size, *(waits.get(limit, "") for limit in limits)
-
-
-def _wait(cell: MapCell) -> str:
-    return "-" if cell.wait is None else "now" if cell.wait < 60 else wording.span(cell.wait)
+    waits = {cell.time_limit: str(cell) for cell in row.cells}
+    return row.partition, row.size, *(waits.get(limit, "") for limit in limits)

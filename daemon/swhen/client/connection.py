@@ -17,7 +17,7 @@ from swhen.api.convert import from_message, to_exact_message
 from swhen.api.forecast_pb2_grpc import ForecastsStub
 from swhen.api.limits import DEFAULT_SOCKET
 from swhen.api.resize_pb2_grpc import ResizesStub
-from swhen.jobs.errors import SwhenError
+from swhen.jobs.errors import SwhenError, UnavailableError
 from swhen.jobs.forecast import Forecast
 from swhen.jobs.resizing import ResizeOutcome, Size, SyncPoint, Verdict
 from swhen.jobs.submission import Submission
@@ -26,7 +26,7 @@ _OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.max_reconnect_backoff_ms", 200
 _Plain = TypeVar("_Plain")
 
 
-class NoDaemonError(SwhenError):
+class NoDaemonError(UnavailableError):
     """Nothing answered at the address in time."""
 
 
@@ -85,7 +85,12 @@ class Client:
         return [from_message(each, Forecast) for each in answer.responses]
 
     def pending_jobs(self, user: str = "") -> client.Outlooks:
-        return self._ask("ListJobs", pb.JobsRequest, {"user": user}, client.Outlooks)
+        return self.jobs(user, with_running=False)
+
+    def jobs(self, user: str = "", with_running: bool = True, offset: int = 0) -> client.Outlooks:
+        """The oldest 100 after the first `offset`. The answer's `omitted` counts the rest."""
+        fields = {"user": user, "with_running": with_running, "offset": offset}
+        return self._ask("ListJobs", pb.JobsRequest, fields, client.Outlooks)
 
     def job(self, job_id: int, task: int | None = None) -> client.Outlook:
         answer = self._call("ListJobs", pb.JobsRequest, {"job_id": job_id, "task": task})

@@ -35,6 +35,8 @@ class Outlook:
     finish_bound: int | None = None
     finish_early: int | None = None
     """By when it has finished with odds of 10%. An array has none."""
+    depends_on: tuple[int, ...] = ()
+    """The jobs that are named in the dependencies that it still has."""
 
 
 @dataclass(frozen=True)

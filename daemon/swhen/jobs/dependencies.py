@@ -37,3 +37,11 @@ def parse_dependencies(text: str) -> Dependencies:
     if "," in text and "?" in text:
         raise ValueError("dependencies must be joined by commas or by question marks, not both")
     return Dependencies(tuple(conditions), "singleton" in items, "?" in text)
+
+
+def jobs_named_in(text: str) -> tuple[int, ...]:
+    """Empty, if the dependency is of a kind that a later Slurm has added."""
+    try:
+        return tuple(dict.fromkeys(each.job_id for each in parse_dependencies(text).conditions))
+    except ValueError:
+        return ()

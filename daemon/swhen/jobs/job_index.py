@@ -20,10 +20,15 @@ class JobIndex:
         later = [later_task(job, task) for job in jobs if task in job.later_tasks]
         return later or [job._replace(later_tasks=()) for job in jobs if job.array_task == task]
 
-    def pending_ids(self, user: str) -> list[int]:
-        """Oldest first, with one for a whole array."""
-        jobs = sorted(job.key for job in self.of_user(user) if job.state is State.PENDING)
-        return list(dict.fromkeys(key.base_id for key in jobs))
+    def ids_of(self, user: str, with_running: bool = False) -> list[int]:
+        """Of the user's pending jobs, oldest first, with one for a whole array."""
+        keys = sorted(
+            job.key
+            for job in self.of_user(user)
+            if job.state is State.PENDING
+            or (with_running and not job.state.is_over and not job.companion_of)
+        )
+        return list(dict.fromkeys(key.base_id for key in keys))
 
     def of_user(self, user: str) -> list[Job]:
         return self._by_user.get(user, [])

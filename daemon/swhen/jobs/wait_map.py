@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from swhen.jobs.wording import span
+
 
 @dataclass(frozen=True)
 class MapCell:
@@ -10,6 +12,9 @@ class MapCell:
     """The median. None if no start is in sight."""
     reason: str = ""
     """Why it has none."""
+
+    def __str__(self) -> str:
+        return "-" if self.wait is None else "now" if self.wait < 60 else span(self.wait)
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,12 @@ class MapRow:
     gpus: int = 0
     nodes: int = 0
     cells: tuple[MapCell, ...] = ()
+
+    @property
+    def size(self) -> str:
+        unit = f"{self.gpu_type} GPU".strip() if self.gpus else "whole node"
+        count = self.gpus or self.nodes
+        return f"{count} {unit}{'s' * (count > 1)}" if count else "1 CPU"
 
 
 @dataclass(frozen=True)

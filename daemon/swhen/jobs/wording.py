@@ -1,12 +1,13 @@
 """A forecast in a user's words and units. Only ASCII, since it may pass through sbatch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 from swhen.jobs.curve import HORIZONS, WaitCurve
 from swhen.jobs.forecast import BOOT_TIME, Forecast, RunTime
-from swhen.jobs.units import DAY, HOUR, MINUTE
+from swhen.jobs.job import Request
+from swhen.jobs.units import DAY, HOUR, MINUTE, format_duration
 
 if TYPE_CHECKING:
     from swhen.jobs.advice import Option
@@ -31,6 +32,14 @@ def sentences(forecast: Forecast) -> list[str]:
     return [*lines, forecast.caveat] if forecast.caveat else lines
 
 
+def ranges(forecast: Forecast) -> Iterator[str]:
+    if (runs := forecast.run_time_range) and runs.high:
+        yield f"8 in 10 such jobs run for {span(runs.low)} to {span(runs.high)}"
+    if (ends := forecast.finish_range) and ends.high:
+        early, late = (clock(each, forecast.as_of) for each in (ends.low, ends.high))
+        yield f"odds of finishing: 10% by {early}; 90% by {late}"
+
+
 def benefit(option: "Option") -> str:
     wait = (option.forecast.wait and option.forecast.wait.wait_at(0.5)) or HORIZONS[-1]
     when = "within a minute" if wait <= MINUTE else f"in about {span(wait)}"
@@ -46,6 +55,20 @@ def risks(option: "Option") -> str:
     if BOOT_TIME in option.forecast.caveat:
         said.append("nodes must boot first")
     return "; ".join(said)
+
+
+def describe(request: Request) -> str:
+    amounts = {"node": request.nodes, "CPU": request.cpus, f"{request.gpu_type} GPU": request.gpus}
+    if request.nodes == 1:
+        del amounts["node"]  # Slurm records one for every job that names no number.
+    parts = [f"{n:,} {what.strip()}{'s' * (n != 1)}" for what, n in amounts.items() if n]
+    limit = request.time_limit
+    parts.append(f"time limit {format_duration(limit)}" if limit else "no time limit")
+    return ", ".join(parts) + (f", in partition {request.partition}" if request.partition else "")
+
+
+def at(moment: float | None, now: float) -> str:
+    return "-" if moment is None else clock(moment, now)
 
 
 def job_list(ids: Sequence[int]) -> str:

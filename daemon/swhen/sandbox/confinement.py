@@ -32,7 +32,9 @@ def confine(folder: Path) -> Path:
     shared_memory = f"SWHEN_SHM={shlex.quote(str(folder))}/shm/$SLURMD_NODENAME-"
     exports = [f"echo export {each}" for each in (preload, shared_memory, *MPI_ON_LOOPBACK)]
     _write_script(folder / "task-prolog", *exports)
-    variables = " ".join([preload, *MPI_ON_LOOPBACK])
+    # Snakemake drops Slurm's variables before it calls srun, which must find no other cluster.
+    conf = f"SLURM_CONF={shlex.quote(str(folder / 'slurm.conf'))}"
+    variables = " ".join([conf, preload, *MPI_ON_LOOPBACK])
     for name in ("srun", "salloc"):
         if program := shutil.which(name):
             _write_script(folder / "bin" / name, f'{variables} exec {shlex.quote(program)} "$@"')

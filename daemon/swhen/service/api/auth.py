@@ -20,10 +20,6 @@ class NotAllowedError(SwhenError):
     """The caller may not ask this."""
 
 
-class NotFoundError(SwhenError):
-    """The job is not known, or is not the caller's to see."""
-
-
 class RateLimitError(SwhenError):
     """The caller has asked too much."""
 

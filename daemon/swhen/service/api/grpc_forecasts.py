@@ -16,10 +16,10 @@ from swhen.api.forecast_pb2_grpc import ForecastsServicer
 from swhen.api.limits import MAX_POINTS
 from swhen.jobs.advice import Outlooks
 from swhen.jobs.brokering import Criteria, Plan
-from swhen.jobs.errors import SwhenError
+from swhen.jobs.errors import NotFoundError, SwhenError
 from swhen.jobs.forecast import Forecast
 from swhen.jobs.submission import Submission
-from swhen.service.api.auth import Caller, NotAllowedError, NotFoundError, RateLimitError
+from swhen.service.api.auth import Caller, NotAllowedError, RateLimitError
 from swhen.service.api.handlers import RequestHandlers
 from swhen.service.metrics import timing
 from swhen.service.queue.cache import QueueUnavailableError
@@ -142,7 +142,7 @@ class ForecastsService(ForecastsServicer):
 
     def _jobs(self, caller: Caller, request: pb.JobsRequest) -> Outlooks:
         if not request.HasField("job_id"):
-            return self._handlers.pending_jobs(caller, request.user)
+            return self._handlers.jobs(caller, request.user, request.with_running, request.offset)
         task = request.task if request.HasField("task") else None
         return self._handlers.job(caller, request.job_id, task)
 

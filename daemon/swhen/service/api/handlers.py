@@ -20,7 +20,7 @@ from swhen.history.store import open_store
 from swhen.jobs.advice import Accuracy, Advice, Outlook, Outlooks
 from swhen.jobs.brokering import Criteria, Placement, Plan, PlanRanking, Queue, Selection
 from swhen.jobs.dispatching import DispatchReport
-from swhen.jobs.errors import SwhenError
+from swhen.jobs.errors import NotFoundError, SwhenError
 from swhen.jobs.forecast import Forecast, Status
 from swhen.jobs.job import Job
 from swhen.jobs.status import DaemonStatus
@@ -90,11 +90,13 @@ class RequestHandlers:
         except QueueUnavailableError as error:
             return Advice((), error.forecast)
 
-    def pending_jobs(self, caller: Caller, user: str) -> Outlooks:
+    def jobs(
+        self, caller: Caller, user: str, with_running: bool = False, offset: int = 0
+    ) -> Outlooks:
         user = caller.subject(user)
         is_current = self._catch_up(caller, self.queue.last_submission_of(user))
         snapshot = self.queue.snapshot()
-        ids = snapshot.listed_jobs.pending_ids(user)
+        ids = snapshot.listed_jobs.ids_of(user, with_running)[offset:]
         self.rate_limiter.charge(caller, min(len(ids), MAX_BATCH) + 1)
         outlooks = tuple(
             self._outlook(caller, snapshot, snapshot.listed_jobs.find(each))
@@ -116,7 +118,7 @@ class RequestHandlers:
         if not (tasks := find(snapshot := self.queue.snapshot())):
             name = job_id if task is None else f"{job_id}_{task}"
             reason = f"no job {name} is known: it is long over, just submitted, or not yours to see"
-            raise auth.NotFoundError(reason)
+            raise NotFoundError(reason)
         outlook = self._outlook(caller, snapshot, tasks, caller.acts_for(tasks[0].request.user))
         return Outlooks((outlook,), snapshot_age=outlook.forecast.snapshot_age)
 

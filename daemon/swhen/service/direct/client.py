@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from swhen.history.store import open_store
-from swhen.jobs.advice import Advice, Outlook, Outlooks
-from swhen.jobs.errors import SwhenError
+from swhen.jobs.advice import Accuracy, Advice, Outlook, Outlooks
+from swhen.jobs.errors import UnavailableError
 from swhen.jobs.forecast import Forecast, Status
 from swhen.jobs.resizing import Size
 from swhen.jobs.submission import Submission
@@ -32,7 +32,7 @@ _FORECASTS_A_SECOND = 1e9
 
 
 class DirectClient:
-    """Raises SwhenError if Slurm cannot be asked."""
+    """Raises UnavailableError if Slurm cannot be asked."""
 
     def __init__(self, folder: Path) -> None:
         """`folder` is where `swhen learn` keeps histories."""
@@ -53,10 +53,11 @@ class DirectClient:
         advice = self._handlers.advise(self._caller, submission)
         return replace(advice, as_put=self._with_basis(advice.as_put))
 
-    def pending_jobs(self, user: str = "") -> Outlooks:
+    def jobs(self, user: str = "", with_running: bool = True, offset: int = 0) -> Outlooks:
         if self._hidden:
-            return own_estimates.pending_jobs(user or self._user, self._hidden)
-        return replace(self._handlers.pending_jobs(self._caller, user), note=self._basis)
+            return own_estimates.jobs(user or self._user, with_running, offset, self._hidden)
+        listed = self._handlers.jobs(self._caller, user, with_running, offset)
+        return replace(listed, note=self._basis)
 
     def job(self, job_id: int, task: int | None = None) -> Outlook:
         if self._hidden:
@@ -73,21 +74,25 @@ class DirectClient:
         """Only a daemon records them."""
         return []
 
+    def accuracy(self, days: float | None = None) -> Accuracy:
+        raise UnavailableError("only swhend keeps a record of its forecasts, and none is installed")
+
     def wait_map(self, user: str = "") -> WaitMap:
         if self._hidden:
-            raise SwhenError(self._hidden)
+            raise UnavailableError(self._hidden)
         return replace(self._handlers.wait_map(self._caller, user), note=self._basis)
 
     def _read(self, since: float) -> None:
         poll, self._hidden = recent_poll(since), ""
         if isinstance(poll, PollFailure):
             if poll.status is not Status.PARTIAL_VIEW:
-                raise SwhenError(
+                raise UnavailableError(
                     f"no swhend is installed, and Slurm cannot be asked: {poll.reason}"
                 )
             self._hidden = "Slurm's PrivateData hides the queue from you, so there are no odds"
             return
         queue = PolledQueue(DEFAULT_MODEL, stale_after=float("inf"), recalled=_RECALLED)
+        queue.projector.is_for_one_poll = True
         if poll.limits:
             queue.adopt(poll.limits)
         path = history_of(poll.site.name, self._folder)

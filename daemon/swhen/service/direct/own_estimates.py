@@ -2,8 +2,9 @@
 
 import time
 
+from swhen.api.limits import MAX_BATCH
 from swhen.jobs.advice import Outlook, Outlooks
-from swhen.jobs.errors import SwhenError
+from swhen.jobs.errors import NotFoundError
 from swhen.jobs.forecast import Forecast, Status
 from swhen.jobs.job import Job, State
 from swhen.jobs.job_index import JobIndex
@@ -13,10 +14,12 @@ from swhen.slurm.queue_record import jobs_of
 from swhen.slurm.squeue import read_records
 
 
-def pending_jobs(user: str, why_no_odds: str) -> Outlooks:
+def jobs(user: str, with_running: bool, offset: int, why_no_odds: str) -> Outlooks:
     index = _visible_jobs()
-    outlooks = (_outlook(index.find(each), why_no_odds) for each in index.pending_ids(user))
-    return Outlooks(tuple(outlooks), note=f"{why_no_odds}: these starts are Slurm's own estimates")
+    ids = index.ids_of(user, with_running)[offset:]
+    outlooks = tuple(_outlook(index.find(each), why_no_odds) for each in ids[:MAX_BATCH])
+    note = f"{why_no_odds}: these starts are Slurm's own estimates"
+    return Outlooks(outlooks, len(ids) - len(outlooks), note)
 
 
 def job(job_id: int, task: int | None, why_no_odds: str) -> Outlook:
@@ -25,9 +28,9 @@ def job(job_id: int, task: int | None, why_no_odds: str) -> Outlook:
     return _outlook(tasks, why_no_odds)
 
 
-def unknown(job_id: int, task: int | None) -> SwhenError:
+def unknown(job_id: int, task: int | None) -> NotFoundError:
     name = job_id if task is None else f"{job_id}_{task}"
-    return SwhenError(f"no job {name} is known: it is long over, or not yours to see")
+    return NotFoundError(f"no job {name} is known: it is long over, or not yours to see")
 
 
 def _visible_jobs() -> JobIndex:

@@ -47,6 +47,8 @@ class Projector:
         self.confirmed: Projection | None = None
         """The latest that holds only what a poll has shown."""
         self.failure = ""
+        self.is_for_one_poll = False
+        """Then no thread is left waiting for the next."""
         self._on_result, self._changed = on_result, threading.Condition()
         self._state: PolledState | None = None
         self._unconfirmed: list[Job] = []
@@ -64,7 +66,8 @@ class Projector:
             self._changed.notify_all()
         if is_first:
             self._project()
-            SupervisedThread(self._run, "projector").start()
+            if not self.is_for_one_poll:
+                SupervisedThread(self._run, "projector").start()
 
     def add(self, jobs: Sequence[Job]) -> None:
         """Submissions that the plugin has told of count as pending until the next poll."""

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from swhen.jobs.errors import SwhenError
+from swhen.jobs.errors import NotFoundError, SwhenError
 from swhen.jobs.resizing import (
     Action,
     ResizeOutcome,
@@ -21,7 +21,7 @@ from swhen.jobs.units import HOUR, MINUTE
 from swhen.jobs.wording import printable
 from swhen.resize.candidate import count_nodes
 from swhen.resize.types import ResizeDecision
-from swhen.service.api.auth import Caller, NotAllowedError, NotFoundError, RateLimiter
+from swhen.service.api.auth import Caller, NotAllowedError, RateLimiter
 from swhen.service.config import Config
 from swhen.service.queue.cache import QueueUnavailableError
 from swhen.service.queue.polled import PolledQueue

@@ -1,0 +1,27 @@
+"""examples/Snakefile, under the real Snakemake and its Slurm executor."""
+
+from support import BIN, ROOT
+
+
+def snakemake(slurm, folder, *options, **env):
+    command = [BIN / "snakemake", "--snakefile", ROOT / "examples/Snakefile", "--directory", folder]
+    command += ["--executor=slurm", "--jobs=2", "--slurm-init-seconds-before-status-checks=2"]
+    command += ["--seconds-between-status-checks=1", "--config", "partitions=main,short"]
+    result = slurm.run(*command, *options, env={"XDG_CACHE_HOME": str(folder)} | env)
+    return result.stdout + result.stderr
+
+
+def test_jobs_are_submitted_to_the_partition_that_can_start_them(slurm, tmp_path):
+    state = "scontrol update partition=main state="
+    with slurm.undone(f"{state}down", f"{state}up"):
+        slurm.wait_for_polls(5)
+        snakemake(slurm, tmp_path)
+    assert [path.read_text() for path in tmp_path.glob("?.txt")] == ["short\n"] * 2
+    submitted = slurm.run("sacct", "-XnP", "-o", "SubmitLine").stdout
+    assert submitted.count(" -p short ") == 2
+
+
+def test_with_no_daemon_slurm_gets_the_whole_list(slurm, tmp_path):
+    said = snakemake(slurm, tmp_path, "--dry-run", SWHEN_ADDRESS=f"unix:{tmp_path}/none")
+    assert "swhen chose no partition: swhend is not reachable" in said
+    assert "slurm_partition=main,short" in said
