@@ -15,7 +15,7 @@ demo: $(VENV)/.installed
 	@scripts/demo
 
 ## All tests. Installs Slurm where it may, and otherwise says what it skips.
-test: $(VENV)/.installed-dev
+test: $(VENV)/.installed-dev $(VENV)/snakemake
 	@scripts/install-test-packages
 	$(BIN)/pytest --numprocesses $(TEST_WORKERS) --dist loadfile $(PYTEST_ARGS)
 
@@ -58,5 +58,9 @@ $(VENV)/.installed-%: $(INPUTS)
 	$(BIN)/pip install --quiet --editable '.[$(EXTRAS)]'
 	$(BIN)/python -m compileall -q daemon
 	@touch $@ $(VENV)/.installed
+
+# Apart from the rest: with its pandas in reach, sqlite-utils and XGBoost start half a second later.
+$(VENV)/snakemake: | $(VENV)/.installed-dev
+	$(BIN)/pip install --quiet --no-compile --target $@ snakemake snakemake-executor-plugin-slurm
 
 -include fpga/fpga.mk examples/malleable.mk packaging/install.mk

@@ -1,5 +1,7 @@
+import fcntl
 import gzip
 import os
+import shutil
 import signal
 import time
 from itertools import islice
@@ -12,9 +14,14 @@ from real_slurm import real_slurm, require
 from support import swhen
 from swhen.jobs.left_out import omissions
 from swhen.sandbox.cluster import missing_packages
+from swhen.sandbox.layout import sandbox_site
+from swhen.sandbox.sandbox import train_store
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# OpenBLAS would start a spinning thread for each core in each of the tests' many processes.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # A run in the background, or under nohup, ignores these. Its children must not inherit that.
 for number in signal.SIGINT, signal.SIGHUP:
@@ -78,12 +85,41 @@ def start_of_real_log(real_log, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def trained_db(tmp_path_factory):
+def made_once(tmp_path_factory):
+    """Gives this worker's copy of a store that only the first worker to need it makes."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+    def copy_of(make):
+        with (shared / f"{make.__name__}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (db := shared / f"{make.__name__}.db").exists():
+                make(draft := tmp_path_factory.mktemp("draft") / "history.db")
+                draft.rename(db)
+        return Path(shutil.copy(db, tmp_path_factory.mktemp("trained") / "history.db"))
+
+    return copy_of
+
+
+@pytest.fixture(scope="session")
+def trained_db(made_once):
     """A synthetic history with its models. Copy it before changing it."""
-    db = tmp_path_factory.mktemp("trained") / "history.db"
-    swhen("synthesize", "--db", db, "--days", 20)
-    swhen("train", "--db", db)
-    return db
+
+    def trained(db):
+        swhen("synthesize", "--db", db, "--days", 20)
+        swhen("train", "--db", db)
+
+    return made_once(trained)
+
+
+@pytest.fixture(scope="session")
+def sandbox_db(made_once):
+    """What a sandbox of four nodes starts with."""
+
+    def of_sandbox(db):
+        train_store(db, sandbox_site(4))
+
+    return made_once(of_sandbox)
 
 
 @pytest.fixture(scope="session")
@@ -93,8 +129,8 @@ def needs_real_slurm():
 
 
 @pytest.fixture(scope="session")
-def _one_slurm_for_all(needs_real_slurm):
-    with real_slurm() as slurm:
+def _one_slurm_for_all(needs_real_slurm, sandbox_db):
+    with real_slurm(trained=sandbox_db) as slurm:
         yield slurm
 
 

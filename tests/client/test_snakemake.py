@@ -1,13 +1,20 @@
 """examples/Snakefile, under the real Snakemake and its Slurm executor."""
 
+import sys
+
+from real_slurm import require
 from support import BIN, ROOT
+
+PACKAGES = BIN.with_name("snakemake")
 
 
 def snakemake(slurm, folder, *options, **env):
-    command = [BIN / "snakemake", "--snakefile", ROOT / "examples/Snakefile", "--directory", folder]
+    require(PACKAGES.exists(), "Snakemake, which `make test` installs")
+    command = [sys.executable, "-m", "snakemake", "-s", ROOT / "examples/Snakefile", "-d", folder]
     command += ["--executor=slurm", "--jobs=2", "--slurm-init-seconds-before-status-checks=2"]
     command += ["--seconds-between-status-checks=1", "--config", "partitions=main,short"]
-    result = slurm.run(*command, *options, env={"XDG_CACHE_HOME": str(folder)} | env)
+    env |= {"XDG_CACHE_HOME": str(folder), "PYTHONPATH": str(PACKAGES)}
+    result = slurm.run(*command, *options, env=env)
     return result.stdout + result.stderr
 
 

@@ -11,9 +11,9 @@ from swhen.client import Submission
 
 
 @pytest.fixture(scope="module")
-def _one_slurm_for_all(needs_real_slurm):
+def _one_slurm_for_all(needs_real_slurm, sandbox_db):
     """Not the other files', whose jobs would have taught the daemon other odds."""
-    with real_slurm() as slurm:
+    with real_slurm(trained=sandbox_db) as slurm:
         yield slurm
 
 

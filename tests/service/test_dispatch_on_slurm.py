@@ -394,7 +394,7 @@ def test_weights_and_the_starvation_limit(slurm):
         assert young["site_factor"] < 5000
         assert "weight 200" in young["reason"]
         eventually(lambda: site_factors(slurm)[job_id] == 5000)
-        assert slurm.field(job_id, "%P") == "left,right"
+        eventually(lambda: slurm.field(job_id, "%P") == "left,right")
 
 
 def test_shadow_mode_decides_and_changes_nothing(slurm):

@@ -109,7 +109,8 @@ def test_the_map_and_the_metrics_show_the_present_wait(slurm, alone, reserved):
 
     for answer in alone("map", "--json"), slurm.swhen("map", "--json").stdout:
         rows = [row for row in json.loads(answer)["rows"] if row["partition"] == "main"]
-        assert [(row["nodes"], row["gpus"]) for row in rows] == [(0, 0), (1, 0), (0, 1), (0, 4)]
+        sizes = [(row["nodes"], row["gpus"], row["gpu_type"]) for row in rows]
+        assert sizes == [(0, 0, ""), (1, 0, ""), (0, 1, "a100"), (0, 1, "v100")]
         assert all(9 * HOUR < cell["wait"] < 12 * HOUR for row in rows for cell in row["cells"])
     assert re.search(r"main +1 whole node +[\d.]+ h", alone("map"))
 

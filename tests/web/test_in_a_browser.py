@@ -155,7 +155,7 @@ def test_a_job_is_planned_by_keyboard_alone(slurm, page):
     expect(page.locator(".answer")).to_have_text(re.compile("Likely to start in about 1[01] h"))
     expect(page.locator("#answer")).to_contain_text(re.compile("For 2 nodes.* 5:00:00"))
     expect(page.locator(".odds .value")).to_have_count(6)
-    expect(page.locator(".options")).to_contain_text("As it is")
+    expect(page.locator("table.options")).to_contain_text("As it is")
     tab_to(page, "Copy")
     page.keyboard.press("Enter")
     expect(page.get_by_text("Copied")).to_be_focused()
@@ -166,11 +166,9 @@ def test_a_job_is_planned_by_keyboard_alone(slurm, page):
 def test_a_cell_of_the_map_leads_to_the_odds_of_its_job(page):
     page.goto("/map")
     main = page.locator("section", has_text="Partition main")
-    main.locator("tr", has_text=re.compile("4 .*GPUs")).get_by_role(
-        "link", name="now"
-    ).first.click()
+    main.locator("tr", has_text="1 v100 GPU").get_by_role("link", name="now").first.click()
     expect(page.locator(".answer")).to_contain_text("Likely to start within a minute")
-    expect(page.locator("#answer")).to_contain_text(re.compile("4 .*GPUs, time limit 1:00:00"))
+    expect(page.locator("#answer")).to_contain_text("1 v100 GPU, time limit 1:00:00")
 
 
 def test_the_track_record_counts_what_the_daemon_does(slurm, busy, page):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -97,11 +98,13 @@ def open_sandbox(
     plugin_settings: Sequence[str] = (),
     synthetic: bool = True,
     site: Path | SiteFile | None = None,
+    trained: Path | None = None,
 ) -> Iterator[Sandbox]:
     """The daemon is trained on `history`, or else on a synthetic history of this very cluster.
 
     With neither, it starts sooner and knows only the jobs that it sees. The three kinds of settings
     are for slurm.conf, swhen.toml and job_submit_swhen.conf. A `site` takes the place of `nodes`.
+    A store that `train_store` has made for the same site, as `trained`, is copied to save time.
     """
     site = read_site_file(site) if isinstance(site, Path) else site or default_site_file(nodes)
     if missing := missing_packages():
@@ -120,7 +123,10 @@ def open_sandbox(
         with ThreadPoolExecutor(1) as background:
             starting = background.submit(sandbox.cluster.start)
             try:
-                _train(sandbox, model, is_synthetic=synthetic and history is None)
+                if trained:
+                    shutil.copy(trained, sandbox.db)
+                else:
+                    train_store(sandbox.db, cluster.site, model, synthetic and history is None)
                 starting.result()
             except BaseException:
                 reaper.close()  # So that the start fails now, and the thread with it.
@@ -129,10 +135,9 @@ def open_sandbox(
         yield sandbox
 
 
-def _train(sandbox: Sandbox, model: str, is_synthetic: bool) -> None:
-    with open_store(sandbox.db, create=True) as store:
-        if is_synthetic:
-            site = sandbox.cluster.site
+def train_store(db: Path, site: Site, model: str = DEFAULT_MODEL, synthetic: bool = True) -> None:
+    with open_store(db, create=True) as store:
+        if synthetic:
             store.set_site(site)
             store.jobs.add(synthesize(site, _synthetic_days(site), seed=1, end=_last_monday()))
         with suppress(TooLittleHistoryError):  # The daemon says so with each answer.

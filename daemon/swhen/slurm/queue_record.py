@@ -1,5 +1,6 @@
 """From slurmctld's record of a job, however it was fetched, to jobs."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from swhen.jobs.array_tasks import followed_tasks
@@ -105,6 +106,7 @@ def jobs_of(record: QueueRecord) -> list[Job]:
     return followed_tasks(job._replace(array_id=record.array_id), parse_tasks(record.tasks))
 
 
+@lru_cache(4096)
 def _amounts(tres: str) -> Request:
     amounts = parse_tres(tres)
     gpus, gpu_type = count_gpus(tres)

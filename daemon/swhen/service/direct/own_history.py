@@ -9,6 +9,7 @@ from urllib.parse import quote
 from swhen.history.store import open_store
 from swhen.runtime import training as run_time_training
 from swhen.service.config import AccountingConfig, SlurmConfig
+from swhen.service.direct.cache import forget
 from swhen.service.workers.sacct_sync import catch_up
 from swhen.slurm.accounting import read_window
 from swhen.slurm.scontrol import why_accounting_is_partial
@@ -40,3 +41,4 @@ def learn(days: int, folder: Path) -> Iterator[str]:
                 yield str(error)
         yield run_time_training.train(store)
         store.set_meta("last_training", time.time())
+    forget()

@@ -71,9 +71,9 @@ class BoostedModel:
         held-out jobs: twice as good after one day, since an early lead is mostly luck, and by a
         tenth after ten.
         """
-        from swhen.wait.boosted.trees import grow_core
-
         require_history(samples)
+        from swhen.wait.boosted.trees import grow_core  # XGBoost takes seconds to import.
+
         until, days, features = _start_of_held_out(samples), _days_of(samples), samples.features
         known, prior = samples.as_of(until), installed_prior()
         some = trials_of(known, _CORE_TRIALS)
