@@ -1,5 +1,6 @@
 """What `swhen.client.Client` is asked, answered with no daemon: from the cache, if it can be."""
 
+import os
 import time
 from collections.abc import Callable
 from functools import cached_property
@@ -52,9 +53,9 @@ class DirectClient:
 
     @cached_property
     def _answers(self) -> "DirectAnswers":
-        from swhen.service.direct.answers import (
-            DirectAnswers,  # The models take a second to import.
-        )
+        """Imported late, since that takes longer than an answer from the cache."""
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Login nodes cap a user's threads.
+        from swhen.service.direct.answers import DirectAnswers
 
         return DirectAnswers(self._folder, self._asked)
 
