@@ -24,8 +24,8 @@ def test_jobs_are_submitted_to_the_partition_that_can_start_them(slurm, tmp_path
         slurm.wait_for_polls(5)
         snakemake(slurm, tmp_path)
     assert [path.read_text() for path in tmp_path.glob("?.txt")] == ["short\n"] * 2
-    submitted = slurm.run("sacct", "-XnP", "-o", "SubmitLine").stdout
-    assert submitted.count(" -p short ") == 2
+    submitted = slurm.run("sacct", "-XnP", "-o", "SubmitLine").stdout.splitlines()
+    assert [" -p short " in line for line in submitted if str(tmp_path) in line] == [True] * 2
 
 
 def test_with_no_daemon_slurm_gets_the_whole_list(slurm, tmp_path):

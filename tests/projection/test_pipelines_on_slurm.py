@@ -113,11 +113,16 @@ def test_a_begin_time_and_the_pause_after_a_requeue(stage):
     stage.slurm.run(*later.json["help"].split(), user=ADA)
     stage.starts(job_id := later.json["job_id"])
     stage.change(f"scontrol requeue {job_id}")
-    answer = eventually(lambda: (now := stage.job(job_id)).json["state"] == "PENDING" and now)
+
+    def pending_with_a_start():
+        now = stage.job(job_id)
+        assert now.status in ("NOT_WAITING", "DEFERRED"), "also while its last run is cleaned up"
+        return now.json["state"] == "PENDING" and now.json["start"] and now
+
+    answer = eventually(pending_with_a_start)
     shown = stage.slurm.run(
         "squeue", "-hj", job_id, "-OEligibleTime", env={"SLURM_TIME_FORMAT": "%s"}
     )
-    assert answer.status == "DEFERRED"
     assert 0 <= answer.json["start"] - int(shown.stdout) < 10
 
 

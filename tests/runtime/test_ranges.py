@@ -10,9 +10,9 @@ from swhen.advice.job_report import JobExplainer
 from swhen.advice.ranges import with_ranges
 from swhen.api import forecast_pb2
 from swhen.api.convert import from_message, to_message
-from swhen.cli.job import _sentences
 from swhen.jobs.curve import HORIZONS, WaitCurve
 from swhen.jobs.forecast import Forecast, RunTime, Status
+from swhen.jobs.outlook_wording import sentences
 from swhen.runtime.distribution import run_time_at
 
 ASKED = ran(1).request
@@ -97,4 +97,4 @@ def test_a_running_job_is_told_a_range_given_how_long_it_has_run():
     ends = np.subtract([outlook.finish_early, outlook.finish], running.start)
     assert ends == pytest.approx([600, 800], rel=0.02)
     assert outlook.finish < outlook.finish_bound <= running.start + 1000
-    assert any("; 10% by " in line and "; 90% by " in line for line in _sentences(outlook, "7"))
+    assert any("; 10% by " in line and "; 90% by " in line for line in sentences(outlook, "7"))

@@ -88,6 +88,8 @@ class Projection:
         model, (number, task) = self.model, self.task_of(job)
         if error := model.left_out.get(number):
             raise NoStartError(error.status, str(error), error.help)
+        if job.is_completing:  # Slurm sets the pause after a requeue only once this is over.
+            raise NoStartError(Status.DEFERRED, "it is being requeued, and still holds its nodes")
         if number not in self._ranks:
             raise NoStartError(Status.CANNOT_RUN, "it can never start: its reservation is over")
         runs = [each.runs.entry[each.runs.task == task] for each in self.futures.timelines]
