@@ -143,3 +143,10 @@ def test_a_tip_is_given_only_if_it_saves_real_time(forecaster, ask):
 
     assert tip_for("main") == "-p short would start it in about 3 min"
     assert tip_for("short") == ""
+
+
+def test_with_no_model_a_job_with_no_limit_is_advised_none(forecaster, ask):
+    assert "-t 1:30:00" in flags(advise(Submission(), forecaster, ask))
+    offered = flags(advise(Submission(partition="scavenge"), forecaster, ask))
+    assert offered
+    assert not [each for each in offered if "-t" in each]

@@ -41,13 +41,14 @@ def waiting(slurm, alone):
     return slurm.submit("-N2", "-t60", user=ADA)
 
 
-def test_each_command_answers_from_one_reading_and_says_so(slurm, alone, waiting):
-    (listed,) = json.loads(alone("--json"))["jobs"]
+def test_each_command_answers_from_one_reading_and_says_so(slurm, alone, reserved):
+    waiting, held = (slurm.submit("-N2", "-t60", *more, user=ADA) for more in ([], ["--hold"]))
+    listed, _ = json.loads(alone("--json"))["jobs"]
     calls = alone.calls()
     assert listed["job_id"] == waiting
-    assert (
-        time.time() + HOUR < listed["start"] < min(listed["start_bound"], time.time() + 11 * HOUR)
-    )
+    assert time.time() + 9 * HOUR < listed["start"] <= listed["start_bound"]
+    assert listed["start"] < time.time() + 11 * HOUR
+    assert "this rests on the queue at" in alone("job", held)
     for command in ("job", waiting), ("forecast", "-N2", "-t60"):
         assert re.search("%.*with no daemon, this rests on the queue", alone(*command), re.DOTALL)
     assert "LIKELY WAIT" in alone("advise", "-N2", "-t60")

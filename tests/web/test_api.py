@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import stat
 import tempfile
 from pathlib import Path
+from urllib.parse import urlencode
 
 import psutil
 import pytest
@@ -136,7 +138,7 @@ def test_nothing_is_given_without_the_token(lonely, path):
         ("forecast", {"script": 1}, 400, "must be a string"),
         ("forecast", {"arguments": ["-t", "soon"]}, 400, "a time must be"),
         ("forecast", {"arguments": ["/dev/zero"]}, 400, "give a script's text"),
-        ("advice", {"script": "#!/bin/sh\r\n"}, 400, "DOS line breaks"),
+        ("advice", {"script": "#!/bin/sh\r\n"}, 400, "the script has DOS line breaks"),
         ("advice", {"script": "#!\ud800"}, 400, "no lone surrogates"),
     ],
 )
@@ -144,6 +146,11 @@ def test_an_error_is_a_document_with_a_fitting_status(lonely, path, body, status
     answer = lonely.ask(f"/api/v1/{path}", body)
     assert answer.status == status
     assert complaint in answer.json["error"]
+
+
+def test_a_mistake_in_a_pasted_script_is_named_by_its_line(lonely):
+    form = urlencode({"script": "\r\n\r\n#!/bin/sh\r\n#SBATCH -t soon\r\n"})
+    assert re.search("The script.* line 4", lonely.ask(f"/plan?{form}").text)
 
 
 def test_a_socket_is_private_whatever_the_umask_and_takes_only_an_abandoned_place(shared_folder):

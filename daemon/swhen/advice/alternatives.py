@@ -9,6 +9,7 @@ from swhen.jobs.job import Request
 from swhen.jobs.site import Site
 from swhen.jobs.submission import Submission, has_untold_constraints
 from swhen.jobs.units import format_duration
+from swhen.wait.forecaster import Forecaster
 
 
 class Alternative(NamedTuple):
@@ -17,11 +18,13 @@ class Alternative(NamedTuple):
 
 
 def alternatives(
-    submission: Submission, request: Request, run_time: RunTime | None, site: Site
+    submission: Submission, request: Request, run_time: RunTime | None, forecaster: Forecaster
 ) -> list[list[Alternative]]:
     """For the limit, the GPU type, the partition and the size: no change, and each other choice."""
-    limits = []
-    if run_time and run_time.upper_bound < (request.time_limit or math.inf):
+    limits, site = [], forecaster.site
+    # With no model, the bound of a job that has no limit is only a multiple of its user's last runs.
+    is_a_guess = not (request.time_limit or forecaster.models.run_time)
+    if run_time and not is_a_guess and run_time.upper_bound < (request.time_limit or math.inf):
         bound = run_time.upper_bound
         limits.append(Alternative({"time_limit": bound}, ("-t", format_duration(bound))))
     partitions = [

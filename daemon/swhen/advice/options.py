@@ -28,11 +28,11 @@ def advise(submission: Submission, forecaster: Forecaster, ask: Ask) -> Advice:
     """A job that is held or waits on another is advised as if it did not."""
     submission = submission._replace(is_held=False, has_dependency=False, begins_later=False)
     submission = submission._replace(dependency="", begin=None)
-    as_put, site = ask(submission), forecaster.site
+    as_put = ask(submission)
     if as_put.request is None:
         return Advice((), as_put)
     run_time = as_put.run_time
-    choices = alternatives(submission, as_put.request, run_time, site)
+    choices = alternatives(submission, as_put.request, run_time, forecaster)
     combinations = sorted(product(*choices), key=lambda each: sum(len(one.flags) for one in each))
     options = _options(submission, as_put, run_time, forecaster, ask, combinations[:_MAX_TRIED])
     best = tip(submission, as_put, forecaster, ask)
@@ -58,7 +58,7 @@ def best_change(
     ):
         return None
     site = forecaster.site
-    choices = alternatives(submission, as_put.request, as_put.run_time, site)
+    choices = alternatives(submission, as_put.request, as_put.run_time, forecaster)
     limit, partition = as_put.request.time_limit or 0, as_put.request.partition
     placed = submission._replace(time_limit=limit, partition=partition)
     singles = (

@@ -1,5 +1,6 @@
 """`swhen dispatch`: what the daemon decides for pending jobs, and undoing it."""
 
+import time
 from pathlib import Path
 
 import click
@@ -9,7 +10,7 @@ from swhen.cli.common import FILE, echo_sentences, json_option
 from swhen.client import Client, DispatchReport
 from swhen.dispatch.decision import describe_work
 from swhen.jobs.dispatching import DispatchReview
-from swhen.jobs.wording import span
+from swhen.jobs.wording import clock, span
 
 _YES_NO = {True: "yes", False: "no"}
 _MODES = {
@@ -93,7 +94,9 @@ def _show(report: DispatchReport) -> None:
 
 def _show_review(review: DispatchReview | None) -> None:
     if review is None or review.slurm_alone is None or review.active is None:
-        why = review.failure if review else "the replay of the last days is not done yet"
+        why = "the replay of the last days is not done yet"
+        if review:
+            why = f"at {clock(review.made, time.time())}, {review.failure}; it will be tried again"
         display.say([f"what active mode would have done is not known: {why}"])
         return
     lines = [

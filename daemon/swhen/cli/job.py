@@ -12,6 +12,8 @@ from swhen.cli import display, forecast_options
 from swhen.cli.common import json_option
 from swhen.client import Outlook, RefusedError, Status
 from swhen.jobs import wording
+from swhen.jobs.errors import SwhenError
+from swhen.jobs.job_ids import job_and_task
 from swhen.jobs.outlook_wording import last_finish, sentences, together
 from swhen.jobs.resizing import Size, node_seconds
 from swhen.jobs.to_json import to_json
@@ -19,8 +21,6 @@ from swhen.jobs.units import HOUR
 
 if TYPE_CHECKING:
     from swhen.backend import Cluster
-
-_JOB_ID = re.compile(r"(\d{1,10})(?:_(\d{1,9})|\+(\d{1,4})|_\[.*)?", re.ASCII)
 
 
 @click.command("job")
@@ -64,12 +64,10 @@ def command(job_id: tuple[str, ...], address: str | None, as_json: bool) -> None
 
 
 def _parse(name: str) -> tuple[int, int | None]:
-    if not (match := _JOB_ID.fullmatch(name)):
-        raise click.BadParameter(
-            f"it must be like 4711 or 4711_3, not {name!r}", param_hint="JOB_ID"
-        )
-    base, task, component = match.groups()
-    return int(base) + int(component or 0), int(task) if task else None
+    try:
+        return job_and_task(name)
+    except SwhenError as error:
+        raise click.BadParameter(str(error), param_hint="JOB_ID") from None
 
 
 def _ask(client: "Cluster", job_id: int, task: int | None) -> tuple[Outlook | None, list[Size]]:

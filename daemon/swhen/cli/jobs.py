@@ -1,5 +1,7 @@
 """`swhen jobs`, and `swhen` on its own: my pending jobs."""
 
+import math
+
 import click
 
 from swhen.backend import open_cluster
@@ -40,5 +42,10 @@ def _row(outlook: Outlook) -> tuple[str, ...]:
     request, now = outlook.forecast.request, outlook.forecast.as_of
     name, partition = (request.name, request.partition) if request else ("", "")
     tasks = f" ({outlook.tasks_pending} of {outlook.tasks} tasks)" if outlook.tasks else ""
-    times = (wording.at(each, now) for each in (outlook.start, outlook.start_bound, outlook.finish))
+    starts = [outlook.start, outlook.start_bound]
+    if outlook.tasks > outlook.tasks_pending:  # Its first task has started, so show its next.
+        curve = outlook.forecast.wait
+        waits = (curve and curve.wait_at(odds) for odds in (0.5, 0.9))
+        starts = [None if wait is None else now + math.ceil(wait) for wait in waits]
+    times = (wording.at(each, now) for each in (*starts, outlook.finish))
     return f"{outlook.job_id}{tasks}", name[:_NAME_WIDTH], partition, *times, outlook.why

@@ -23,7 +23,7 @@ def sentences(outlook: Outlook, name: str) -> Iterator[str]:
         yield forecast.reason
     if outlook.help:
         yield f"what would help: {outlook.help}"
-    if forecast.wait and forecast.caveat:
+    if forecast.caveat:
         yield forecast.caveat
     if forecast.wait and outlook.slurm_start:
         yield f"Slurm's own estimate: {wording.at(max(now, outlook.slurm_start), now)}"

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -109,7 +110,9 @@ class SlurmLauncher:
     ) -> Invocation:
         """mpiexec runs outside any job, and each of its daemons in a step with that job's share."""
         share, ranks = self._nodes.share, str(len(jobs) * self.ranks_per_node)
-        srun = ["srun", "--overlap", "--whole", "--mpi=none", "--cpu-bind=none", "--input=none"]
+        # Open MPI puts its own folder first on the PATH, and that may hold another Slurm's srun.
+        srun = [shutil.which("srun") or "srun", "--overlap", "--whole", "--mpi=none"]
+        srun += ["--cpu-bind=none", "--input=none"]
         srun += ["--kill-on-bad-exit", "--quiet", f"--job-name={Path(program[0]).name}"]
         srun += [f"--gpus-per-node={share.gpus}"] if share.gpus else []
         (folder / "steps").write_text(json.dumps({"srun": srun, "jobs": jobs}))

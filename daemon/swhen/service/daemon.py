@@ -42,7 +42,7 @@ _TICK = 0.5
 _RESTART_DELAY = 5
 _REOPEN_DELAY = 10
 _MAINTENANCE_PERIOD = 10 * MINUTE
-_REVIEW_PERIOD = 6 * HOUR
+_REVIEW_PERIOD, _REVIEW_RETRY = 6 * HOUR, HOUR / 2
 
 _log = logging.getLogger(__name__)
 
@@ -159,6 +159,10 @@ class Daemon:
         # While the history is first being filled, a model would know only a few days.
         is_filling = fetches and not self._has_asked_accounting
         if is_live and config.dispatch.mode == "shadow" and not is_filling:
+            review = self._tracker.dispatch_review
+            if review and review.failure and time.time() > review.made + _REVIEW_RETRY:
+                self._tracker.dispatch_review = None
+                workers.run_soon(review_dispatch)
             workers.start(review_dispatch, config, _REVIEW_PERIOD, patience=_REVIEW_PERIOD)
         self._training.start(config, self._components.handlers.retraining_wanted, is_filling)
 

@@ -1,5 +1,6 @@
 """Forecasts on a live cluster: the roll-outs set the odds, and learning corrects them."""
 
+import math
 from collections.abc import Hashable
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from swhen.features.extractor import QueuedJob
 from swhen.jobs.curve import WaitCurve
-from swhen.jobs.forecast import Forecast, NoStartError, Status
+from swhen.jobs.forecast import Forecast, NoStartError, RunTime, Status
 from swhen.jobs.job import Job, Request
 from swhen.jobs.submission import HETEROGENEOUS, Submission
 from swhen.jobs.units import HOUR
@@ -15,6 +16,7 @@ from swhen.projection.causes import TOO_LATE, Cause, Causes, MaySee, misses_dead
 from swhen.projection.new_jobs import new_job
 from swhen.projection.odds import Odds
 from swhen.projection.projection import Projection, Prospect
+from swhen.runtime.distribution import run_time_at
 from swhen.wait.forecaster import Forecaster
 from swhen.wait.samples import Floats
 
@@ -84,7 +86,7 @@ class RuleForecaster(NamedTuple):
         if prospect.is_overdue:
             wait, caveat = self.odds(prospect, None, doubt=1).curve(), _OVERDUE
         run_time, name = (
-            self.forecaster.run_time(request, self.now),
+            self._run_time(request),
             model.name if model else "rules",
         )
         reason = "" if cause.status is Status.OK else cause.why
@@ -113,8 +115,16 @@ class RuleForecaster(NamedTuple):
         return new_job(submission, self.forecaster.requests(submission)[0], self.now, serial)
 
     def without_odds(self, request: Request, status: Status, reason: str) -> Forecast:
-        run_time = self.forecaster.run_time(request, self.now)
+        run_time = self._run_time(request)
         return Forecast(status, self.now, reason, request, None, run_time)
+
+    def _run_time(self, request: Request) -> RunTime | None:
+        """Until there is a model, the median is that of the roll-outs, as a queued job's is."""
+        predicted = self.forecaster.run_time(request, self.now)
+        if predicted is None or self.forecaster.models.run_time:
+            return predicted
+        median = math.ceil(run_time_at([0.5], self.forecaster.draws, request, elapsed=0).item())
+        return RunTime(median, max(median, predicted.upper_bound))
 
     @property
     def _pending(self) -> dict[Hashable, QueuedJob]:

@@ -3,10 +3,11 @@
 from flask import Blueprint, Response, jsonify, request
 
 from swhen.jobs.errors import SwhenError
+from swhen.jobs.job_ids import job_and_task
 from swhen.jobs.to_json import to_json
 from swhen.web import openapi
 from swhen.web.cluster import asking
-from swhen.web.questions import job_and_task, submission_in_json, whole_number
+from swhen.web.questions import submission_in_json, whole_number
 
 routes = Blueprint("api", __name__, url_prefix="/api/v1")
 

@@ -1,7 +1,5 @@
 """The WSGI application: its routes, its headers, and how errors are shown."""
 
-from http import HTTPStatus
-
 from flask import Flask, Response, jsonify, render_template, request
 from flask.typing import ResponseReturnValue
 from markupsafe import Markup
@@ -59,7 +57,7 @@ def _sentence(text: str) -> str:
 def _error(message: str, status: int) -> ResponseReturnValue:
     if request.path.startswith("/api/"):
         return jsonify(error=message), status
-    return render_template("error.html", message=message, title=HTTPStatus(status).phrase), status
+    return render_template("error.html", message=message), status
 
 
 def _with_headers(response: Response) -> Response:

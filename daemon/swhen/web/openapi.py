@@ -38,7 +38,7 @@ def document(prefix: str) -> _Json:
         return {"summary": summary, "parameters": list(parameters), "responses": responses} | more
 
     job = {"required": True, **_content(_SUBMISSION)}
-    job_id = {"type": "string", "pattern": "^[0-9]{1,10}(_[0-9]{1,9})?$"}
+    job_id = {"type": "string", "pattern": "^[0-9]{1,10}(_[0-9]{1,9}|[+][0-9]{1,4})?$"}
     gets = {
         "/jobs": operation(
             "Your pending jobs: the oldest 100 after the first `offset`",

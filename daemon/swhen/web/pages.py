@@ -11,6 +11,7 @@ from flask.typing import ResponseReturnValue
 
 from swhen.api.limits import MAX_BATCH
 from swhen.jobs.errors import SwhenError
+from swhen.jobs.job_ids import job_and_task
 from swhen.jobs.units import DAY, HOUR, MINUTE
 from swhen.jobs.users import user_name
 from swhen.web import odds_chart, questions
@@ -53,7 +54,7 @@ def jobs() -> str:
 
 @routes.get("/jobs/<name>")
 def job(name: str) -> str:
-    wanted = questions.job_and_task(name)
+    wanted = job_and_task(name)
     with asking() as cluster:
         return render_template("job.html", name=name, job=cluster.job(*wanted))
 

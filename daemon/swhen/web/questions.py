@@ -24,7 +24,10 @@ def submission_of(arguments: Sequence[str], script: str) -> Submission:
         raise SwhenError("the job's text must be Unicode, with no lone surrogates")
     if rest := split_components(arguments, is_named_as_a_script)[1]:
         raise SwhenError(f"{rest[0]!r} is no option of sbatch; give a script's text, not its name")
-    return parse_submission(arguments, os.environ, script.encode)
+    try:
+        return parse_submission(arguments, os.environ, script.encode)
+    except SwhenError as error:
+        raise SwhenError(re.sub("^standard input", "the script", str(error))) from error
 
 
 def submission_in_json(body: object) -> Submission:
@@ -48,8 +51,10 @@ def arguments_in_form(form: Mapping[str, str]) -> list[str]:
 
 
 def script_in_form(form: Mapping[str, str]) -> str:
-    """A browser sends each line break as CRLF, and what is pasted often has a blank line first."""
-    return form.get("script", "").replace("\r\n", "\n").lstrip()
+    """A browser sends each line break as CRLF. Blank lines that were pasted before the first go
+    after it, so that the others keep their numbers."""
+    text = form.get("script", "").replace("\r\n", "\n")
+    return re.sub(r"\A(\s*)(\S.*)", r"\2\1", text) if text.strip() else ""
 
 
 def form_for(row: MapRow, time_limit: int) -> dict[str, str]:
@@ -58,12 +63,6 @@ def form_for(row: MapRow, time_limit: int) -> dict[str, str]:
     if row.gpus:
         return form | {"gpus": f"{row.gpu_type}:{row.gpus}".lstrip(":")}
     return form | {"nodes": str(row.nodes), "options": "--exclusive"} if row.nodes else form
-
-
-def job_and_task(name: str) -> tuple[int, int | None]:
-    if not (match := re.fullmatch(r"(\d{1,10})(?:_(\d{1,9}))?", name, re.ASCII)):
-        raise SwhenError(f"a job's id must be like 4711 or 4711_3, not {name!r}")
-    return int(match[1]), int(match[2]) if match[2] else None
 
 
 def whole_number(name: str, default: int = 0) -> int:

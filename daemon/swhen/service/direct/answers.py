@@ -113,4 +113,4 @@ class DirectAnswers:
 
     def _with_basis(self, forecast: Forecast) -> Forecast:
         caveats = (each for each in (forecast.caveat, self._basis) if each not in ("", NO_HISTORY))
-        return replace(forecast, caveat="; ".join(caveats)) if forecast.wait else forecast
+        return replace(forecast, caveat="; ".join(caveats))

@@ -30,7 +30,8 @@ def learn(days: int, folder: Path) -> Iterator[str]:
     hidden = why_accounting_is_partial(timeout)
     with open_store(path := history_of(site.name, folder), create=True) as store:
         store.set_site(site)
-        yield from catch_up(store, settings, partial(read_window, timeout=settings.timeout_seconds))
+        windows = catch_up(store, settings, partial(read_window, timeout=settings.timeout_seconds))
+        yield from (said for said in windows if not said.startswith("fetched 0 "))
         yield f"{path} has {len(store.jobs):,} jobs"
         if hidden:  # Waits cannot be learnt from a part of the queue.
             yield "slurmdbd's PrivateData shows you only some jobs, so only run times are learnt"
