@@ -40,7 +40,7 @@ def test_flags_are_those_of_the_advice_or_nothing(trained_db):
     ("arguments", "message"),
     [
         ("--json job 3", "swhend is not reachable"),
-        ("job x --json", "it must be like 4711"),
+        ("job x --json", "must be like 4711"),
         ("--json import absent.swf", "absent.swf: No such file"),
         ("--json --colour", "No such option"),
         ("--json forcast", "Did you mean"),

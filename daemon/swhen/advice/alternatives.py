@@ -22,7 +22,7 @@ def alternatives(
 ) -> list[list[Alternative]]:
     """For the limit, the GPU type, the partition and the size: no change, and each other choice."""
     limits, site = [], forecaster.site
-    # With no model, the bound of a job that has no limit is only a multiple of its user's last runs.
+    # With no model, the bound of a job with no limit is only a multiple of its user's last runs.
     is_a_guess = not (request.time_limit or forecaster.models.run_time)
     if run_time and not is_a_guess and run_time.upper_bound < (request.time_limit or math.inf):
         bound = run_time.upper_bound

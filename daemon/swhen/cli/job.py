@@ -67,7 +67,7 @@ def _parse(name: str) -> tuple[int, int | None]:
     try:
         return job_and_task(name)
     except SwhenError as error:
-        raise click.BadParameter(str(error), param_hint="JOB_ID") from None
+        raise click.UsageError(str(error)) from None
 
 
 def _ask(client: "Cluster", job_id: int, task: int | None) -> tuple[Outlook | None, list[Size]]:

@@ -45,7 +45,7 @@ def _row(outlook: Outlook) -> tuple[str, ...]:
     starts = [outlook.start, outlook.start_bound]
     if outlook.tasks > outlook.tasks_pending:  # Its first task has started, so show its next.
         curve = outlook.forecast.wait
-        waits = (curve and curve.wait_at(odds) for odds in (0.5, 0.9))
+        waits = (curve.wait_at(odds) if curve else None for odds in (0.5, 0.9))
         starts = [None if wait is None else now + math.ceil(wait) for wait in waits]
     times = (wording.at(each, now) for each in (*starts, outlook.finish))
     return f"{outlook.job_id}{tasks}", name[:_NAME_WIDTH], partition, *times, outlook.why
