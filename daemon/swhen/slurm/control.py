@@ -8,6 +8,7 @@ from swhen.slurm import scontrol
 from swhen.slurm.command import SlurmError, run
 
 _CHANGED = ": No error\n"
+_TASKS_HAVE_ENDED = re.compile(r"\d_\S+: Job has already finished")
 
 
 def is_passing(refusal: str) -> bool:
@@ -57,8 +58,14 @@ class Control:
         return {each["PartitionName"]: each.get("State", "") for each in partitions}
 
     def set_site_factor(self, job_id: int, factor: int) -> None:
-        """scontrol fails for an array with a task that has ended, though it changes the rest."""
-        self._run("scontrol", "update", f"jobid={job_id}", f"sitefactor={factor}", proof=_CHANGED)
+        """scontrol fails for an array with a task that has ended, though it changes the rest.
+        Slurm 22.05 then names those too, and 26.05 only the ended ones."""
+        try:
+            update = "scontrol", "update", f"jobid={job_id}", f"sitefactor={factor}"
+            self._run(*update, proof=_CHANGED)
+        except SlurmError as error:
+            if not _TASKS_HAVE_ENDED.search(str(error)):
+                raise
 
     def set_partitions(self, job_id: int, partitions: str) -> None:
         self._run("scontrol", "update", f"jobid={job_id}", f"partition={partitions}")
