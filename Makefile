@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 # Tests on Slurm mostly wait, so more workers than cores pay. Each has a sandbox of its own.
-TEST_WORKERS ?= 4
+TEST_WORKERS ?= 3
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 

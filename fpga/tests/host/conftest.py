@@ -5,7 +5,9 @@ import pytest
 from conftest import (  # noqa: F401
     _away_from_the_machine,
     _one_slurm_for_all,
+    made_once,
     needs_real_slurm,
+    sandbox_db,
     slurm,
 )
 
