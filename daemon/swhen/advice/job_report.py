@@ -107,10 +107,11 @@ class JobExplainer:
         else:
             usual = forecast.run_time.median if forecast.run_time else job.request.time_limit
             finish, bound = start and usual and start + usual, None
-        # The starts are corrected by what has been learnt, and the roll-outs' finishes are not.
-        limit = job.request.time_limit or sys.maxsize
-        usual_run = self._ends_at((0.5,), job)[0] - self.now if projection else 1
-        runs = min(limit, max(usual_run, finish - start)) if start and finish else 1
+        runs, limit = 1, job.request.time_limit or sys.maxsize
+        if start and finish:
+            # The starts are corrected by what has been learnt, and the roll-outs' finishes are not.
+            usual_run = self._ends_at((0.5,), job)[0] - self.now if projection else 1
+            runs = min(limit, max(usual_run, finish - start))
         forecast = with_ranges(forecast, self.forecaster.draws)
         outlook = Outlook(
             job.key.base_id,

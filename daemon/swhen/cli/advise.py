@@ -11,8 +11,6 @@ from swhen.jobs import wording
 from swhen.jobs.advice import Advice, Option
 from swhen.jobs.errors import SwhenError
 
-_SHOWN = 8
-
 
 @click.command("advise", context_settings=forecast_options.TAKES_SBATCH_OPTIONS)
 @forecast_options.backend_options
@@ -83,11 +81,9 @@ def _show(advice: Advice) -> None:
     display.say([as_put.caveat] if as_put.caveat else [])
     if as_put.reason:
         display.say([f"as it is, {as_put.reason}"])
-    shown = [
-        option for rank, option in enumerate(advice.options) if rank < _SHOWN or not option.flags
-    ]
     click.echo()
-    display.table(("FLAGS", "LIKELY WAIT", "90% WITHIN", "LIKELY FINISH", "RISK"), map(_row, shown))
+    headings = "FLAGS", "LIKELY WAIT", "90% WITHIN", "LIKELY FINISH", "RISK"
+    display.table(headings, map(_row, advice.shortlist))
     click.echo()
     display.say(
         [f"assuming that {', and that '.join(advice.assumptions)}", *display.dateline(as_put)]

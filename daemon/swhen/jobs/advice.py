@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from swhen.jobs.forecast import Forecast
 
+_SHOWN = 8
+
 
 @dataclass(frozen=True)
 class Outlook:
@@ -71,6 +73,11 @@ class Advice:
     assumptions: tuple[str, ...] = ()
     tip: str = ""
     """The one change that `sbatch --test-only` would suggest."""
+
+    @property
+    def shortlist(self) -> list[Option]:
+        """The best few, and the job as it was put."""
+        return [each for rank, each in enumerate(self.options) if rank < _SHOWN or not each.flags]
 
 
 @dataclass(frozen=True)

@@ -132,16 +132,22 @@ def _clear(path: Path, kind: socket.SocketKind) -> None:
         return
     if not path.is_socket():
         raise SwhenError(f"{path} is in the way, and is not a socket")
+    if not is_abandoned(path, kind):
+        raise SwhenError(f"another process is listening on {path}")
+    path.unlink()
+
+
+def is_abandoned(path: Path, kind: socket.SocketKind) -> bool:
+    """Whether nothing listens on this socket any more."""
     with socket.socket(socket.AF_UNIX, kind) as probe:
         probe.setblocking(False)
         try:
             probe.connect(str(path))
         except ConnectionRefusedError:
-            path.unlink()
-            return
+            return True
         except BlockingIOError:
             pass
-    raise SwhenError(f"another process is listening on {path}")
+    return False
 
 
 def open_to_one_user(path: Path, uid: int) -> None:

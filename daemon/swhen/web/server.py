@@ -12,6 +12,7 @@ import waitress
 from flask import Flask
 
 from swhen.jobs.errors import SwhenError
+from swhen.service.sockets import is_abandoned
 
 LOOPBACK = "127.0.0.1"
 
@@ -46,14 +47,12 @@ def serve(app: Flask, listener: socket.socket) -> None:
 
 
 def _remove_if_abandoned(path: Path) -> None:
-    if path.is_socket():
-        with socket.socket(socket.AF_UNIX) as probe:
-            try:
-                probe.connect(str(path))
-            except ConnectionRefusedError:
-                path.unlink()
-            except OSError:
-                pass  # Binding will say that it is taken.
+    try:
+        is_in_the_way = path.is_socket() and is_abandoned(path, socket.SOCK_STREAM)
+    except OSError:
+        return  # Binding will say that it is taken.
+    if is_in_the_way:
+        path.unlink()
 
 
 @contextmanager
